@@ -1,0 +1,1 @@
+add_library(flr_capture STATIC $<TARGET_OBJECTS:flr_vocabulary>)

@@ -1,0 +1,1 @@
+add_library(flr_vocabulary OBJECT vocabulary.c)

@@ -1,0 +1,173 @@
+/* vocabulary.h: the one table of event kinds, and the one table of the fields they carry.
+ * Both are numbered by position, and the numbers are stored in regions and .flight files:
+ * append only. */
+#ifndef FLR_RUNTIME_VOCABULARY_H
+#define FLR_RUNTIME_VOCABULARY_H
+
+#include <stdint.h>
+
+#define FLR_KINDS(X)                              \
+    X(START, "start")                             \
+    X(STOP, "stop")                               \
+    X(ZONE_BEGIN, "zone.begin")                   \
+    X(ZONE_END, "zone.end")                       \
+    X(ZONE_TEXT, "zone.text")                     \
+    X(ZONE_NAME, "zone.name")                     \
+    X(ZONE_COLOR, "zone.color")                   \
+    X(ZONE_VALUE, "zone.value")                   \
+    X(FRAME, "frame")                             \
+    X(MESSAGE, "message")                         \
+    X(APP_INFO, "app.info")                       \
+    X(PLOT_CONFIG, "plot.config")                 \
+    X(PLOT, "plot")                               \
+    X(ALLOC, "alloc")                             \
+    X(FREE, "free")                               \
+    X(THREAD_NAME, "thread.name")                 \
+    X(FIBER_NAME, "fiber.name")                   \
+    X(FIBER_ENTER, "fiber.enter")                 \
+    X(FIBER_LEAVE, "fiber.leave")                 \
+    X(GPU_CONTEXT, "gpu.context")                 \
+    X(GPU_CONTEXT_NAME, "gpu.context.name")       \
+    X(GPU_ZONE_BEGIN, "gpu.zone.begin")           \
+    X(GPU_ZONE_END, "gpu.zone.end")               \
+    X(GPU_TIME, "gpu.time")                       \
+    X(GPU_CALIBRATION, "gpu.calibration")         \
+    X(GPU_TIME_SYNC, "gpu.time_sync")             \
+    X(GPU_ANNOTATION, "gpu.annotation")           \
+    X(GPU_ANNOTATION_NAME, "gpu.annotation.name") \
+    X(THREAD_CONTEXT, "thread.context")           \
+    X(THREAD_PID, "thread.pid")                   \
+    X(CPU_TOPOLOGY, "cpu.topology")               \
+    X(SYS_TIME, "sys.time")                       \
+    X(SYS_POWER, "sys.power")                     \
+    X(HW_SAMPLE, "hw.sample")                     \
+    X(SAMPLE, "sample")                           \
+    X(SAMPLE_FRAME, "sample.frame")               \
+    X(CONTEXT_SWITCH, "context.switch")           \
+    X(THREAD_WAKEUP, "thread.wakeup")             \
+    X(LOCK_ANNOUNCE, "lock.announce")             \
+    X(LOCK_TERMINATE, "lock.terminate")           \
+    X(LOCK_WAIT, "lock.wait")                     \
+    X(LOCK_OBTAIN, "lock.obtain")                 \
+    X(LOCK_RELEASE, "lock.release")               \
+    X(LOCK_SHARED_WAIT, "lock.shared.wait")       \
+    X(LOCK_SHARED_OBTAIN, "lock.shared.obtain")   \
+    X(LOCK_SHARED_RELEASE, "lock.shared.release") \
+    X(LOCK_MARK, "lock.mark")                     \
+    X(LOCK_NAME, "lock.name")
+
+/* Name, JSON key, type, and whether a row leaves it out when ZERO or only when UNSET. The order is
+ * the order in which a row's keys are written. */
+#define FLR_FIELDS(X)                                         \
+    X(ID, "id", U64, ZERO)                                    \
+    X(NAME, "name", TEXT, UNSET)                              \
+    X(TEXT, "text", TEXT, UNSET)                              \
+    X(FUNCTION, "function", TEXT, UNSET)                      \
+    X(FILE, "file", TEXT, UNSET)                              \
+    X(LINE, "line", U32, ZERO)                                \
+    X(COLUMN, "column", U32, ZERO)                            \
+    X(COLOR, "color", U32, UNSET)                             \
+    X(VALUE_U64, "value_u64", U64, UNSET)                     \
+    X(VALUE_I64, "value_i64", I64, UNSET)                     \
+    X(VALUE_F64, "value_f64", F64, UNSET)                     \
+    X(ADDRESS, "address", U64, ZERO)                          \
+    X(SIZE, "size", U64, ZERO)                                \
+    X(DEPTH, "depth", U32, ZERO)                              \
+    X(CPU, "cpu", U32, UNSET)                                 \
+    X(PREV_THREAD, "prev_thread", U64, ZERO)                  \
+    X(NEXT_THREAD, "next_thread", U64, ZERO)                  \
+    X(TARGET_THREAD, "target_thread", U64, ZERO)              \
+    X(PID, "pid", U64, ZERO)                                  \
+    X(PREVIOUS_CSTATE, "previous_cstate", U32, UNSET)         \
+    X(PREV_PRIORITY, "prev_priority", I64, UNSET)             \
+    X(NEXT_PRIORITY, "next_priority", I64, UNSET)             \
+    X(GROUP_HINT, "group_hint", I64, UNSET)                   \
+    X(GPU_CONTEXT, "gpu_context", U32, UNSET)                 \
+    X(GPU_QUERY, "gpu_query", U32, UNSET)                     \
+    X(GPU_TIME, "gpu_time", I64, UNSET)                       \
+    X(GPU_PERIOD, "gpu_period", F64, UNSET)                   \
+    X(GPU_CPU_DELTA_NS, "gpu_cpu_delta_ns", I64, UNSET)       \
+    X(GPU_CONTEXT_TYPE, "gpu_context_type", TEXT, UNSET)      \
+    X(GPU_HAS_CALIBRATION, "gpu_has_calibration", BOOL, ZERO) \
+    X(GPU_SERIAL, "gpu_serial", BOOL, ZERO)                   \
+    X(GPU_ANNOTATION_ID, "gpu_annotation_id", I64, UNSET)     \
+    X(CPU_PACKAGE, "cpu_package", U32, UNSET)                 \
+    X(CPU_DIE, "cpu_die", U32, UNSET)                         \
+    X(CPU_CORE, "cpu_core", U32, UNSET)                       \
+    X(POWER_DELTA_UJ, "power_delta_uj", U64, UNSET)           \
+    X(HW_SAMPLE_KIND, "hw_sample_kind", TEXT, UNSET)          \
+    X(PLOT_KIND, "plot_kind", TEXT, UNSET)                    \
+    X(PLOT_UNIT, "plot_unit", TEXT, UNSET)                    \
+    X(PLOT_STEP, "plot_step", BOOL, ZERO)                     \
+    X(PLOT_FILL, "plot_fill", BOOL, ZERO)                     \
+    X(LOCK_KIND, "lock_kind", TEXT, UNSET)                    \
+    X(SAMPLE_KIND, "sample_kind", TEXT, UNSET)                \
+    X(CONTEXT_REASON, "context_reason", TEXT, UNSET)          \
+    X(CONTEXT_STATE, "context_state", TEXT, UNSET)
+
+#define FLR_KIND_ENUMERATOR(name, spelling) FLR_KIND_##name,
+enum flr_kind {
+    FLR_KINDS(FLR_KIND_ENUMERATOR) FLR_KIND_COUNT
+};
+
+#define FLR_FIELD_ENUMERATOR(name, key, type, omit) FLR_FIELD_##name,
+enum flr_field {
+    FLR_FIELD_SITE, /* stands for name, function, file, line and color; the decoder expands it */
+    FLR_FIELD_CUT,  /* some text of this event was too long, and is cut */
+    FLR_FIELDS(FLR_FIELD_ENUMERATOR) FLR_FIELD_COUNT
+};
+
+_Static_assert(FLR_KIND_COUNT <= 64 && FLR_FIELD_COUNT <= 64, "sets of either are 64-bit masks");
+
+#define FLR_BIT(number) (UINT64_C(1) << (number))
+
+enum flr_field_type {
+    FLR_TYPE_U32,
+    FLR_TYPE_U64,
+    FLR_TYPE_I64,
+    FLR_TYPE_F64,
+    FLR_TYPE_BOOL, /* true by being present; it has no value */
+    FLR_TYPE_TEXT
+};
+
+enum flr_omit {
+    FLR_OMIT_ZERO,
+    FLR_OMIT_UNSET
+};
+
+/* Bytes with a length: not terminated, and free to hold NUL. */
+struct flr_text {
+    const char *bytes;
+    uint32_t length;
+};
+
+#define FLR_TEXT(literal)            \
+    {                                \
+        literal, sizeof(literal) - 1 \
+    }
+
+union flr_value {
+    uint64_t u64; /* U32 too */
+    int64_t i64;
+    double f64;
+    struct flr_text text;
+};
+
+struct flr_field_info {
+    struct flr_text key; /* empty for SITE and CUT, which are not keys of a row */
+    enum flr_field_type type;
+    enum flr_omit omit;
+};
+
+extern const struct flr_text flr_kind_names[FLR_KIND_COUNT];
+extern const struct flr_field_info flr_fields[FLR_FIELD_COUNT];
+
+/* Takes the lowest member out of a set of fields that is not empty. */
+static inline enum flr_field flr_take_field(uint64_t *set)
+{
+    enum flr_field field = (enum flr_field)__builtin_ctzll(*set);
+    *set &= *set - 1;
+    return field;
+}
+
+#endif

@@ -1,0 +1,15 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# flr_add_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
+# The label `concurrent` also runs a test under ThreadSanitizer.
+function(flr_add_test name)
+  cmake_parse_arguments(TEST "" "" "SOURCES;LIBRARIES;LABELS" ${ARGN})
+  add_executable(${name} ${TEST_SOURCES})
+  target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA ${TEST_LIBRARIES})
+  target_compile_definitions(${name} PRIVATE FLR_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+                                             FLR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 240)
+endfunction()
+
+add_subdirectory(analyzer)
