@@ -1,0 +1,133 @@
+#include "analyzer/commands/destination.h"
+
+#include "analyzer/commands/command.h"
+#include "analyzer/support/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Static, so that it can be removed however the process ends. */
+static char draft_path[PATH_MAX];
+static volatile sig_atomic_t draft_exists;
+
+static void remove_draft(void)
+{
+    if (draft_exists) {
+        unlink(draft_path);
+        draft_exists = false;
+    }
+}
+
+static void remove_draft_and_die(int signal_number)
+{
+    remove_draft();
+    raise(signal_number);
+}
+
+static void remove_draft_at_any_exit(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    struct sigaction action = {.sa_handler = remove_draft_and_die, .sa_flags = (int)SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction before;
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
+            sigaction(signals[i], &action, NULL);
+        }
+    }
+    atexit(remove_draft);
+}
+
+static bool status_of(const char *path, int standard_descriptor, struct stat *status)
+{
+    return (strcmp(path, "-") == 0 ? fstat(standard_descriptor, status) : stat(path, status)) == 0;
+}
+
+static bool is_same_file(const struct stat *file, const char *path, int standard_descriptor)
+{
+    struct stat other;
+    return status_of(path, standard_descriptor, &other) && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
+}
+
+static mode_t default_mode(void)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+/* Returns a descriptor, or -1 with errno set. */
+static int open_draft(const char *final_path, mode_t mode)
+{
+    const char *slash = strrchr(final_path, '/');
+    int folder_length = slash != NULL ? (int)(slash + 1 - final_path) : 0;
+    if (snprintf(draft_path, sizeof draft_path, "%.*s.flightrec-XXXXXX", folder_length,
+                 final_path) >= (int)sizeof draft_path) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    remove_draft_at_any_exit();
+    int descriptor = mkostemp(draft_path, O_CLOEXEC);
+    if (descriptor >= 0) {
+        draft_exists = true;
+        fchmod(descriptor, mode); /* where a file system has no modes, it stays private */
+    }
+    return descriptor;
+}
+
+bool destination_open(struct destination *destination, const char *path, const char *input_path)
+{
+    bool dash = strcmp(path, "-") == 0;
+    *destination = (struct destination){.name = dash ? "standard output" : path, .descriptor = -1};
+    struct stat existing;
+    bool exists = status_of(path, STDOUT_FILENO, &existing);
+    if (exists && S_ISREG(existing.st_mode) && is_same_file(&existing, input_path, STDIN_FILENO)) {
+        complain("%s: this is the input; choose another output", destination->name);
+        return false;
+    }
+    if (dash || (exists && is_same_file(&existing, "-", STDOUT_FILENO))) {
+        destination->descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    } else if (exists && !S_ISREG(existing.st_mode)) {
+        destination->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    } else if (!exists || access(path, W_OK) == 0) {
+        /* A link stays, and the file behind it is replaced. */
+        destination->final_path = exists ? realpath(path, NULL) : format_string("%s", path);
+        if (destination->final_path != NULL) {
+            destination->descriptor = open_draft(destination->final_path,
+                                                 exists ? existing.st_mode & 0777 : default_mode());
+        }
+    }
+    return destination->descriptor >= 0 || destination_commit(destination, errno);
+}
+
+bool destination_commit(struct destination *destination, int write_error)
+{
+    /* Some file systems report a full disk no earlier than fsync. */
+    if (write_error == 0 && destination->final_path != NULL) {
+        if (fsync(destination->descriptor) == 0 &&
+            rename(draft_path, destination->final_path) == 0) {
+            draft_exists = false;
+        } else {
+            write_error = errno;
+        }
+    }
+    if (write_error != 0) {
+        complain("%s: cannot write: %s", destination->name, strerror(write_error));
+    }
+    destination_discard(destination);
+    return write_error == 0;
+}
+
+void destination_discard(struct destination *destination)
+{
+    if (destination->descriptor >= 0) {
+        close(destination->descriptor);
+    }
+    remove_draft();
+    free(destination->final_path);
+}

@@ -1,0 +1,73 @@
+#include "analyzer/commands/exporters.h"
+
+#include "analyzer/support/memory.h"
+#include "recorder/format/flight_writer.h"
+#include "recorder/format/jsonl.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void *jsonl_open(struct flr_output *output)
+{
+    return output;
+}
+
+static void jsonl_event(void *output, const struct flr_event *event)
+{
+    flr_jsonl_event(output, event);
+}
+
+static void jsonl_report(void *output, const struct flr_report *report)
+{
+    flr_jsonl_report(output, report);
+}
+
+static void jsonl_close(void *output)
+{
+    (void)output;
+}
+
+struct flight_export {
+    void *memory;
+    struct flr_flight_writer *writer;
+};
+
+static void *flight_open(struct flr_output *output)
+{
+    struct flight_export *flight = allocate_zeroed(1, sizeof *flight);
+    flight->memory = allocate_zeroed(1, flr_flight_writer_bytes());
+    flight->writer = flr_flight_writer_open(flight->memory, output);
+    return flight;
+}
+
+static void flight_event(void *state, const struct flr_event *event)
+{
+    flr_flight_writer_event(((struct flight_export *)state)->writer, event);
+}
+
+static void flight_report(void *state, const struct flr_report *report)
+{
+    flr_flight_writer_report(((struct flight_export *)state)->writer, report);
+}
+
+static void flight_close(void *state)
+{
+    struct flight_export *flight = state;
+    flr_flight_writer_close(flight->writer);
+    free(flight->memory);
+    free(flight);
+}
+
+const struct exporter *exporter_named(const char *name)
+{
+    static const struct exporter exporters[] = {
+        {"jsonl", false, jsonl_open, jsonl_event, jsonl_report, jsonl_close},
+        {"flight", true, flight_open, flight_event, flight_report, flight_close},
+    };
+    for (size_t i = 0; i < COUNT_OF(exporters); i++) {
+        if (strcmp(name, exporters[i].name) == 0) {
+            return &exporters[i];
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,178 @@
+/* flight.c: gets a .flight file or a region file into memory, and hands it to the decoder. */
+#include "analyzer/readers/format.h"
+#include "analyzer/support/memory.h"
+#include "analyzer/support/strict_json.h"
+#include "recorder/region/region_file.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* For what cannot be mapped from its file, being piped or compressed. */
+#define MOST_COPIED_BYTES (UINT64_C(4) << 30)
+
+struct mapping {
+    char *bytes;
+    size_t size;
+};
+
+struct flight_reader {
+    struct input *input;
+    struct mapping file;
+    size_t file_bytes;
+    struct mapping workspace;
+    struct flr_region_image region;
+    bool has_region;
+    bool started;
+    struct flr_decoder *decoder;
+};
+
+static struct mapping map_memory(size_t size)
+{
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED) {
+        out_of_memory();
+    }
+    return (struct mapping){bytes, size};
+}
+
+static void unmap(struct mapping mapping)
+{
+    if (mapping.bytes != NULL) {
+        munmap(mapping.bytes, mapping.size);
+    }
+}
+
+/* Shared, since a live region goes on changing and its reader rechecks what it copied. */
+static bool map_file(struct flight_reader *reader)
+{
+    const struct stream *stream = reader->input->stream;
+    struct stat status;
+    if (stream->source != NULL || fstat(stream->descriptor, &status) != 0 ||
+        !S_ISREG(status.st_mode) || lseek(stream->descriptor, 0, SEEK_CUR) != (off_t)stream->end) {
+        return false; /* the last: standard input that did not start at the file's beginning */
+    }
+    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, stream->descriptor, 0);
+    if (bytes == MAP_FAILED) {
+        return false;
+    }
+    reader->file_bytes = (size_t)status.st_size;
+    reader->file = (struct mapping){bytes, reader->file_bytes};
+    return true;
+}
+
+static bool copy_stream(struct flight_reader *reader)
+{
+    struct stream *stream = reader->input->stream;
+    struct mapping *file = &reader->file;
+    *file = map_memory(STREAM_BYTES);
+    for (struct flr_text more; (more = stream_peek(stream, 1)).length > 0;) {
+        if ((uint64_t)reader->file_bytes + more.length > MOST_COPIED_BYTES) {
+            return false;
+        }
+        if (reader->file_bytes + more.length > file->size) {
+            void *moved = mremap(file->bytes, file->size, file->size * 2, MREMAP_MAYMOVE);
+            if (moved == MAP_FAILED) {
+                out_of_memory();
+            }
+            *file = (struct mapping){moved, file->size * 2};
+        }
+        memcpy(file->bytes + reader->file_bytes, more.bytes, more.length);
+        reader->file_bytes += more.length;
+        stream_skip(stream, more.length);
+    }
+    return true;
+}
+
+/* Returns NULL, or why there is nothing to decode. */
+static const char *open_decoder(struct flight_reader *reader)
+{
+    bool mapped = map_file(reader);
+    if (!mapped && !copy_stream(reader)) {
+        return "it is larger than 4 GiB; give it as an uncompressed file";
+    }
+    const void *image = reader->file.bytes;
+    size_t image_bytes = reader->file_bytes;
+    if (memcmp(image, FLR_REGION_MAGIC, FLR_MAGIC_BYTES) == 0) {
+        bool live = mapped && flr_region_file_is_live(reader->input->stream->descriptor);
+        const char *refusal = flr_region_image_take(&reader->region, image, image_bytes, live);
+        if (refusal != NULL) {
+            return refusal;
+        }
+        reader->has_region = true;
+        image = reader->region.bytes;
+        image_bytes = reader->region.size;
+    }
+    reader->workspace = map_memory(flr_decoder_workspace_bytes(image_bytes));
+    reader->decoder = flr_decoder_open(image, image_bytes, reader->workspace.bytes);
+    return NULL;
+}
+
+/* The decoder passes `extra` through unread, and whoever comes after us relies on it being JSON. */
+static bool extra_is_sound(struct flr_item item)
+{
+    struct flr_text extra = item.type == FLR_ITEM_EVENT    ? item.event->extra
+                            : item.type == FLR_ITEM_REPORT ? item.report->extra
+                                                           : text_of("");
+    if (extra.length == 0) {
+        return true;
+    }
+    json_object *members = parse_extra(extra);
+    bool sound = members != NULL;
+    json_object_put(members);
+    return sound;
+}
+
+static struct flr_item flight_next(void *state)
+{
+    struct flight_reader *reader = state;
+    struct input *input = reader->input;
+    if (!reader->started) {
+        reader->started = true;
+        if (stream_peek(input->stream, FLR_MAGIC_BYTES).length < FLR_MAGIC_BYTES) {
+            return input_problem(input, FLR_ITEM_DAMAGE, "the file is cut short in its header");
+        }
+        const char *refusal = open_decoder(reader);
+        if (refusal != NULL) {
+            return input_problem(input, FLR_ITEM_REFUSED, "%s", refusal);
+        }
+    }
+    if (reader->decoder == NULL) {
+        return (struct flr_item){.type = FLR_ITEM_END};
+    }
+    struct flr_item item = flr_decoder_next(reader->decoder);
+    if (!extra_is_sound(item)) {
+        return input_problem(input, FLR_ITEM_DAMAGE, "a row's flightrec object is not valid JSON");
+    }
+    return item;
+}
+
+static bool flight_recognizes(struct flr_text head)
+{
+    return text_starts_with(head, text_of(FLR_FLIGHT_MAGIC)) ||
+           text_starts_with(head, text_of(FLR_REGION_MAGIC)) ||
+           (head.length > 0 && text_starts_with(text_of(FLR_FLIGHT_MAGIC), head));
+}
+
+static void *flight_open(struct input *input)
+{
+    struct flight_reader *reader = allocate_zeroed(1, sizeof *reader);
+    reader->input = input;
+    return reader;
+}
+
+static void flight_close(void *state)
+{
+    struct flight_reader *reader = state;
+    unmap(reader->workspace);
+    if (reader->has_region) {
+        flr_region_image_release(&reader->region);
+    }
+    unmap(reader->file);
+    free(reader);
+}
+
+const struct input_format flight_format = {flight_recognizes, flight_open, flight_next,
+                                           flight_close};

@@ -1,0 +1,28 @@
+/* format.h: what the reader of one file format provides to reader.c. */
+#ifndef FLR_ANALYZER_READERS_FORMAT_H
+#define FLR_ANALYZER_READERS_FORMAT_H
+
+#include "analyzer/readers/stream.h"
+#include "recorder/format/decoder.h"
+
+struct input {
+    struct stream *stream; /* decompressed; a format may wrap it further */
+    uint64_t line;         /* of the latest item, in a format that has lines */
+    char *problem;
+};
+
+struct input_format {
+    bool (*recognizes)(struct flr_text head); /* given FLR_MAGIC_BYTES or more, or all there is */
+    void *(*open)(struct input *input);
+    struct flr_item (*next)(void *state); /* not called again after END or REFUSED */
+    void (*close)(void *state);
+};
+
+extern const struct input_format flight_format;
+extern const struct input_format jsonl_format;
+
+/* A DAMAGE or REFUSED item that names the current line, if any. */
+struct flr_item input_problem(struct input *input, enum flr_item_type type, const char *format, ...)
+    PRINTF_LIKE(3);
+
+#endif

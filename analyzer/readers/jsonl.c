@@ -1,0 +1,161 @@
+/* jsonl.c: splits text into lines, and decides whether they are a capture at all. */
+#include "analyzer/readers/format.h"
+#include "analyzer/readers/row.h"
+#include "analyzer/support/memory.h"
+
+#include <stdlib.h>
+
+#define LONGEST_ROW_BYTES (64 * 1024)
+
+/* A line is cut off at this length, and a capture must show a row within it. */
+#define LOOK_AHEAD_BYTES (STREAM_BYTES / 2)
+
+struct jsonl_reader {
+    struct input *input;
+    struct row_parser parser;
+    bool recognized;
+    bool inside_long_line;
+};
+
+static bool is_spacing(char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r';
+}
+
+/* Any line may have a byte-order mark, since files get joined. */
+static struct flr_text trimmed(struct flr_text line)
+{
+    const char *start = line.bytes + (text_starts_with(line, text_of("\xEF\xBB\xBF")) ? 3 : 0);
+    const char *end = line.bytes + line.length;
+    while (start < end && is_spacing(*start)) {
+        start++;
+    }
+    while (start < end && is_spacing(end[-1])) {
+        end--;
+    }
+    return text_between(start, end);
+}
+
+static struct flr_text first_line(struct flr_text text)
+{
+    const char *end = memchr(text.bytes, '\n', text.length);
+    return end != NULL ? text_between(text.bytes, end) : text;
+}
+
+/* Takes the next line, which lasts until the next call. Returns false at the end. */
+static bool take_line(struct jsonl_reader *reader, struct flr_text *line)
+{
+    struct stream *stream = reader->input->stream;
+    bool skipping = false;
+    do {
+        struct flr_text ahead = stream_peek(stream, 1);
+        if (ahead.length == 0) {
+            return false;
+        }
+        *line = first_line(ahead);
+        if (line->length == ahead.length) {
+            ahead = stream_peek(stream, LOOK_AHEAD_BYTES);
+            *line = first_line(ahead);
+        }
+        bool has_end = line->length < ahead.length;
+        stream_skip(stream, (size_t)line->length + has_end);
+        skipping = reader->inside_long_line;
+        reader->inside_long_line = !has_end;
+    } while (skipping);
+    reader->input->line++;
+    return true;
+}
+
+/* Looks ahead for a row, so that another kind of file gets one refusal and not a warning a line.
+ * Returns that refusal, or END. */
+static struct flr_item recognize(struct jsonl_reader *reader)
+{
+    struct input *input = reader->input;
+    struct flr_text ahead = stream_peek(input->stream, LOOK_AHEAD_BYTES);
+    struct flr_item verdict = {.type = FLR_ITEM_END};
+    if (text_starts_with(text_of("{\"schema\":\"tracy."), ahead)) {
+        return verdict; /* empty, or cut within its first bytes */
+    }
+    const char *end = ahead.bytes + ahead.length;
+    for (const char *at = ahead.bytes; at < end;) {
+        struct flr_text line = first_line(text_between(at, end));
+        at += line.length + (at + line.length < end);
+        line = trimmed(line);
+        if (line.length == 0) {
+            continue;
+        }
+        enum row_type type = row_parse(&reader->parser, line);
+        if (type == ROW_NEWER) {
+            return input_problem(input, FLR_ITEM_REFUSED, "%s; a newer flightrec may read it",
+                                 reader->parser.fault);
+        }
+        if (type != ROW_FOREIGN) {
+            return (struct flr_item){.type = FLR_ITEM_END};
+        }
+        if (verdict.type == FLR_ITEM_END) {
+            bool spread_out = line.bytes[0] == '[' || text_equal(line, text_of("{"));
+            verdict =
+                input_problem(input, FLR_ITEM_REFUSED, "not a capture: %s",
+                              spread_out ? "JSONL has one object on each line, as `jq -c` writes it"
+                                         : "expected " FLR_EVENT_SCHEMA
+                                           " JSONL, a .flight file or a region file");
+        }
+    }
+    return verdict;
+}
+
+static struct flr_item jsonl_next(void *state)
+{
+    struct jsonl_reader *reader = state;
+    struct row_parser *parser = &reader->parser;
+    if (!reader->recognized) {
+        reader->recognized = true;
+        struct flr_item verdict = recognize(reader);
+        if (verdict.type == FLR_ITEM_REFUSED) {
+            return verdict;
+        }
+    }
+    struct flr_text line;
+    while (take_line(reader, &line)) {
+        struct flr_text row = trimmed(line);
+        if (row.length > LONGEST_ROW_BYTES || line.length >= LOOK_AHEAD_BYTES) {
+            return input_problem(reader->input, FLR_ITEM_DAMAGE, "the line is longer than 64 KiB");
+        }
+        if (row.length == 0) {
+            continue;
+        }
+        switch (row_parse_fast(parser, row) ? ROW_EVENT : row_parse(parser, row)) {
+        case ROW_EVENT:
+            return (struct flr_item){.type = FLR_ITEM_EVENT, .event = &parser->event};
+        case ROW_REPORT:
+            return (struct flr_item){.type = FLR_ITEM_REPORT, .report = &parser->report};
+        default:
+            return input_problem(reader->input, FLR_ITEM_DAMAGE, "%s", parser->fault);
+        }
+    }
+    return (struct flr_item){.type = FLR_ITEM_END};
+}
+
+static bool jsonl_recognizes(struct flr_text head)
+{
+    (void)head;
+    return true; /* it has no magic, so it comes last and looks further once open */
+}
+
+static void *jsonl_open(struct input *input)
+{
+    struct jsonl_reader *reader = allocate_zeroed(1, sizeof *reader);
+    reader->input = input;
+    input->stream = stream_as_utf8(input->stream);
+    row_parser_init(&reader->parser);
+    return reader;
+}
+
+static void jsonl_close(void *state)
+{
+    struct jsonl_reader *reader = state;
+    row_parser_release(&reader->parser);
+    free(reader);
+}
+
+const struct input_format jsonl_format = {jsonl_recognizes, jsonl_open, jsonl_next, jsonl_close};

@@ -1,0 +1,19 @@
+/* reader.h: yields the rows of a capture, whatever form it is stored in.
+ * All text in a row is valid UTF-8, `extra` is valid JSON, and a report keeps the format's rules.
+ */
+#ifndef FLR_ANALYZER_READERS_READER_H
+#define FLR_ANALYZER_READERS_READER_H
+
+#include "recorder/format/decoder.h"
+
+struct reader;
+
+/* The descriptor stays the caller's. */
+struct reader *reader_open(int descriptor);
+
+/* What an item points to lasts until the next call. After REFUSED, drop whatever came before. */
+struct flr_item reader_next(struct reader *reader);
+
+void reader_close(struct reader *reader);
+
+#endif

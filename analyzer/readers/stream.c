@@ -1,0 +1,196 @@
+#include "analyzer/readers/stream.h"
+
+#include "analyzer/support/memory.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+struct codec {
+    /* Takes some input, adds some bytes after `end`, or ends the stream. */
+    void (*step)(struct stream *stream);
+    void (*release)(void *state);
+};
+
+static size_t room_in(const struct stream *stream)
+{
+    return STREAM_BYTES - stream->end;
+}
+
+static void fail(struct stream *stream, const char *what, const char *why)
+{
+    stream->ended = true;
+    stream->fault = format_string("%s: %s", what, why);
+}
+
+static struct stream *stream_new(const struct codec *codec, void *state, struct stream *source)
+{
+    struct stream *stream = allocate_zeroed(1, sizeof *stream);
+    stream->codec = codec;
+    stream->codec_state = state;
+    stream->source = source;
+    return stream;
+}
+
+static void read_step(struct stream *stream)
+{
+    ssize_t size = read(stream->descriptor, stream->buffer + stream->end, room_in(stream));
+    if (size >= 0) {
+        stream->end += (size_t)size;
+        stream->ended = size == 0;
+    } else if (errno != EINTR) {
+        fail(stream, "cannot read", strerror(errno));
+    }
+}
+
+struct stream *stream_open(int descriptor)
+{
+    static const struct codec plain = {read_step, free};
+    struct stream *stream = stream_new(&plain, NULL, NULL);
+    stream->descriptor = descriptor;
+    return stream;
+}
+
+static void gzip_step(struct stream *stream)
+{
+    z_stream *zlib = stream->codec_state;
+    struct flr_text input = stream_peek(stream->source, 1);
+    zlib->next_in = (const Bytef *)input.bytes;
+    zlib->avail_in = input.length;
+    zlib->next_out = (Bytef *)stream->buffer + stream->end;
+    zlib->avail_out = (uInt)room_in(stream);
+    int result = inflate(zlib, Z_NO_FLUSH);
+    stream_skip(stream->source, input.length - zlib->avail_in);
+    stream->end = STREAM_BYTES - zlib->avail_out;
+    if (result == Z_STREAM_END) {
+        stream->ended = stream_peek(stream->source, 1).length == 0;
+        inflateReset(zlib); /* another member may follow */
+    } else if (result != Z_OK) {
+        fail(stream, "bad gzip data", zlib->msg != NULL ? zlib->msg : "it is cut short");
+    }
+}
+
+static void gzip_release(void *state)
+{
+    inflateEnd(state);
+    free(state);
+}
+
+static void zstd_step(struct stream *stream)
+{
+    struct flr_text bytes = stream_peek(stream->source, 1);
+    ZSTD_inBuffer input = {bytes.bytes, bytes.length, 0};
+    ZSTD_outBuffer output = {stream->buffer + stream->end, room_in(stream), 0};
+    size_t result = ZSTD_decompressStream(stream->codec_state, &output, &input);
+    stream_skip(stream->source, input.pos);
+    stream->end += output.pos;
+    if (ZSTD_isError(result)) {
+        fail(stream, "bad zstd data", ZSTD_getErrorName(result));
+    } else if (result == 0) {
+        stream->ended = stream_peek(stream->source, 1).length == 0; /* or another frame follows */
+    } else if (input.size == 0 && output.pos == 0) {
+        fail(stream, "bad zstd data", "it is cut short");
+    }
+}
+
+static void zstd_release(void *state)
+{
+    ZSTD_freeDStream(state);
+}
+
+struct stream *stream_decompressed(struct stream *source)
+{
+    static const struct codec gzip = {gzip_step, gzip_release};
+    static const struct codec zstd = {zstd_step, zstd_release};
+    struct flr_text head = stream_peek(source, 4);
+    if (text_starts_with(head, text_of("\x1F\x8B"))) {
+        z_stream *zlib = allocate_zeroed(1, sizeof *zlib);
+        if (inflateInit2(zlib, 16 + MAX_WBITS) != Z_OK) { /* 16: with a gzip header */
+            out_of_memory();
+        }
+        return stream_new(&gzip, zlib, source);
+    }
+    /* The second is the skippable frame that pzstd starts with. */
+    if (text_starts_with(head, text_of("\x28\xB5\x2F\xFD")) ||
+        text_starts_with(head, text_of("\x50\x2A\x4D\x18"))) {
+        return stream_new(&zstd, allocated(ZSTD_createDStream()), source);
+    }
+    return source;
+}
+
+static void utf16_step(struct stream *stream)
+{
+    struct flr_text input = stream_peek(stream->source, 4); /* the longest character */
+    char *in = (char *)input.bytes;
+    size_t in_left = input.length;
+    char *out = stream->buffer + stream->end;
+    size_t out_left = room_in(stream);
+    iconv(stream->codec_state, &in, &in_left, &out, &out_left);
+    if (in_left > 0 && in_left == input.length) {
+        /* Not a character. A byte that is not UTF-8 in its place costs only the line it is on. */
+        *out++ = '\xFF';
+        in_left -= in_left < 2 ? in_left : 2;
+    }
+    stream_skip(stream->source, input.length - in_left);
+    stream->end = (size_t)(out - stream->buffer);
+    stream->ended = input.length == 0;
+}
+
+static void utf16_release(void *state)
+{
+    if (state != (iconv_t)-1) {
+        iconv_close(state);
+    }
+}
+
+struct stream *stream_as_utf8(struct stream *source)
+{
+    static const struct codec utf16 = {utf16_step, utf16_release};
+    struct flr_text head = stream_peek(source, 2);
+    if (!text_starts_with(head, text_of("\xFF\xFE")) &&
+        !text_starts_with(head, text_of("\xFE\xFF"))) {
+        return source;
+    }
+    struct stream *stream = stream_new(&utf16, iconv_open("UTF-8", "UTF-16"), source);
+    if (stream->codec_state == (iconv_t)-1) {
+        fail(stream, "cannot convert from UTF-16", strerror(errno));
+    }
+    return stream;
+}
+
+struct flr_text stream_peek(struct stream *stream, size_t wanted)
+{
+    if (stream->end - stream->start < wanted && !stream->ended) {
+        memmove(stream->buffer, stream->buffer + stream->start, stream->end - stream->start);
+        stream->end -= stream->start;
+        stream->start = 0;
+        while (stream->end < wanted && !stream->ended) {
+            stream->codec->step(stream);
+        }
+    }
+    return text_between(stream->buffer + stream->start, stream->buffer + stream->end);
+}
+
+const char *stream_fault(const struct stream *stream)
+{
+    const char *deepest = NULL; /* the cause of any above it */
+    for (; stream != NULL; stream = stream->source) {
+        deepest = stream->fault != NULL ? stream->fault : deepest;
+    }
+    return deepest;
+}
+
+void stream_close(struct stream *stream)
+{
+    while (stream != NULL) {
+        struct stream *source = stream->source;
+        stream->codec->release(stream->codec_state);
+        free(stream->fault);
+        free(stream);
+        stream = source;
+    }
+}

@@ -1,0 +1,40 @@
+/* stream.h: buffered bytes from a descriptor, or from another stream through a decoder. */
+#ifndef FLR_ANALYZER_READERS_STREAM_H
+#define FLR_ANALYZER_READERS_STREAM_H
+
+#include "analyzer/support/text.h"
+
+#define STREAM_BYTES (512 * 1024)
+
+struct stream {
+    size_t start; /* the unread bytes are [start, end) */
+    size_t end;
+    bool ended;            /* nothing follows what is buffered */
+    char *fault;           /* why it ended early, or NULL */
+    int descriptor;        /* borrowed; only without a source */
+    struct stream *source; /* owned */
+    const struct codec *codec;
+    void *codec_state;
+    char buffer[STREAM_BYTES];
+};
+
+struct stream *stream_open(int descriptor);
+void stream_close(struct stream *stream);
+
+/* Each returns a stream that owns and decodes `source` if its first bytes call for that, or else
+ * `source` itself. */
+struct stream *stream_decompressed(struct stream *source);
+struct stream *stream_as_utf8(struct stream *source);
+
+/* The unread bytes: at least `wanted` of them, up to STREAM_BYTES / 2, unless the stream ends. */
+struct flr_text stream_peek(struct stream *stream, size_t wanted);
+
+static inline void stream_skip(struct stream *stream, size_t size)
+{
+    stream->start += size;
+}
+
+/* Why an ended stream, or one beneath it, ended early; or NULL. */
+const char *stream_fault(const struct stream *stream);
+
+#endif

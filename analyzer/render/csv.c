@@ -1,0 +1,125 @@
+/* csv.c: all records as one rectangle, whose columns are all the keys that any of them has.
+ * A nested object's keys are joined with dots. The records of a nested list become rows, whose
+ * `kind` is the list's key. A list of sentences becomes one cell. */
+#include "analyzer/render/printable.h"
+#include "analyzer/render/render.h"
+
+#include <json_visit.h>
+#include <stdlib.h>
+
+struct flattening {
+    json_object *records; /* grows as nested lists are met */
+    json_object *flat;
+    json_object *paths; /* for each object being visited, what its keys are prefixed with */
+};
+
+static void flatten_list(struct flattening *work, const char *key, const char *path,
+                         json_object *list)
+{
+    char *joined = NULL;
+    for (size_t i = 0; i < json_object_array_length(list); i++) {
+        json_object *item = json_object_array_get_idx(list, i);
+        if (json_object_is_type(item, json_type_object)) {
+            json_object *row = list_add(work->records, record_new());
+            record_merge(row, item);
+            record_put_string(row, "kind", key);
+        } else if (item != NULL) {
+            const char *text = json_object_get_string(item);
+            char *longer =
+                joined ? format_string("%s %s", joined, text) : format_string("%s", text);
+            free(joined);
+            joined = longer;
+        }
+    }
+    if (joined != NULL) {
+        record_put_string(work->flat, path, joined);
+        free(joined);
+    }
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): json-c sets the signature. */
+static int flatten_value(json_object *value, int flags, json_object *parent, const char *key,
+                         size_t *index, void *state)
+{
+    (void)index;
+    struct flattening *work = state;
+    size_t depth = json_object_array_length(work->paths);
+    if (flags == JSON_C_VISIT_SECOND) {
+        json_object_array_del_idx(work->paths, depth - 1, 1);
+        return JSON_C_VISIT_RETURN_CONTINUE;
+    }
+    if (parent == NULL) {
+        list_add_string(work->paths, "%s", "");
+        return JSON_C_VISIT_RETURN_CONTINUE;
+    }
+    const char *prefix = json_object_get_string(json_object_array_get_idx(work->paths, depth - 1));
+    char *path = format_string("%s%s", prefix, key);
+    bool descend = json_object_is_type(value, json_type_object);
+    if (descend) {
+        list_add_string(work->paths, "%s.", path);
+    } else if (json_object_is_type(value, json_type_array)) {
+        flatten_list(work, key, path, value);
+    } else {
+        record_put(work->flat, path, json_object_get(value));
+    }
+    free(path);
+    return descend ? JSON_C_VISIT_RETURN_CONTINUE : JSON_C_VISIT_RETURN_SKIP;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+static void print_text(FILE *out, struct flr_text text)
+{
+    char *safe = printable(text, "\n\t");
+    /* Some spreadsheets split at a semicolon or tab, so those are quoted too. */
+    const char *quote = strpbrk(safe, "\",;\n\t") != NULL ? "\"" : "";
+    bool looks_like_formula = strspn(safe + strspn(safe, " "), "=+-@\t\n") > 0;
+    fprintf(out, "%s%s", quote, looks_like_formula ? "'" : "");
+    for (const char *at = safe; *at != '\0'; at++) {
+        if (*at == '"') {
+            fputc('"', out);
+        }
+        fputc(*at, out);
+    }
+    fputs(quote, out);
+    free(safe);
+}
+
+/* Without a row, prints the header. */
+static void print_line(FILE *out, json_object *columns, json_object *row)
+{
+    const char *separator = "";
+    json_object_iter column;
+    json_object_object_foreachC (columns, column) {
+        json_object *value = json_object_object_get(row, column.key);
+        fputs(separator, out);
+        separator = ",";
+        if (row == NULL) {
+            print_text(out, text_of(column.key));
+        } else if (json_object_is_type(value, json_type_string)) {
+            print_text(out, value_as_text(value));
+        } else if (value != NULL) {
+            fputs(value_to_json(value), out);
+        }
+    }
+    fputc('\n', out);
+}
+
+void render_csv(FILE *out, const struct findings *findings)
+{
+    struct flattening work = {.records = records_for_programs(findings), .paths = list_new()};
+    json_object *rows = list_new();
+    json_object *columns = record_new();
+    for (size_t i = 0; i < json_object_array_length(work.records); i++) {
+        work.flat = list_add(rows, record_new());
+        json_c_visit(json_object_array_get_idx(work.records, i), 0, flatten_value, &work);
+        record_merge(columns, work.flat);
+    }
+    print_line(out, columns, NULL);
+    for (size_t i = 0; i < json_object_array_length(rows); i++) {
+        print_line(out, columns, json_object_array_get_idx(rows, i));
+    }
+    json_object_put(columns);
+    json_object_put(rows);
+    json_object_put(work.paths);
+    json_object_put(work.records);
+}

@@ -1,0 +1,72 @@
+#include "analyzer/render/printable.h"
+
+#include "analyzer/support/memory.h"
+
+#include <stdio.h>
+#include <wchar.h>
+
+#define ELLIPSIS "..."
+
+static bool steers_terminal(uint32_t code_point)
+{
+    bool control = code_point < 0x20 || (code_point >= 0x7F && code_point <= 0x9F);
+    bool separates_or_reorders = (code_point >= 0x2028 && code_point <= 0x202E) ||
+                                 (code_point >= 0x2066 && code_point <= 0x2069);
+    return control || separates_or_reorders;
+}
+
+char *printable(struct flr_text text, const char *kept_controls)
+{
+    char *copy = allocate_zeroed((size_t)text.length + 1, sizeof "\\xNN" - 1);
+    char *out = copy;
+    const char *end = text.bytes + text.length;
+    for (const char *at = text.bytes; at < end;) {
+        uint32_t code_point = 0;
+        uint32_t length = utf8_decode(text_between(at, end), &code_point);
+        bool kept = *at != '\0' && strchr(kept_controls, *at) != NULL;
+        if (length > 0 && (kept || !steers_terminal(code_point))) {
+            out = mempcpy(out, at, length);
+        } else if (length > 1) {
+            out += sprintf(out, "\\u%04x", code_point);
+        } else {
+            out += sprintf(out, "\\x%02x", code_point);
+        }
+        at += length > 0 ? length : 1;
+    }
+    return copy;
+}
+
+/* Returns how many bytes of `text` fit in `most` columns, and sets how many columns they take. */
+static size_t fitting_bytes(const char *text, size_t most, size_t *width)
+{
+    const char *at = text;
+    const char *end = text + strlen(text);
+    for (*width = 0; at < end;) {
+        uint32_t code_point = 0;
+        uint32_t length = utf8_decode(text_between(at, end), &code_point);
+        int known = wcwidth((wchar_t)code_point);
+        size_t columns = known >= 0 ? (size_t)known : 1;
+        if (*width + columns > most) {
+            break;
+        }
+        *width += columns;
+        at += length > 0 ? length : 1;
+    }
+    return (size_t)(at - text);
+}
+
+size_t printable_width(const char *text)
+{
+    size_t width = 0;
+    fitting_bytes(text, SIZE_MAX, &width);
+    return width;
+}
+
+void printable_shorten(char *text, size_t width)
+{
+    if (printable_width(text) > width) {
+        size_t kept_width = 0;
+        size_t kept = fitting_bytes(text, width - strlen(ELLIPSIS), &kept_width);
+        memcpy(text + kept, ELLIPSIS, sizeof ELLIPSIS); /* at least four columns were dropped */
+    }
+}

@@ -1,0 +1,17 @@
+/* printable.h: makes any bytes safe to show in a terminal. */
+#ifndef FLR_ANALYZER_RENDER_PRINTABLE_H
+#define FLR_ANALYZER_RENDER_PRINTABLE_H
+
+#include "analyzer/support/text.h"
+
+/* A copy for the caller to free. Control characters not listed in `kept_controls`, marks that
+ * reorder text and bytes that are not UTF-8 are spelled as \xNN or \uNNNN. */
+char *printable(struct flr_text text, const char *kept_controls);
+
+/* How many columns printable text takes. Wide characters need a UTF-8 LC_CTYPE to count as two. */
+size_t printable_width(const char *text);
+
+/* Shortens printable text, in place, to `width` columns that end in "...". */
+void printable_shorten(char *text, size_t width);
+
+#endif

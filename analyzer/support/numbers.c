@@ -1,0 +1,64 @@
+#include "analyzer/support/numbers.h"
+
+#include "analyzer/support/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct scale {
+    const char *name;
+    double size;
+};
+
+struct spelling spell_count(uint64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct spelling spelling = {{0}};
+    char *out = spelling.text;
+    for (int i = 0; i < length; i++) {
+        if (i > 0 && (length - i) % 3 == 0) {
+            *out++ = ',';
+        }
+        *out++ = digits[i];
+    }
+    return spelling;
+}
+
+/* Three significant digits, in the first scale that needs no fourth. */
+static struct spelling spell_scaled(uint64_t value, const struct scale *scales, size_t count)
+{
+    size_t chosen = 0;
+    while (chosen + 1 < count && (double)value / scales[chosen].size >= 999.5) {
+        chosen++;
+    }
+    double scaled = (double)value / scales[chosen].size;
+    int decimals = chosen == 0 || scaled >= 99.95 ? 0 : scaled >= 9.995 ? 1 : 2;
+    struct spelling spelling;
+    snprintf(spelling.text, sizeof spelling.text, "%.*f %s", decimals, scaled, scales[chosen].name);
+    return spelling;
+}
+
+struct spelling spell_duration(uint64_t nanoseconds)
+{
+    static const struct scale scales[] = {{"ns", 1},  {"us", 1e3},   {"ms", 1e6},
+                                          {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}};
+    return spell_scaled(nanoseconds, scales, COUNT_OF(scales));
+}
+
+struct spelling spell_bytes(uint64_t bytes)
+{
+    static const struct scale scales[] = {
+        {"B", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}};
+    return spell_scaled(bytes, scales, COUNT_OF(scales));
+}
+
+bool parse_u64(const char *digits, uint64_t *value)
+{
+    char *end = NULL;
+    errno = 0;
+    *value = strtoull(digits, &end, 10);
+    return digits[0] >= '0' && digits[0] <= '9' && *end == '\0' && errno == 0;
+}

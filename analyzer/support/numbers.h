@@ -1,0 +1,40 @@
+/* numbers.h: arithmetic that saturates, and numbers spelled for people. */
+#ifndef FLR_ANALYZER_SUPPORT_NUMBERS_H
+#define FLR_ANALYZER_SUPPORT_NUMBERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+static inline uint64_t saturating_add(uint64_t a, uint64_t b)
+{
+    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+}
+
+static inline uint64_t saturating_subtract(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+static inline int compare_u64(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Returned by value, so that `spell_count(n).text` can be an argument of printf. */
+struct spelling {
+    char text[32];
+};
+
+struct spelling spell_count(uint64_t count);          /* 1,234,567 */
+struct spelling spell_duration(uint64_t nanoseconds); /* 1.23 ms */
+struct spelling spell_bytes(uint64_t bytes);          /* 16.0 MiB */
+
+/* Takes decimal digits and nothing else: no sign, space or overflow. */
+bool parse_u64(const char *digits, uint64_t *value);
+
+#endif

@@ -1,0 +1,150 @@
+#include "analyzer/support/record.h"
+
+#include "analyzer/support/memory.h"
+
+#include <json_visit.h>
+#include <stdlib.h>
+
+json_object *record_new(void)
+{
+    return allocated(json_object_new_object());
+}
+
+json_object *record_put(json_object *record, const char *key, json_object *value)
+{
+    if (json_object_object_add(record, key, value) != 0) {
+        out_of_memory();
+    }
+    return value;
+}
+
+void record_put_u64(json_object *record, const char *key, uint64_t value)
+{
+    record_put(record, key, allocated(json_object_new_uint64(value)));
+}
+
+void record_put_bool(json_object *record, const char *key, bool value)
+{
+    record_put(record, key, allocated(json_object_new_boolean(value)));
+}
+
+void record_put_text(json_object *record, const char *key, struct flr_text value)
+{
+    record_put(record, key, allocated(json_object_new_string_len(value.bytes, (int)value.length)));
+}
+
+void record_put_string(json_object *record, const char *key, const char *value_or_null)
+{
+    if (value_or_null == NULL) {
+        record_put(record, key, NULL);
+    } else {
+        record_put_text(record, key, text_of(value_or_null));
+    }
+}
+
+void record_merge(json_object *record, json_object *from)
+{
+    json_object_iter member;
+    json_object_object_foreachC (from, member) {
+        record_put(record, member.key, json_object_get(member.val));
+    }
+}
+
+static int by_string(const void *a, const void *b)
+{
+    return text_compare(value_as_text(*(json_object *const *)a),
+                        value_as_text(*(json_object *const *)b));
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): json-c sets the signature. */
+static int sort_members(json_object *object, int flags, json_object *parent, const char *own_key,
+                        size_t *index, void *state)
+{
+    (void)parent, (void)own_key, (void)index, (void)state;
+    if (flags == JSON_C_VISIT_SECOND || !json_object_is_type(object, json_type_object)) {
+        return JSON_C_VISIT_RETURN_CONTINUE;
+    }
+    json_object *keys = list_new();
+    json_object_iter member;
+    json_object_object_foreachC (object, member) {
+        list_add_string(keys, "%s", member.key);
+    }
+    json_object_array_sort(keys, by_string);
+    for (size_t i = 0; i < json_object_array_length(keys); i++) {
+        const char *key = json_object_get_string(json_object_array_get_idx(keys, i));
+        json_object *value = json_object_get(json_object_object_get(object, key));
+        json_object_object_del(object, key);
+        record_put(object, key, value);
+    }
+    json_object_put(keys);
+    return JSON_C_VISIT_RETURN_CONTINUE;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+void record_sort_keys(json_object *record)
+{
+    json_c_visit(record, 0, sort_members, NULL);
+}
+
+json_object *record_get(json_object *record, const char *key, json_type type)
+{
+    json_object *value = json_object_object_get(record, key);
+    return json_object_is_type(value, type) ? value : NULL;
+}
+
+const char *record_get_string(json_object *record, const char *key)
+{
+    return json_object_get_string(record_get(record, key, json_type_string));
+}
+
+bool record_get_u64(json_object *record, const char *key, uint64_t *value)
+{
+    return value_as_u64(json_object_object_get(record, key), value);
+}
+
+bool value_as_u64(json_object *value, uint64_t *number)
+{
+    if (!json_object_is_type(value, json_type_int) || json_object_get_int64(value) < 0) {
+        return false;
+    }
+    *number = json_object_get_uint64(value);
+    return true;
+}
+
+struct flr_text value_as_text(json_object *string)
+{
+    return (struct flr_text){json_object_get_string(string),
+                             (uint32_t)json_object_get_string_len(string)};
+}
+
+json_object *list_new(void)
+{
+    return allocated(json_object_new_array());
+}
+
+json_object *list_add(json_object *list, json_object *value)
+{
+    if (json_object_array_add(list, value) != 0) {
+        out_of_memory();
+    }
+    return value;
+}
+
+void list_add_string(json_object *list, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *string = format_string_list(format, arguments);
+    va_end(arguments);
+    list_add(list, allocated(json_object_new_string(string)));
+    free(string);
+}
+
+const char *value_to_json(json_object *value)
+{
+    const char *json = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+    if (json == NULL) {
+        out_of_memory();
+    }
+    return json;
+}

@@ -1,0 +1,50 @@
+/* text.h: counted text and UTF-8. */
+#ifndef FLR_ANALYZER_SUPPORT_TEXT_H
+#define FLR_ANALYZER_SUPPORT_TEXT_H
+
+#include "runtime/vocabulary.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+static inline struct flr_text text_between(const char *start, const char *end)
+{
+    return (struct flr_text){start, (uint32_t)(end - start)};
+}
+
+static inline struct flr_text text_of(const char *string)
+{
+    return (struct flr_text){string, (uint32_t)strlen(string)};
+}
+
+static inline bool text_equal(struct flr_text a, struct flr_text b)
+{
+    return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+}
+
+static inline bool text_starts_with(struct flr_text text, struct flr_text prefix)
+{
+    return text.length >= prefix.length && memcmp(text.bytes, prefix.bytes, prefix.length) == 0;
+}
+
+int text_compare(struct flr_text a, struct flr_text b);
+
+/* The copy is terminated as well as counted. Release it with text_free. */
+struct flr_text text_copy(struct flr_text text);
+void text_free(struct flr_text text);
+
+/* The caller frees the result. */
+char *format_string(const char *format, ...) PRINTF_LIKE(1);
+char *format_string_list(const char *format, va_list arguments);
+
+/* The length of the character that `text`, which is not empty, starts with; 0 if it is invalid. */
+uint32_t utf8_decode(struct flr_text text, uint32_t *code_point);
+bool utf8_is_valid(struct flr_text text);
+
+/* For `%.*s`: how much of valid UTF-8 to quote in a message, without splitting a character. */
+int quotable_length(struct flr_text text);
+
+#endif
