@@ -1,0 +1,10 @@
+add_library(analyzer_test_shell STATIC shell.c)
+target_link_libraries(analyzer_test_shell PUBLIC flr_analyzer PkgConfig::CMOCKA)
+target_compile_definitions(analyzer_test_shell PRIVATE
+                           FLR_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+                           FLR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(analyzer_test_shell flightrec_command)
+
+foreach(subject conformance export grade input row summary support)
+  flr_add_test(analyzer_${subject}_test SOURCES ${subject}_test.c LIBRARIES analyzer_test_shell)
+endforeach()

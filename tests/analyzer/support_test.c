@@ -1,0 +1,101 @@
+/* The containers, each against a plain array, and the spelling of numbers and names. */
+#include "tests/analyzer/shell.h"
+
+#include "analyzer/render/printable.h"
+#include "analyzer/support/id_map.h"
+#include "analyzer/support/name_table.h"
+#include "analyzer/support/numbers.h"
+#include "analyzer/support/samples.h"
+
+#include <stdlib.h>
+
+static int ascending(const void *a, const void *b)
+{
+    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void test_sample_at_any_rank_is_that_of_the_sorted_values(void **state)
+{
+    (void)state;
+    static uint64_t values[30000];
+    uint64_t random = 2;
+    struct samples samples = {0};
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        values[i] = i == 0 ? UINT64_MAX : next_random(&random) >> i % 64;
+        samples_add(&samples, values[i]);
+    }
+    qsort(values, COUNT_OF(values), sizeof *values, ascending);
+    for (size_t rank = 0; rank < COUNT_OF(values); rank += 131) { /* 131 divides the last rank */
+        assert_int_equal(samples_at_rank(&samples, rank), values[rank]);
+    }
+    samples_release(&samples);
+}
+
+static void test_id_map_holds_what_was_put_and_not_taken(void **state)
+{
+    (void)state;
+    uint64_t expected[500] = {0};
+    uint64_t random = 3;
+    struct id_map map = ID_MAP_OF(uint64_t);
+    for (uint64_t step = 1; step < 200000; step++) {
+        uint64_t id = next_random(&random) % COUNT_OF(expected);
+        if (next_random(&random) % 2 == 0) {
+            uint64_t *value = id_map_put(&map, id);
+            assert_int_equal(*value, expected[id]);
+            *value = expected[id] = step;
+        } else {
+            uint64_t value = 0;
+            assert_int_equal(id_map_take(&map, id, &value), expected[id] != 0);
+            assert_int_equal(value, expected[id]);
+            assert_null(id_map_find(&map, id));
+            expected[id] = 0;
+        }
+    }
+    id_map_release(&map);
+}
+
+static void test_names_keep_their_numbers_as_the_table_grows(void **state)
+{
+    (void)state;
+    struct name_table table = {0};
+    for (uint32_t i = 0; i < 10000; i++) {
+        uint32_t number = i % 5000;
+        struct flr_text name = {(const char *)&number, sizeof number};
+        assert_int_equal(name_table_find(&table, name), i < 5000 ? NO_NAME : number);
+        assert_int_equal(name_table_intern(&table, name), number);
+    }
+    name_table_release(&table);
+}
+
+static void test_numbers_round_to_three_digits_across_unit_boundaries(void **state)
+{
+    (void)state;
+    assert_string_equal(spell_duration(999).text, "999 ns");
+    assert_string_equal(spell_duration(1000).text, "1.00 us");
+    assert_string_equal(spell_duration(99960).text, "100 us");
+    assert_string_equal(spell_duration(999600).text, "1.00 ms");
+    assert_string_equal(spell_duration(UINT64_C(3600000000000)).text, "60.0 min");
+    assert_string_equal(spell_bytes(16 << 20).text, "16.0 MiB");
+    assert_string_equal(spell_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
+}
+
+static void test_long_name_is_shortened_between_characters(void **state)
+{
+    (void)state;
+    char *name = printable(text_of("\xFF\xC3\xA9\xC3\xA9 and more"), "");
+    printable_shorten(name, 8);
+    assert_string_equal(name, "\\xff\xC3\xA9...");
+    free(name);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_sample_at_any_rank_is_that_of_the_sorted_values),
+        cmocka_unit_test(test_id_map_holds_what_was_put_and_not_taken),
+        cmocka_unit_test(test_names_keep_their_numbers_as_the_table_grows),
+        cmocka_unit_test(test_numbers_round_to_three_digits_across_unit_boundaries),
+        cmocka_unit_test(test_long_name_is_shortened_between_characters),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
