@@ -88,11 +88,11 @@ static uint64_t format_version(const struct flr_event *start)
     return version;
 }
 
-/* The checks that are the same for every format. */
+/* The checks that are the same for every format. Of the events, only a start needs any. */
 static struct flr_item vetted(struct reader *reader, struct flr_item item)
 {
     struct input *input = &reader->input;
-    if (item.type == FLR_ITEM_EVENT && item.event->kind == FLR_KIND_START) {
+    if (item.type == FLR_ITEM_EVENT) {
         uint64_t version = format_version(item.event);
         if (version > FLR_FORMAT_VERSION) {
             return input_problem(input, FLR_ITEM_REFUSED,
@@ -116,6 +116,9 @@ struct flr_item reader_next(struct reader *reader)
         return (struct flr_item){.type = FLR_ITEM_END};
     }
     struct flr_item given = reader->format->next(reader->state);
+    if (given.type == FLR_ITEM_EVENT && given.event->kind != FLR_KIND_START) {
+        return (struct flr_item){.type = FLR_ITEM_EVENT, .event = given.event};
+    }
     struct flr_item item = vetted(reader, given);
     reader->ended = given.type == FLR_ITEM_END || item.type == FLR_ITEM_REFUSED;
     return item;

@@ -22,6 +22,7 @@ struct row_parser {
 
     struct name_table kinds; /* numbered as enum flr_kind */
     struct name_table keys;  /* numbered as enum flr_field, from FIRST_KEYED_FIELD */
+    uint8_t key_guesses[FLR_KIND_COUNT][FLR_FIELD_COUNT]; /* by kind and position in the row */
     struct json_document document;
     char *extra;
 };

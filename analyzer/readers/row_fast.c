@@ -149,17 +149,23 @@ static bool take_fixed_keys(struct row_parser *parser, struct cursor *cursor)
            TAKE(cursor, ",\"thread\":") && take_u64(cursor, &event->thread);
 }
 
-/* From after the key's opening quote to its value. */
-static inline enum flr_field take_key(const struct row_parser *parser, struct cursor *cursor)
+/* From after the key's opening quote to its value. Rows of one kind mostly have the same keys, so
+ * `guess` holds what came at this point last time, and spares a look-up. */
+static inline enum flr_field take_key(const struct row_parser *parser, struct cursor *cursor,
+                                      uint8_t *guess)
 {
-    if (TAKE(cursor, "id\":")) {
-        return FLR_FIELD_ID;
+    struct flr_text key = flr_fields[*guess].key;
+    struct cursor guessed = *cursor;
+    if (key.length > 0 && take_bytes(&guessed, key.bytes, key.length) && TAKE(&guessed, "\":")) {
+        *cursor = guessed;
+        return (enum flr_field)(*guess);
     }
-    if (TAKE(cursor, "name\":")) {
-        return FLR_FIELD_NAME;
+    if (!take_word(cursor, &key) || !TAKE(cursor, ":")) {
+        return FLR_FIELD_COUNT;
     }
-    struct flr_text key;
-    return take_word(cursor, &key) && TAKE(cursor, ":") ? row_field(parser, key) : FLR_FIELD_COUNT;
+    enum flr_field field = row_field(parser, key);
+    *guess = field != FLR_FIELD_COUNT ? (uint8_t)field : 0;
+    return field;
 }
 
 bool row_parse_fast(struct row_parser *parser, struct flr_text line)
@@ -169,8 +175,9 @@ bool row_parse_fast(struct row_parser *parser, struct flr_text line)
         return false;
     }
     uint64_t seen = 0;
-    while (TAKE(&cursor, ",\"")) {
-        enum flr_field field = take_key(parser, &cursor);
+    /* No key is taken twice, so the guesses cannot run out. */
+    for (uint8_t *guess = parser->key_guesses[parser->event.kind]; TAKE(&cursor, ",\""); guess++) {
+        enum flr_field field = take_key(parser, &cursor, guess);
         if (field == FLR_FIELD_COUNT || (seen & FLR_BIT(field)) != 0 ||
             !take_value(&cursor, flr_fields[field].type, &parser->event.values[field])) {
             return false;
