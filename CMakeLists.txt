@@ -20,6 +20,8 @@ set(FLR_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undef
 
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(XXHASH REQUIRED libxxhash)
+pkg_check_modules(URCU REQUIRED liburcu-bp)
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
@@ -40,6 +42,14 @@ if(FLR_SANITIZE)
   add_compile_options(-fsanitize=${FLR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${FLR_SANITIZE})
 endif()
+
+# Objects that go into both the shared and the static library.
+function(flr_add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  # Lazy binding would run the dynamic linker inside a crash handler.
+  target_compile_options(${name} PRIVATE -fno-plt)
+endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(recorder)

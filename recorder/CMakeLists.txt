@@ -1,1 +1,47 @@
-add_library(flr_capture STATIC $<TARGET_OBJECTS:flr_vocabulary>)
+flr_add_objects(flr_recorder_common
+  format/decoder.c format/event.c format/flight_writer.c format/jsonl.c format/output.c
+  packed/chunk.c packed/fields.c packed/frame.c packed/live.c packed/rows.c
+  packed/snapshot_parts.c packed/window.c
+  region/buffer.c region/packer.c region/region.c region/snapshot.c region/tails.c
+  region/timebase.c region/track_reader.c
+  text/decimal.c text/print.c)
+
+# The decoder and the writers, for the analyzer.
+add_library(flr_capture STATIC region/region_file.c
+  $<TARGET_OBJECTS:flr_runtime_common> $<TARGET_OBJECTS:flr_recorder_common>)
+
+flr_add_objects(flr_recorder
+  lifecycle.c recording.c settings.c
+  crash/altstack.c crash/backtrace.c crash/crash_dump.c crash/guard.c crash/handler.c
+  dump/destination.c dump/dump.c dump/modules.c dump/requests.c
+  host/last_thread.c host/say.c host/signals.c
+  region/backing.c region/drainer.c)
+
+set(objects $<TARGET_OBJECTS:flr_runtime_common> $<TARGET_OBJECTS:flr_runtime>
+            $<TARGET_OBJECTS:flr_recorder_common> $<TARGET_OBJECTS:flr_recorder>)
+add_library(flightrec SHARED ${objects})
+add_library(flightrec_static STATIC ${objects})
+foreach(library flightrec flightrec_static)
+  add_library(flightrec::${library} ALIAS ${library})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME flightrec)
+  target_include_directories(${library} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${library} PRIVATE ${URCU_LINK_LIBRARIES} pthread)
+endforeach()
+set_target_properties(flightrec PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH "$ORIGIN")
+# nodelete: a host's handler may chain to ours long after the plugin that loaded us has gone.
+target_link_options(flightrec PRIVATE LINKER:-z,nodelete LINKER:-z,now)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/flightrec)
+write_basic_package_version_file(flightrecConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+# The .pc file finds its prefix from where it lies, so the prefix can be chosen at install time.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(flightrec.pc.in flightrec.pc @ONLY)
+
+install(TARGETS flightrec flightrec_static EXPORT flightrec)
+install(EXPORT flightrec NAMESPACE flightrec:: FILE flightrecConfig.cmake DESTINATION ${package_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flightrecConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flightrec.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES ${PROJECT_SOURCE_DIR}/runtime/include/flightrec.h TYPE INCLUDE)

@@ -17,9 +17,9 @@ struct flr_region_image {
 /* Whether the process that made the region file open as `descriptor` still has it mapped. */
 bool flr_region_file_is_live(int descriptor);
 
-/* `region` is the whole file, untrusted and page-aligned; map it shared if it is live.
+/* `mapping` is the whole file, untrusted and page-aligned; map it shared if it is live.
  * Returns NULL, or a sentence that says why there is no image. */
-const char *flr_region_image_take(struct flr_region_image *image, const void *region, size_t size,
+const char *flr_region_image_take(struct flr_region_image *image, const void *mapping, size_t size,
                                   bool live);
 void flr_region_image_release(struct flr_region_image *image);
 

@@ -1,0 +1,16 @@
+/* altstack.h: a stack for the crash handler on each thread that records, so that it can run after a
+ * stack overflow. Stacks belong to the process, not to a recording: a thread keeps its own for
+ * life. Context: async-signal-safe; may change errno. */
+#ifndef FLR_CRASH_ALTSTACK_H
+#define FLR_CRASH_ALTSTACK_H
+
+/* Does nothing if the calling thread has an alternate stack already. */
+void flr_altstack_provide(void);
+
+/* Makes the stacks of threads that have ended free for others. */
+void flr_altstack_reclaim(void);
+
+/* In a forked child, whose one thread has a new id. */
+void flr_altstack_after_fork(void);
+
+#endif

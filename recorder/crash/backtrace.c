@@ -1,0 +1,138 @@
+#include "recorder/crash/backtrace.h"
+
+#include "recorder/crash/guard.h"
+#include "recorder/text/print.h"
+#include "runtime/text.h"
+
+#include <unwind.h>
+
+#if defined(__x86_64__)
+typedef greg_t machine_word;
+#define PROGRAM_COUNTER(context) ((context)->uc_mcontext.gregs[REG_RIP])
+#define STACK_POINTER(context) ((context)->uc_mcontext.gregs[REG_RSP])
+#define RETURN_ADDRESS(context) (*(const machine_word *)STACK_POINTER(context))
+#define RETURN_ADDRESS_BYTES 8
+#else
+typedef unsigned long long machine_word;
+#define PROGRAM_COUNTER(context) ((context)->uc_mcontext.pc)
+#define STACK_POINTER(context) ((context)->uc_mcontext.sp)
+#define RETURN_ADDRESS(context) ((context)->uc_mcontext.regs[30])
+#define RETURN_ADDRESS_BYTES 0
+#endif
+
+enum {
+    MAX_HANDLER_FRAMES = 32,
+    MAX_MODULE_PATH_BYTES = 600 /* so that every frame fits one row */
+};
+
+struct walk {
+    struct flr_backtrace *backtrace;
+    ucontext_t *context;
+    bool jumped_to_nowhere;
+    bool past_handler;
+    int handler_frames;
+};
+
+static _Unwind_Reason_Code ignore_frame(struct _Unwind_Context *frame, void *unused)
+{
+    (void)frame;
+    (void)unused;
+    return _URC_NO_REASON;
+}
+
+void flr_backtrace_prime(void)
+{
+    _Unwind_Backtrace(ignore_frame, NULL);
+}
+
+static _Unwind_Reason_Code take_frame(struct _Unwind_Context *frame, void *argument)
+{
+    struct walk *walk = argument;
+    struct flr_backtrace *backtrace = walk->backtrace;
+    uint64_t address = _Unwind_GetIP(frame);
+    if (!walk->past_handler) {
+        walk->past_handler = address == (uint64_t)PROGRAM_COUNTER(walk->context);
+        return ++walk->handler_frames < MAX_HANDLER_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+    }
+    if (address == 0) {
+        backtrace->whole = true;
+    } else if (backtrace->count < FLR_MAX_FRAMES) {
+        backtrace->frames[backtrace->count++] = address;
+        return _URC_NO_REASON;
+    }
+    return _URC_END_OF_STACK;
+}
+
+static void unwind(void *argument)
+{
+    struct walk *walk = argument;
+    if (walk->jumped_to_nowhere) {
+        /* There is no code to unwind from, so make it look as if the call itself had faulted. */
+        machine_word caller = RETURN_ADDRESS(walk->context);
+        walk->backtrace->frames[walk->backtrace->count++] = (uint64_t)caller;
+        PROGRAM_COUNTER(walk->context) = caller - 1;
+        STACK_POINTER(walk->context) += RETURN_ADDRESS_BYTES;
+    }
+    _Unwind_Backtrace(take_frame, walk);
+}
+
+void flr_backtrace_take(struct flr_backtrace *backtrace, int signal, const siginfo_t *info,
+                        ucontext_t *context, uint64_t deadline_ns)
+{
+    backtrace->count = 0;
+    backtrace->whole = false;
+    if (!context || !info) {
+        return;
+    }
+    machine_word program_counter = PROGRAM_COUNTER(context);
+    machine_word stack_pointer = STACK_POINTER(context);
+    backtrace->frames[backtrace->count++] = (uint64_t)program_counter;
+    struct walk walk = {backtrace, context,
+                        .jumped_to_nowhere =
+                            signal == SIGSEGV && info->si_code > 0 &&
+                            (uintptr_t)info->si_addr == (uintptr_t)program_counter};
+    flr_guard_run(unwind, &walk, signal, deadline_ns);
+    PROGRAM_COUNTER(context) = program_counter;
+    STACK_POINTER(context) = stack_pointer;
+}
+
+static void put_frame(struct flr_bytes *extra, uint64_t address, const struct flr_modules *modules)
+{
+    const struct flr_module *module = flr_modules_find(modules, address);
+    flr_print(extra, "{\"address\":\"0x%lx\"", address);
+    if (module) {
+        FLR_PUT_LITERAL(extra, ",\"module\":");
+        flr_put_json_text(extra, flr_text_of(module->path), MAX_MODULE_PATH_BYTES);
+        flr_print(extra, ",\"offset\":\"0x%lx\"", address - module->bias);
+    }
+    flr_put_byte(extra, '}');
+}
+
+void flr_backtrace_note(const struct flr_backtrace *backtrace, const struct flr_occasion *occasion,
+                        const siginfo_t *info, const struct flr_modules *modules,
+                        struct flr_snapshot *snapshot)
+{
+    static char extra_room[FLR_MAX_FRAMES * (MAX_MODULE_PATH_BYTES + 100) + 256];
+    char text_room[64];
+    struct flr_bytes text = FLR_BYTES_OVER(text_room);
+    struct flr_bytes extra = FLR_BYTES_OVER(extra_room);
+    flr_print(&text, "flightrec: crashed with %s", occasion->signal_name);
+    flr_print(&extra, "\"crash\":{\"signal\":%d,\"signal_name\":\"%s\",\"thread\":%u",
+              occasion->signal, occasion->signal_name, occasion->thread);
+    if (info) {
+        flr_print(&extra, ",\"code\":%d", info->si_code);
+    }
+    /* A signal that was sent has no address, and neither has a fault that the kernel cannot place.
+     */
+    if (info && info->si_code > 0 && info->si_code != SI_KERNEL) {
+        flr_print(&extra, ",\"address\":\"0x%lx\"", (uintptr_t)info->si_addr);
+    }
+    flr_print(&extra, ",\"backtrace_is_whole\":%s,\"backtrace\":[",
+              backtrace->whole ? "true" : "false");
+    for (size_t index = 0; index < backtrace->count; index++) {
+        flr_put(&extra, ",", index > 0);
+        put_frame(&extra, backtrace->frames[index], modules);
+    }
+    FLR_PUT_LITERAL(&extra, "]}");
+    flr_snapshot_note(snapshot, flr_bytes_text(&text), flr_bytes_text(&extra));
+}

@@ -1,0 +1,131 @@
+#include "recorder/crash/crash_dump.h"
+
+#include "recorder/crash/backtrace.h"
+#include "recorder/crash/guard.h"
+#include "recorder/dump/dump.h"
+#include "recorder/host/say.h"
+#include "recorder/host/signals.h"
+#include "recorder/region/drainer.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+/* Shares of the deadline. What the dump can do without gets little, and the last is kept for
+ * closing the file. */
+#define OPTIONAL_STEP_NS (FLR_CRASH_DEADLINE_NS / 10)
+#define CLOSING_NS (FLR_CRASH_DEADLINE_NS / 10)
+
+static void *memory;
+static size_t memory_bytes;
+
+/* Static, since the host's own alternate stack may be small. */
+static struct {
+    const struct flr_fault *fault;
+    struct flr_dump_job *job;
+    struct flr_backtrace backtrace;
+    bool whole;
+} crash;
+
+int flr_crash_dump_prepare(const struct flr_recording *recording)
+{
+    flr_backtrace_prime();
+    /* PROT_NONE is neither counted against a commit limit nor made resident by mlockall. */
+    size_t bytes = flr_dump_memory_bytes(recording);
+    void *mapping =
+        mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED) {
+        return errno;
+    }
+    madvise(mapping, bytes, MADV_DONTDUMP);
+    memory = mapping;
+    memory_bytes = bytes;
+    return 0;
+}
+
+void flr_crash_dump_unprepare(void)
+{
+    if (memory) {
+        munmap(memory, memory_bytes);
+    }
+    memory = NULL;
+}
+
+static void take_snapshot(void *job)
+{
+    flr_dump_take_snapshot(job);
+}
+
+static void list_modules(void *job)
+{
+    flr_dump_list_modules(job);
+}
+
+static void write_file(void *argument)
+{
+    struct flr_dump_job *job = argument;
+    flr_backtrace_note(&crash.backtrace, &job->occasion, crash.fault->info, &job->modules,
+                       &job->snapshot);
+    flr_dump_write(job);
+}
+
+static void finish(void *argument)
+{
+    struct flr_dump_job *job = argument;
+    const struct flr_backing *backing = &job->recording->backing;
+    /* Set first: even the line on stderr can block. */
+    crash.whole = job->error == 0;
+    crash.whole = flr_dump_finish(job) == 0;
+    if (!crash.whole && backing->path[0] != '\0') {
+        flr_say("the crash's events stay in %s", backing->path);
+    }
+}
+
+static void run_step(void (*step)(void *), uint64_t deadline_ns)
+{
+    if (crash.job->error == 0) {
+        int error = flr_guard_run(step, crash.job, crash.fault->signal, deadline_ns);
+        crash.job->error = error != 0 ? error : crash.job->error;
+    }
+}
+
+bool flr_crash_dump_write(const struct flr_recording *recording, const struct flr_fault *fault,
+                          char path[PATH_MAX])
+{
+    /* Threads that are still running must not push the evidence out, of the buffer or, if the dump
+     * fails, of the region. So when the process is sure to die, the hold is never released. */
+    flr_drainer_hold();
+    if (mprotect(memory, memory_bytes, PROT_READ | PROT_WRITE) != 0) {
+        flr_drainer_release();
+        return false;
+    }
+    uint64_t deadline_ns = flr_monotonic_ns() + FLR_CRASH_DEADLINE_NS;
+    char name[FLR_SIGNAL_NAME_BYTES];
+    struct flr_occasion occasion = {.cause = "crash",
+                                    .time_ns = fault->time_ns,
+                                    .thread = fault->thread,
+                                    .signal = fault->signal,
+                                    .signal_name = flr_signal_name(fault->signal, name)};
+    crash.fault = fault;
+    crash.job = flr_dump_begin(memory, recording, &occasion, NULL);
+    crash.whole = false;
+    run_step(take_snapshot, deadline_ns - CLOSING_NS);
+    if (!fault->is_fatal) {
+        flr_drainer_release();
+    }
+    if (crash.job->error == 0) {
+        flr_backtrace_take(&crash.backtrace, fault->signal, fault->info, fault->context,
+                           flr_monotonic_ns() + OPTIONAL_STEP_NS);
+        flr_guard_run(list_modules, crash.job, fault->signal,
+                      flr_monotonic_ns() + OPTIONAL_STEP_NS);
+    }
+    run_step(write_file, deadline_ns - CLOSING_NS);
+    flr_guard_run(finish, crash.job, fault->signal, flr_monotonic_ns() + CLOSING_NS);
+    if (crash.whole) {
+        memcpy(path, crash.job->destination.path, PATH_MAX);
+    }
+    if (!fault->is_fatal) {
+        madvise(memory, memory_bytes, MADV_DONTNEED);
+        mprotect(memory, memory_bytes, PROT_NONE);
+    }
+    return crash.whole;
+}

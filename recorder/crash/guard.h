@@ -1,0 +1,18 @@
+/* guard.h: runs one step of the crash handler so that neither a second fault nor a hang in it can
+ * change how the process ends. Context: one thread at a time, with every signal blocked. */
+#ifndef FLR_CRASH_GUARD_H
+#define FLR_CRASH_GUARD_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Returns 0, -EFAULT or -ETIMEDOUT. The timer raises `signal`, which must reach the crash handler.
+ */
+int flr_guard_run(void (*step)(void *), void *argument, int signal, uint64_t deadline_ns);
+
+/* The crash handler calls this first. It does not return if the thread is inside a step. True if
+ * the signal is the timer of a step that has just ended, and so means nothing. */
+bool flr_guard_intercept(const siginfo_t *info);
+
+#endif

@@ -1,0 +1,24 @@
+/* destination.h: the file that a dump goes to.
+ * A dump is written under a hidden name and then renamed, so nobody sees half of one that is still
+ * being written. No link is followed, and no other user's file is replaced.
+ * Context: async-signal-safe. Functions return 0 or -errno. */
+#ifndef FLR_DUMP_DESTINATION_H
+#define FLR_DUMP_DESTINATION_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+struct flr_destination {
+    int descriptor; /* -1 when not open */
+    bool may_replace;
+    char path[PATH_MAX];
+    char draft[PATH_MAX]; /* empty for a pipe or a device, which is written directly */
+};
+
+/* Set `path` first. Without `may_replace`, anything at the path gives -EEXIST. */
+int flr_destination_open(struct flr_destination *destination, bool may_replace);
+
+/* A dump that is not `whole` is still evidence. It is kept, unless it would replace a file. */
+int flr_destination_close(struct flr_destination *destination, bool whole);
+
+#endif

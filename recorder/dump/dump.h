@@ -1,0 +1,43 @@
+/* dump.h: writes this process's recording to a file.
+ * Context: async-signal-safe, so the crash handler takes the same steps, each under its guard. */
+#ifndef FLR_DUMP_DUMP_H
+#define FLR_DUMP_DUMP_H
+
+#include "recorder/dump/destination.h"
+#include "recorder/dump/modules.h"
+#include "recorder/format/output.h"
+#include "recorder/recording.h"
+
+struct flr_dump_job {
+    const struct flr_recording *recording;
+    struct flr_occasion occasion;
+    const char *path; /* NULL: the next name in the dump folder */
+    bool stopped;
+    int error; /* 0 or -errno, from the first step that failed */
+    struct flr_snapshot snapshot;
+    struct flr_destination destination;
+    struct flr_output output;
+    struct flr_modules modules;
+};
+
+/* A job and all that it works in. Most of it is never touched. */
+size_t flr_dump_memory_bytes(const struct flr_recording *recording);
+
+/* The steps, in order. Notes of the caller's own may be added before `write`. */
+struct flr_dump_job *flr_dump_begin(void *memory, const struct flr_recording *recording,
+                                    const struct flr_occasion *occasion, const char *path);
+void flr_dump_take_snapshot(struct flr_dump_job *job);
+void flr_dump_list_modules(struct flr_dump_job *job);
+void flr_dump_write(struct flr_dump_job *job);
+
+/* Closes the file, and tells the user of a new name or a failure. Returns 0 or -errno. */
+int flr_dump_finish(struct flr_dump_job *job);
+
+/* All of the steps, in memory of its own. */
+int flr_dump_now(const struct flr_recording *recording, const struct flr_occasion *occasion,
+                 const char *path, bool stopped);
+
+/* Warns at start about a dump folder that would fail at the crash. */
+void flr_dump_check_folder(const struct flr_recording *recording);
+
+#endif

@@ -1,0 +1,204 @@
+#include "recorder/dump/modules.h"
+
+#include "recorder/text/print.h"
+#include "runtime/text.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    MAX_PROGRAM_HEADERS = 64,
+    MAX_NOTES = 16
+};
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    bool executable;
+    const char *path;
+};
+
+static uint64_t take_hex(const char **at)
+{
+    uint64_t value = 0;
+    for (; (**at >= '0' && **at <= '9') || (**at >= 'a' && **at <= 'f'); ++*at) {
+        value = value << 4 | (uint64_t)(**at <= '9' ? **at - '0' : **at - 'a' + 10);
+    }
+    return value;
+}
+
+static void skip_field(const char **at)
+{
+    *at += strcspn(*at, " ");
+    *at += strspn(*at, " ");
+}
+
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+static struct mapping parse_mapping(const char *line)
+{
+    struct mapping mapping = {.start = take_hex(&line)};
+    line += *line == '-';
+    mapping.end = take_hex(&line);
+    skip_field(&line);
+    mapping.executable = strnlen(line, 3) == 3 && line[2] == 'x';
+    skip_field(&line);
+    mapping.offset = take_hex(&line);
+    for (int field = 0; field < 3; field++) {
+        skip_field(&line);
+    }
+    mapping.path = line;
+    return mapping;
+}
+
+/* A module is a file mapped from its start, and then in part as code. `next` is the candidate. */
+static void take_mapping(struct flr_modules *modules, struct mapping mapping,
+                         struct flr_module **next)
+{
+    if (mapping.path[0] != '/' && strcmp(mapping.path, "[vdso]") != 0) {
+        return;
+    }
+    bool continues = *next && mapping.offset != 0 &&
+                     strncmp(mapping.path, (*next)->path, sizeof(*next)->path - 1) == 0;
+    if (!continues) {
+        if (mapping.offset != 0 || modules->count == FLR_MAX_MODULES) {
+            return;
+        }
+        *next = &modules->modules[modules->count];
+        (*next)->start = (*next)->bias = mapping.start;
+        (*next)->build_id_bytes = 0;
+        struct flr_bytes path = FLR_BYTES_OVER((*next)->path);
+        flr_print(&path, "%s", mapping.path);
+        flr_bytes_string(&path);
+    }
+    (*next)->end = mapping.end;
+    if (mapping.executable && *next == &modules->modules[modules->count]) {
+        modules->count++;
+    }
+}
+
+static void read_mappings(struct flr_modules *modules, int file)
+{
+    struct flr_module *next = NULL;
+    size_t held = 0;
+    for (ssize_t got = 0;
+         (got = read(file, modules->scratch + held, sizeof modules->scratch - held)) > 0;) {
+        char *line = modules->scratch;
+        char *end = line + held + got;
+        for (char *stop = NULL; (stop = memchr(line, '\n', (size_t)(end - line))) != NULL;
+             line = stop + 1) {
+            *stop = '\0';
+            take_mapping(modules, parse_mapping(line), &next);
+        }
+        held = (size_t)(end - line) % sizeof modules->scratch;
+        memmove(modules->scratch, line, held);
+    }
+}
+
+/* Through a pipe, so that memory which has just been unmapped gives an error and not a fault. The
+ * call is a raw one, because sanitizers would object to the address. */
+static bool peek(const int channel[2], void *to, uint64_t address, size_t size)
+{
+    long sent = syscall(SYS_write, channel[1], address, size);
+    return sent > 0 && read(channel[0], to, (size_t)sent) == (ssize_t)size;
+}
+
+static void read_build_id(const int channel[2], struct flr_module *module,
+                          const Elf64_Phdr *segment)
+{
+    uint64_t address = module->bias + segment->p_vaddr;
+    uint64_t end = address + segment->p_filesz;
+    uint64_t alignment = segment->p_align == 8 ? 8 : 4;
+    struct {
+        Elf64_Nhdr header;
+        char owner[4];
+    } note;
+    for (int notes = 0;
+         notes < MAX_NOTES && address < end && peek(channel, &note, address, sizeof note);
+         notes++) {
+        uint64_t content =
+            flr_round_up(address + sizeof note.header + note.header.n_namesz, alignment);
+        if (note.header.n_type == NT_GNU_BUILD_ID &&
+            memcmp(note.owner, "GNU", sizeof note.owner) == 0 &&
+            note.header.n_descsz <= FLR_MAX_BUILD_ID_BYTES &&
+            peek(channel, module->build_id, content, note.header.n_descsz)) {
+            module->build_id_bytes = note.header.n_descsz;
+        }
+        address = flr_round_up(content + note.header.n_descsz, alignment);
+    }
+}
+
+static void read_headers(const int channel[2], struct flr_module *module)
+{
+    Elf64_Ehdr file;
+    if (!peek(channel, &file, module->start, sizeof file) ||
+        memcmp(file.e_ident, ELFMAG, SELFMAG) != 0) {
+        return;
+    }
+    /* Loadable segments are listed before notes, so the bias is known by then. */
+    Elf64_Phdr segment;
+    bool loaded = false;
+    for (size_t index = 0;
+         index < flr_min(file.e_phnum, MAX_PROGRAM_HEADERS) &&
+         peek(channel, &segment, module->start + file.e_phoff + index * sizeof segment,
+              sizeof segment);
+         index++) {
+        if (segment.p_type == PT_LOAD && !loaded) {
+            module->bias = module->start - (segment.p_vaddr - segment.p_offset);
+            loaded = true;
+        } else if (segment.p_type == PT_NOTE) {
+            read_build_id(channel, module, &segment);
+        }
+    }
+}
+
+void flr_modules_read(struct flr_modules *modules)
+{
+    modules->count = 0;
+    /* /proc/self/maps is empty once the main thread has ended. */
+    int file = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return;
+    }
+    read_mappings(modules, file);
+    close(file);
+
+    int channel[2];
+    if (pipe2(channel, O_CLOEXEC | O_NONBLOCK) == 0) {
+        for (size_t index = 0; index < modules->count; index++) {
+            read_headers(channel, &modules->modules[index]);
+        }
+        close(channel[0]);
+        close(channel[1]);
+    }
+}
+
+const struct flr_module *flr_modules_find(const struct flr_modules *modules, uint64_t address)
+{
+    for (size_t index = 0; index < modules->count; index++) {
+        if (address >= modules->modules[index].start && address < modules->modules[index].end) {
+            return &modules->modules[index];
+        }
+    }
+    return NULL;
+}
+
+void flr_modules_note(struct flr_modules *modules, struct flr_snapshot *snapshot)
+{
+    for (size_t index = 0; index < modules->count; index++) {
+        const struct flr_module *module = &modules->modules[index];
+        struct flr_bytes extra = FLR_BYTES_OVER(modules->scratch);
+        flr_print(&extra, "\"module\":{\"start\":\"0x%lx\",\"end\":\"0x%lx\",\"bias\":\"0x%lx\"",
+                  module->start, module->end, module->bias);
+        flr_put_json_member(&extra, "path", module->path);
+        FLR_PUT_LITERAL(&extra, ",\"build_id\":\"");
+        for (uint32_t byte = 0; byte < module->build_id_bytes; byte++) {
+            flr_print(&extra, "%02x", module->build_id[byte]);
+        }
+        FLR_PUT_LITERAL(&extra, "\"}");
+        flr_snapshot_note(snapshot, (struct flr_text)FLR_TEXT("flightrec: a loaded module"),
+                          flr_bytes_text(&extra));
+    }
+}

@@ -1,0 +1,194 @@
+/* Pairs: trigger-ready and trigger-free (trigger.state). */
+#include "recorder/dump/requests.h"
+
+#include "recorder/crash/altstack.h"
+#include "recorder/dump/dump.h"
+#include "recorder/host/last_thread.h"
+#include "recorder/host/signals.h"
+#include "runtime/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define MAX_REASON_BYTES 500
+#define LAST_THREAD_PERIOD_NS (250 * FLR_NS_PER_MS)
+
+enum trigger_state {
+    TRIGGER_FREE,
+    TRIGGER_FILLING,
+    TRIGGER_READY
+};
+
+static struct {
+    _Atomic int state;
+    flr_word not_before_ns;
+    flr_word repeats;
+    uint64_t time_ns;
+    uint32_t thread;
+    char reason[MAX_REASON_BYTES + 1];
+} trigger;
+
+static flr_doorbell doorbell;
+static flr_word signalled_ns; /* 0: no request */
+static _Atomic bool quit;
+static pthread_t thread;
+static int taken_signal;
+static struct sigaction displaced;
+
+void flr_trigger(const char *reason)
+{
+    int saved_errno = errno;
+    if (flr_recording_enter()) {
+        uint64_t now_ns = flr_monotonic_ns();
+        int state = TRIGGER_FREE;
+        /* ORDER(trigger-free) acquire: the last reason has been written out. */
+        if (now_ns >= FLR_PEEK(&trigger.not_before_ns) &&
+            atomic_compare_exchange_strong(&trigger.state, &state, TRIGGER_FILLING)) {
+            bool cut = false;
+            struct flr_text text = flr_text_take(reason ? reason : "", MAX_REASON_BYTES, &cut);
+            memcpy(trigger.reason, text.bytes, text.length);
+            trigger.reason[text.length] = '\0';
+            trigger.time_ns = now_ns;
+            trigger.thread = flr_thread_id();
+            /* ORDER(trigger-ready) release */
+            atomic_store_explicit(&trigger.state, TRIGGER_READY, memory_order_release);
+            flr_doorbell_ring(&doorbell);
+        } else {
+            FLR_COUNT(&trigger.repeats, 1);
+        }
+        flr_recording_leave();
+    }
+    errno = saved_errno;
+}
+
+static void on_dump_signal(int signal, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+    FLR_POKE(&signalled_ns, flr_monotonic_ns());
+    flr_doorbell_ring(&doorbell);
+    errno = saved_errno;
+    if (flr_is_handler(&displaced)) {
+        flr_call_handler(&displaced, signal, info, context);
+    }
+}
+
+static void serve_signal(const struct flr_recording *recording)
+{
+    uint64_t time_ns = atomic_exchange(&signalled_ns, 0);
+    if (time_ns != 0) {
+        char name[FLR_SIGNAL_NAME_BYTES];
+        int signal = recording->settings.signal;
+        flr_dump_now(recording,
+                     &(struct flr_occasion){.cause = "signal",
+                                            .time_ns = time_ns,
+                                            .signal = signal,
+                                            .signal_name = flr_signal_name(signal, name)},
+                     NULL, false);
+    }
+}
+
+/* Returns how long until it needs to be called again. */
+static uint64_t serve_trigger(const struct flr_recording *recording, bool last_chance)
+{
+    /* ORDER(trigger-ready) acquire */
+    if (atomic_load_explicit(&trigger.state, memory_order_acquire) != TRIGGER_READY) {
+        return FLR_FOREVER;
+    }
+    uint64_t now_ns = flr_monotonic_ns();
+    uint64_t due_ns = trigger.time_ns + recording->settings.after_ns;
+    if (now_ns < due_ns && !last_chance) {
+        return due_ns - now_ns;
+    }
+    FLR_POKE(&trigger.not_before_ns, now_ns + recording->settings.cooldown_ns);
+    char reason[sizeof trigger.reason];
+    memcpy(reason, trigger.reason, sizeof reason);
+    struct flr_occasion occasion = {.cause = "trigger",
+                                    .time_ns = trigger.time_ns,
+                                    .thread = trigger.thread,
+                                    .reason = reason,
+                                    .repeats = atomic_exchange(&trigger.repeats, 0)};
+    /* ORDER(trigger-free) release: what happens while this dump is written can ask for the next. */
+    atomic_store_explicit(&trigger.state, TRIGGER_FREE, memory_order_release);
+    flr_dump_now(recording, &occasion, NULL, false);
+    return 0;
+}
+
+static void *serve(void *recording)
+{
+    flr_altstack_provide();
+    for (bool last_chance = false; !last_chance;) {
+        last_chance = atomic_load(&quit);
+        serve_signal(recording);
+        uint64_t wait_ns = serve_trigger(recording, last_chance);
+        if (flr_watched_thread_has_ended() && !last_chance) {
+            if (flr_host_threads_are_gone()) {
+                exit(0); /* as the host's last thread would have */
+            }
+            wait_ns = flr_min(wait_ns, LAST_THREAD_PERIOD_NS);
+        }
+        if (!last_chance && !atomic_load(&quit)) {
+            flr_doorbell_wait(&doorbell, wait_ns);
+        }
+    }
+    return NULL;
+}
+
+static void take_signal(const struct flr_settings *settings)
+{
+    struct sigaction current;
+    if (settings->signal == 0 || sigaction(settings->signal, NULL, &current) != 0 ||
+        (current.sa_handler != SIG_DFL && !settings->signal_is_chosen)) {
+        return;
+    }
+    /* Still taken: the host put its handler over ours, and may be passing the signal on. */
+    if (taken_signal == settings->signal && flr_is_handler(&current)) {
+        return;
+    }
+    struct sigaction action = {.sa_sigaction = on_dump_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    if (flr_is_handler(&current)) {
+        action.sa_flags = SA_SIGINFO | (current.sa_flags & (SA_RESTART | SA_ONSTACK));
+    }
+    sigemptyset(&action.sa_mask);
+    displaced = current;
+    taken_signal = settings->signal;
+    sigaction(taken_signal, &action, NULL);
+}
+
+int flr_requests_start(const struct flr_recording *recording)
+{
+    atomic_store(&quit, false);
+    atomic_store(&signalled_ns, 0);
+    atomic_store(&trigger.state, TRIGGER_FREE);
+    atomic_store(&trigger.not_before_ns, 0);
+    atomic_store(&trigger.repeats, 0);
+    flr_last_thread_watch(&doorbell);
+    int error = flr_start_own_thread(&thread, "flightrec-dump", serve, (void *)recording);
+    if (error == 0) {
+        take_signal(&recording->settings);
+    } else {
+        flr_last_thread_unwatch();
+    }
+    return error;
+}
+
+void flr_requests_forget(void)
+{
+    struct sigaction current;
+    if (taken_signal != 0 && sigaction(taken_signal, NULL, &current) == 0 &&
+        current.sa_sigaction == on_dump_signal) {
+        sigaction(taken_signal, &displaced, NULL);
+        taken_signal = 0;
+    }
+    flr_last_thread_unwatch();
+}
+
+void flr_requests_stop(void)
+{
+    atomic_store(&quit, true);
+    flr_doorbell_ring(&doorbell);
+    if (!pthread_equal(thread, pthread_self())) {
+        pthread_join(thread, NULL);
+    }
+    flr_requests_forget();
+}

@@ -1,0 +1,17 @@
+/* requests.h: dumps that are asked for by a signal or a trigger, and the thread that writes them.
+ */
+#ifndef FLR_DUMP_REQUESTS_H
+#define FLR_DUMP_REQUESTS_H
+
+#include "recorder/recording.h"
+
+/* Starts the thread and takes the dump signal. Returns 0 or an errno value. */
+int flr_requests_start(const struct flr_recording *recording);
+
+/* Writes what has been asked for already, ends the thread and gives the signal back. */
+void flr_requests_stop(void);
+
+/* In a forked child, which has no such thread. */
+void flr_requests_forget(void);
+
+#endif

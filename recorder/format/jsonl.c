@@ -1,0 +1,217 @@
+#include "recorder/format/jsonl.h"
+
+#include "recorder/text/decimal.h"
+#include "recorder/text/print.h"
+#include "runtime/system.h"
+
+/* What is left of a row for its texts and `extra`, were every key and number at its longest. */
+#define TEXT_BUDGET_BYTES (FLR_JSONL_MAX_ROW_BYTES - 4 * FLR_KIB)
+
+#define FIRST_KEYED_FIELD FLR_FIELD_ID
+
+struct row {
+    struct flr_bytes bytes;
+    size_t text_budget;
+    bool cut;
+    bool clamped;
+};
+
+static struct row open_row(struct flr_output *output)
+{
+    return (struct row){.bytes = {.data = flr_output_room(output, FLR_JSONL_MAX_ROW_BYTES),
+                                  .capacity = FLR_JSONL_MAX_ROW_BYTES},
+                        .text_budget = TEXT_BUDGET_BYTES};
+}
+
+static void put_unsigned(struct row *row, uint64_t value)
+{
+    row->clamped |= value > INT64_MAX;
+    flr_put_u64(&row->bytes, flr_min(value, INT64_MAX));
+}
+
+#define PUT_NUMBER(row, key, value) \
+    (FLR_PUT_LITERAL(&(row)->bytes, ",\"" key "\":"), put_unsigned(row, value))
+
+static void put_text(struct row *row, struct flr_text text)
+{
+    size_t before = row->bytes.used;
+    row->cut |= !flr_put_json_text(&row->bytes, text, row->text_budget);
+    row->text_budget = flr_excess(row->text_budget, row->bytes.used - before);
+}
+
+/* JSON cannot be cut, so `extra` has first call on the budget, and goes whole or not at all. */
+static struct flr_text budget_extra(struct row *row, struct flr_text extra)
+{
+    if (extra.length > row->text_budget) {
+        row->cut = true;
+        extra.length = 0;
+    }
+    row->text_budget -= extra.length;
+    return extra;
+}
+
+static void put_field(struct row *row, enum flr_field field, union flr_value value)
+{
+    const struct flr_field_info *info = &flr_fields[field];
+    if ((info->type != FLR_TYPE_BOOL && info->omit == FLR_OMIT_ZERO && value.u64 == 0) ||
+        (info->type == FLR_TYPE_F64 && !__builtin_isfinite(value.f64))) {
+        return;
+    }
+    FLR_PUT_LITERAL(&row->bytes, ",\"");
+    flr_put(&row->bytes, info->key.bytes, info->key.length);
+    FLR_PUT_LITERAL(&row->bytes, "\":");
+    switch (info->type) {
+    case FLR_TYPE_U32:
+    case FLR_TYPE_U64:
+        put_unsigned(row, value.u64);
+        break;
+    case FLR_TYPE_I64:
+        flr_put_i64(&row->bytes, value.i64);
+        break;
+    case FLR_TYPE_F64:
+        flr_put_f64(&row->bytes, value.f64);
+        break;
+    case FLR_TYPE_BOOL:
+        FLR_PUT_LITERAL(&row->bytes, "true");
+        break;
+    case FLR_TYPE_TEXT:
+        put_text(row, value.text);
+        break;
+    }
+}
+
+/* Members are written with a comma before them. This turns the first comma into the brace. */
+static void close_object(struct flr_bytes *bytes, size_t start)
+{
+    bytes->data[start] = '{';
+    flr_put_byte(bytes, '}');
+}
+
+static void put_exact_number(struct flr_bytes *bytes, const char *key, uint64_t value)
+{
+    if (value > INT64_MAX) {
+        flr_print(bytes, ",\"%s\":\"%lu\"", key, value);
+    }
+}
+
+static void put_exact(struct flr_bytes *bytes, const struct flr_event *event)
+{
+    FLR_PUT_LITERAL(bytes, ",\"exact\":");
+    size_t start = bytes->used;
+    put_exact_number(bytes, "seq", event->seq);
+    put_exact_number(bytes, "time_ns", event->time_ns);
+    put_exact_number(bytes, "thread", event->thread);
+    for (uint64_t rest = event->present; rest != 0;) {
+        enum flr_field field = flr_take_field(&rest);
+        if (flr_fields[field].type == FLR_TYPE_U64 || flr_fields[field].type == FLR_TYPE_U32) {
+            put_exact_number(bytes, flr_fields[field].key.bytes, event->values[field].u64);
+        }
+    }
+    close_object(bytes, start);
+}
+
+static void put_extra(struct flr_bytes *bytes, struct flr_text extra)
+{
+    if (extra.length != 0) {
+        flr_put_byte(bytes, ',');
+        flr_put(bytes, extra.bytes, extra.length);
+    }
+}
+
+static void put_ours(struct row *row, const struct flr_event *event, struct flr_text extra)
+{
+    struct flr_bytes *bytes = &row->bytes;
+    FLR_PUT_LITERAL(bytes, ",\"flightrec\":");
+    size_t start = bytes->used;
+    if (event->carried) {
+        FLR_PUT_LITERAL(bytes, ",\"carried\":true");
+    }
+    if (event->uncertain) {
+        FLR_PUT_LITERAL(bytes, ",\"uncertain\":true");
+    }
+    if (row->cut) {
+        FLR_PUT_LITERAL(bytes, ",\"cut\":true");
+    }
+    if (row->clamped) {
+        put_exact(bytes, event);
+    }
+    if (event->gap.count != 0) {
+        FLR_PUT_LITERAL(bytes, ",\"gap\":{\"thread\":");
+        put_unsigned(row, event->gap.thread);
+        flr_put_json_member(bytes, "cause", flr_loss_names[event->gap.cause]);
+        PUT_NUMBER(row, "count", event->gap.count);
+        PUT_NUMBER(row, "since_ns", event->gap.since_ns);
+        flr_put_byte(bytes, '}');
+    }
+    put_extra(bytes, extra);
+    close_object(bytes, start);
+}
+
+void flr_jsonl_event(struct flr_output *output, const struct flr_event *event)
+{
+    struct row row = open_row(output);
+    row.cut = flr_event_has(event, FLR_FIELD_CUT);
+    struct flr_text extra = budget_extra(&row, event->extra);
+    FLR_PUT_LITERAL(&row.bytes, "{\"schema\":\"" FLR_EVENT_SCHEMA "\",\"v\":0");
+    PUT_NUMBER(&row, "seq", event->seq);
+    FLR_PUT_LITERAL(&row.bytes, ",\"kind\":\"");
+    flr_put(&row.bytes, flr_kind_names[event->kind].bytes, flr_kind_names[event->kind].length);
+    flr_put_byte(&row.bytes, '"');
+    PUT_NUMBER(&row, "time_ns", event->time_ns);
+    PUT_NUMBER(&row, "thread", event->thread);
+    for (uint64_t rest = event->present & ~(FLR_BIT(FIRST_KEYED_FIELD) - 1); rest != 0;) {
+        enum flr_field field = flr_take_field(&rest);
+        put_field(&row, field, event->values[field]);
+    }
+    if (event->carried || event->uncertain || row.cut || row.clamped || event->gap.count != 0 ||
+        extra.length != 0) {
+        put_ours(&row, event, extra);
+    }
+    FLR_PUT_LITERAL(&row.bytes, "}\n");
+    output->used += row.bytes.used;
+}
+
+#define PUT_COUNTER(name) PUT_NUMBER(row, #name, report->name);
+
+static void put_ledger(struct row *row, const struct flr_report *report)
+{
+    struct flr_text extra = budget_extra(row, report->extra);
+    FLR_PUT_LITERAL(&row->bytes, ",\"flightrec\":{\"lost\":");
+    size_t start = row->bytes.used;
+    for (int cause = 0; cause < FLR_LOSS_COUNT; cause++) {
+        if (cause != FLR_LOSS_CORRUPT || report->lost[cause] != 0) {
+            flr_print(&row->bytes, ",\"%s\":", flr_loss_names[cause]);
+            put_unsigned(row, report->lost[cause]);
+        }
+    }
+    close_object(&row->bytes, start);
+    FLR_LEDGER_COUNTERS(PUT_COUNTER)
+    if (report->damage.length != 0) {
+        FLR_PUT_LITERAL(&row->bytes, ",\"damage\":");
+        put_text(row, report->damage);
+    }
+    put_extra(&row->bytes, extra);
+    flr_put_byte(&row->bytes, '}');
+}
+
+static void put_report(struct row *row, const struct flr_report *report)
+{
+    flr_print(&row->bytes,
+              "{\"schema\":\"" FLR_REPORT_SCHEMA "\",\"policy\":\"%s\",\"state\":\"%s\"",
+              report->stop_when_full ? "stop_when_full" : "overwrite_oldest",
+              report->full ? "full" : "accepting");
+    FLR_REPORT_COUNTERS(PUT_COUNTER)
+    flr_print(&row->bytes, ",\"discarding_oversized_event\":%s",
+              report->discarding_oversized_event ? "true" : "false");
+    if (report->has_ledger) {
+        put_ledger(row, report);
+    }
+    FLR_PUT_LITERAL(&row->bytes, "}\n");
+}
+
+void flr_jsonl_report(struct flr_output *output, const struct flr_report *report)
+{
+    struct row row = open_row(output);
+    put_report(&row, report);
+    output->used += row.bytes.used;
+}

@@ -1,0 +1,61 @@
+#include "recorder/host/say.h"
+
+#include "recorder/host/signals.h"
+#include "recorder/text/print.h"
+#include "runtime/system.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LINE_BYTES = 1024
+};
+
+static _Atomic uint64_t stderr_device;
+static _Atomic uint64_t stderr_inode;
+
+void flr_say_init(void)
+{
+    struct stat status = {0};
+    fstat(STDERR_FILENO, &status);
+    FLR_POKE(&stderr_device, status.st_dev);
+    FLR_POKE(&stderr_inode, status.st_ino);
+}
+
+void flr_say(const char *format, ...)
+{
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) != 0 || status.st_dev != FLR_PEEK(&stderr_device) ||
+        status.st_ino != FLR_PEEK(&stderr_inode)) {
+        return;
+    }
+    uint8_t room[LINE_BYTES];
+    struct flr_bytes line = {.data = room, .capacity = sizeof room - 1};
+    FLR_PUT_LITERAL(&line, "flightrec: ");
+    va_list arguments;
+    va_start(arguments, format);
+    flr_print_list(&line, format, arguments);
+    va_end(arguments);
+    for (size_t index = 0; index < line.used; index++) {
+        room[index] = room[index] < ' ' || room[index] == 0x7F ? '?' : room[index];
+    }
+    room[line.used] = '\n';
+
+    struct flr_write_shield shield;
+    flr_write_shield_raise(&shield);
+    ssize_t nowhere_to_complain = write(STDERR_FILENO, room, line.used + 1);
+    (void)nowhere_to_complain;
+    flr_write_shield_lower(&shield);
+}
+
+/* strerror may load a translation, which allocates. */
+const char *flr_error_text(int error)
+{
+#if __GLIBC_PREREQ(2, 32)
+    const char *text = strerrordesc_np(error);
+#else
+    const char *text = error >= 0 && error < sys_nerr ? sys_errlist[error] : NULL;
+#endif
+    return text ? text : "Unknown error";
+}

@@ -1,0 +1,16 @@
+/* say.h: tells the user something, in one line on stderr, without disturbing the host.
+ * Context: async-signal-safe; may change errno. */
+#ifndef FLR_HOST_SAY_H
+#define FLR_HOST_SAY_H
+
+/* Notes which file stderr is. If the host later closes it and reuses the number, nothing is said.
+ */
+void flr_say_init(void);
+
+/* The format is flr_print's. Control characters are shown as `?`. */
+void flr_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* As strerror, in English. */
+const char *flr_error_text(int error);
+
+#endif

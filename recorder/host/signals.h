@@ -1,0 +1,41 @@
+/* signals.h: names of signals, and manners towards the host's use of them.
+ * Context: async-signal-safe, but for flr_start_own_thread. */
+#ifndef FLR_HOST_SIGNALS_H
+#define FLR_HOST_SIGNALS_H
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+
+#define FLR_CRASH_SIGNAL_COUNT 5
+extern const int flr_crash_signals[FLR_CRASH_SIGNAL_COUNT];
+
+bool flr_is_crash_signal(int signal);
+
+/* Every signal but the crash signals. */
+void flr_fill_harmless_signals(sigset_t *set);
+
+#define FLR_SIGNAL_NAME_BYTES 16
+
+/* Such as "SIGUSR2" or "SIGRTMIN+3". */
+const char *flr_signal_name(int signal, char name[FLR_SIGNAL_NAME_BYTES]);
+
+bool flr_is_handler(const struct sigaction *action);
+
+/* Runs a handler as the kernel would have, with its mask, and leaves that mask in place. */
+void flr_call_handler(const struct sigaction *action, int signal, siginfo_t *info, void *context);
+
+/* A write can raise SIGPIPE or SIGXFSZ, which would kill the host. Between these two calls it
+ * only fails. */
+struct flr_write_shield {
+    sigset_t mask;
+    sigset_t pending;
+};
+
+void flr_write_shield_raise(struct flr_write_shield *shield);
+void flr_write_shield_lower(const struct flr_write_shield *shield);
+
+/* Starts a thread that takes none of the host's signals. Returns 0 or an errno value. */
+int flr_start_own_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+#endif

@@ -1,0 +1,116 @@
+#include "recorder/packed/chunk.h"
+
+#include "runtime/sites.h"
+
+#define PUT_MEMBER(name) flr_put_varint(bytes, tally->name);
+#define GET_MEMBER(name) tally->name = flr_get_varint(cursor);
+
+void flr_put_tally(struct flr_bytes *bytes, const struct flr_tally *tally)
+{
+    FLR_TALLY_MEMBERS(PUT_MEMBER)
+}
+
+void flr_get_tally(struct flr_cursor *cursor, struct flr_tally *tally)
+{
+    FLR_TALLY_MEMBERS(GET_MEMBER)
+}
+
+void flr_put_chunk_header(struct flr_bytes *bytes, const struct flr_chunk *chunk)
+{
+    flr_put_varint(bytes, chunk->track);
+    flr_put_tally(bytes, &chunk->tally);
+    flr_put_varint(bytes, chunk->events);
+    flr_put_varint(bytes, chunk->tally.last_ns - chunk->base_ns);
+    flr_put_varint(bytes, chunk->gap_until_ns);
+    if (chunk->gap_until_ns != 0) {
+        flr_put_varint(bytes, chunk->gap_since_ns);
+    }
+}
+
+bool flr_get_chunk_header(struct flr_cursor *cursor, struct flr_chunk *chunk)
+{
+    chunk->track = (uint32_t)flr_get_below(cursor, FLR_MAX_TRACKS);
+    flr_get_tally(cursor, &chunk->tally);
+    chunk->events = flr_get_varint(cursor);
+    chunk->base_ns = chunk->tally.last_ns - flr_get_varint(cursor);
+    chunk->gap_until_ns = flr_get_varint(cursor);
+    chunk->gap_since_ns = chunk->gap_until_ns != 0 ? flr_get_varint(cursor) : 0;
+    return !cursor->bad && chunk->events <= chunk->tally.last_seq &&
+           chunk->events <= (uint64_t)(cursor->end - cursor->at);
+}
+
+uint64_t flr_chunk_newest_ns(const struct flr_chunk *chunk)
+{
+    return flr_max(chunk->tally.last_ns, chunk->gap_until_ns);
+}
+
+void flr_chunk_history_reset(struct flr_chunk_history *history)
+{
+    history->depth = 0;
+    history->last_site = 0;
+    history->open_zones[0] = 0;
+    memset(history->site_after, 0, sizeof history->site_after);
+    flr_field_history_reset(&history->fields);
+}
+
+void flr_chunk_reader_open(struct flr_chunk_reader *reader, const struct flr_chunk *chunk,
+                           struct flr_cursor events)
+{
+    reader->cursor = events;
+    reader->track = chunk->track;
+    reader->thread = flr_tally_thread(&chunk->tally);
+    reader->events_left = chunk->events;
+    reader->seq = chunk->tally.last_seq - chunk->events;
+    reader->time_ns = chunk->base_ns;
+    flr_chunk_history_reset(&reader->history);
+}
+
+static void read_body(struct flr_chunk_reader *reader, enum flr_op op, struct flr_event *event)
+{
+    struct flr_chunk_history *history = &reader->history;
+    if (op == FLR_OP_END_INNERMOST) {
+        flr_event_reset(event, FLR_KIND_ZONE_END);
+        flr_event_set_u64(event, FLR_FIELD_ID, history->open_zones[history->depth]);
+        if (history->depth == 0) {
+            flr_cursor_fail(&reader->cursor);
+        } else {
+            history->depth--;
+        }
+    } else if (op == FLR_OP_FIELDS) {
+        flr_get_fields(&reader->cursor, &history->fields, event,
+                       history->open_zones[history->depth]);
+    } else {
+        uint16_t *guess = flr_site_guess(history);
+        if (op == FLR_OP_BEGIN) {
+            *guess = (uint16_t)flr_get_below(&reader->cursor, FLR_MAX_SITES);
+        }
+        history->last_site = *guess;
+        flr_event_reset(event, FLR_KIND_ZONE_BEGIN);
+        flr_event_set_u64(event, FLR_FIELD_SITE, *guess);
+    }
+}
+
+bool flr_chunk_reader_next(struct flr_chunk_reader *reader, struct flr_event *event)
+{
+    if (reader->events_left == 0) {
+        return false;
+    }
+    struct flr_chunk_history *history = &reader->history;
+    uint64_t lead = flr_get_varint(&reader->cursor);
+    read_body(reader, (enum flr_op)(lead & (FLR_BIT(FLR_OP_BITS) - 1)), event);
+    bool begins = event->kind == FLR_KIND_ZONE_BEGIN;
+    if (reader->cursor.bad || (begins && history->depth == FLR_CHUNK_DEPTH)) {
+        return false;
+    }
+    reader->events_left--;
+    reader->seq++;
+    reader->time_ns += lead >> FLR_OP_BITS;
+    event->time_ns = reader->time_ns;
+    event->thread = reader->thread;
+    if (begins) {
+        uint64_t id = flr_zone_id(reader->track, reader->seq);
+        history->open_zones[++history->depth] = id;
+        flr_event_set_u64(event, FLR_FIELD_ID, id);
+    }
+    return true;
+}

@@ -1,0 +1,443 @@
+#include "recorder/packed/window.h"
+
+#include "recorder/text/print.h"
+
+#define NO_CHUNK UINT32_MAX
+#define MIN_CHUNK_FRAME_BYTES (FLR_FRAME_HEADER_BYTES + 16)
+
+struct chunk_link {
+    size_t offset;
+    uint32_t next; /* the same track's next chunk */
+    uint32_t rows; /* of its events, those inside the window */
+};
+
+/* One track's place in the merge. */
+struct lane {
+    struct flr_tally tally; /* after `chunk` */
+    uint32_t chunk;
+    uint32_t next_chunk;
+    bool has_event; /* if not, and the lane is queued, it has only gaps to tell of */
+    struct flr_gap gaps[FLR_LOSS_COUNT]; /* waiting for a row */
+    uint64_t gap_until_ns;
+    uint32_t waiting_gaps; /* a bit for each cause in `gaps` */
+    struct flr_chunk_reader reader;
+    struct flr_event event;
+};
+
+enum stage {
+    GATHERING,
+    FOLDING,
+    GIVING_ROWS
+};
+
+struct flr_window {
+    const uint8_t *image;
+    enum stage stage;
+    struct flr_facts facts;
+    const char *fault;
+    bool has_base;      /* a checkpoint was read, or a chunk came before any */
+    bool advance_first; /* the first lane's event has been given out */
+    uint32_t tracks;
+    uint32_t chunks;
+    uint64_t lost[FLR_LOSS_COUNT];
+    uint64_t older_events; /* by sequence numbers: all before the window that is not carried */
+    uint64_t unreported_gap;
+    uint32_t ledger_track; /* where the ledger rows have got to */
+    struct flr_heap merge;
+    struct flr_heap carried;
+    struct flr_event made; /* a row of our own */
+    char made_text[128];
+    char made_extra[384];
+
+    struct flr_tally base[FLR_MAX_TRACKS];
+    uint32_t first_chunk[FLR_MAX_TRACKS];
+    uint32_t last_chunk[FLR_MAX_TRACKS];
+    struct flr_heap_item merge_items[FLR_MAX_TRACKS];
+    struct flr_heap_item carried_items[FLR_MAX_LIVE_ENTRIES];
+    struct flr_live live;
+    struct lane lanes[FLR_MAX_TRACKS];
+    struct chunk_link links[];
+};
+
+size_t flr_window_bytes(size_t image_bytes)
+{
+    return sizeof(struct flr_window) +
+           image_bytes / MIN_CHUNK_FRAME_BYTES * sizeof(struct chunk_link);
+}
+
+struct flr_window *flr_window_init(void *memory, const uint8_t *image)
+{
+    struct flr_window *window = memory;
+    memset(window, 0, offsetof(struct flr_window, base));
+    window->image = image;
+    window->merge.items = window->merge_items;
+    window->carried.items = window->carried_items;
+    return window;
+}
+
+static void cover_tracks(struct flr_window *window, uint32_t tracks, bool clear_base)
+{
+    for (; window->tracks < tracks; window->tracks++) {
+        window->first_chunk[window->tracks] = NO_CHUNK;
+        if (clear_base) {
+            window->base[window->tracks] = (struct flr_tally){0};
+        }
+    }
+}
+
+static void begin_live_state(struct flr_window *window)
+{
+    if (!window->has_base) {
+        window->has_base = true;
+        flr_live_init(&window->live,
+                      window->facts.buffer_bytes != 0 ? window->facts.buffer_bytes : UINT64_MAX,
+                      false);
+    }
+}
+
+static bool read_base(struct flr_window *window, struct flr_cursor cursor)
+{
+    begin_live_state(window);
+    struct flr_totals totals;
+    flr_get_totals(&cursor, &totals);
+    cover_tracks(window, flr_get_tallies(&cursor, window->base), false);
+    flr_get_live(&cursor, &window->live);
+
+    window->lost[FLR_LOSS_EVICTED] = flr_min(window->facts.evicted_events, totals.packed);
+    window->lost[FLR_LOSS_EXPIRED] = totals.packed - window->lost[FLR_LOSS_EVICTED];
+    window->lost[FLR_LOSS_OVERRUN] = totals.overrun;
+    window->lost[FLR_LOSS_REFUSED] = totals.refused;
+    window->older_events = totals.refused;
+    for (uint32_t track = 0; track < window->tracks; track++) {
+        window->older_events += window->base[track].last_seq;
+    }
+    return !cursor.bad;
+}
+
+static bool link_chunk(struct flr_window *window, const struct flr_frame *frame)
+{
+    struct flr_cursor cursor = frame->payload;
+    struct flr_chunk chunk;
+    if (!flr_get_chunk_header(&cursor, &chunk) || frame->size < MIN_CHUNK_FRAME_BYTES ||
+        window->chunks == NO_CHUNK) {
+        return false;
+    }
+    begin_live_state(window);
+    cover_tracks(window, chunk.track + 1, true);
+    uint32_t index = window->chunks++;
+    window->links[index] = (struct chunk_link){.offset = frame->offset, .next = NO_CHUNK};
+    if (window->first_chunk[chunk.track] == NO_CHUNK) {
+        window->first_chunk[chunk.track] = index;
+    } else {
+        window->links[window->last_chunk[chunk.track]].next = index;
+    }
+    window->last_chunk[chunk.track] = index;
+    return true;
+}
+
+bool flr_window_add(struct flr_window *window, const struct flr_frame *frame)
+{
+    struct flr_cursor cursor = frame->payload;
+    if (frame->type == FLR_FRAME_FACTS) {
+        flr_get_facts(&cursor, &window->facts);
+        if (window->facts.scribbled_bytes != 0) {
+            window->fault = "part of the flight buffer had been overwritten by a stray write";
+        }
+        return !cursor.bad;
+    }
+    if (frame->type == FLR_FRAME_CHECKPOINT) {
+        return window->has_base || read_base(window, cursor);
+    }
+    return link_chunk(window, frame);
+}
+
+static struct flr_cursor read_chunk(const struct flr_window *window, uint32_t index,
+                                    struct flr_chunk *chunk)
+{
+    struct flr_cursor cursor = flr_frame_at(window->image, window->links[index].offset).payload;
+    flr_get_chunk_header(&cursor, chunk);
+    return cursor;
+}
+
+static void note_gap(struct flr_window *window, uint32_t track, struct flr_gap gap,
+                     uint64_t until_ns)
+{
+    struct lane *lane = &window->lanes[track];
+    if (gap.count == 0) {
+        return;
+    }
+    if (window->stage == FOLDING && until_ns < window->facts.window_start_ns) {
+        window->older_events += gap.count;
+        flr_live_doubt(&window->live, track, gap.cause, &lane->tally);
+        return;
+    }
+    if (lane->waiting_gaps & 1U << gap.cause) {
+        lane->gaps[gap.cause].count += gap.count;
+    } else {
+        lane->gaps[gap.cause] = gap;
+    }
+    lane->waiting_gaps |= 1U << gap.cause;
+    lane->gap_until_ns = flr_max(lane->gap_until_ns, until_ns);
+}
+
+static void enter_chunk(struct flr_window *window, uint32_t track, const struct flr_chunk *chunk,
+                        struct flr_cursor events)
+{
+    struct lane *lane = &window->lanes[track];
+    struct flr_tally before = flr_tally_for(&lane->tally, chunk->tally.tenure);
+    uint64_t seq_before_events = chunk->tally.last_seq - chunk->events;
+    if (seq_before_events < before.last_seq) {
+        window->fault = "a chunk repeats events of an earlier one";
+        return;
+    }
+    if (chunk->tally.flags & FLR_TALLY_SCRIBBLED) {
+        window->fault = "part of a track had been overwritten by a stray write";
+    }
+    lane->tally = chunk->tally;
+    flr_chunk_reader_open(&lane->reader, chunk, events);
+
+    /* What the sequence skips beyond the counted overruns was in frames that are unusable. */
+    uint64_t skipped = seq_before_events - before.last_seq;
+    uint64_t overrun = flr_excess(chunk->tally.overrun, before.overrun);
+    uint64_t corrupt = flr_excess(skipped, overrun);
+    uint64_t refused = flr_excess(chunk->tally.refused, before.refused);
+    window->lost[FLR_LOSS_OVERRUN] += overrun;
+    window->lost[FLR_LOSS_CORRUPT] += corrupt;
+    window->lost[FLR_LOSS_REFUSED] += refused;
+
+    uint32_t thread = flr_tally_thread(&chunk->tally);
+    bool dated = chunk->gap_until_ns != 0;
+    uint64_t since_ns = dated ? chunk->gap_since_ns : before.last_ns;
+    uint64_t until_ns = dated ? chunk->gap_until_ns : chunk->base_ns;
+    note_gap(window, track, (struct flr_gap){corrupt, thread, before.last_ns, FLR_LOSS_CORRUPT},
+             chunk->base_ns);
+    note_gap(window, track, (struct flr_gap){skipped - corrupt, thread, since_ns, FLR_LOSS_OVERRUN},
+             until_ns);
+    note_gap(window, track, (struct flr_gap){refused, thread, since_ns, FLR_LOSS_REFUSED},
+             until_ns);
+}
+
+/* Moves a lane to its next event, or to gaps that no event of the same thread follows. */
+static bool advance(struct flr_window *window, uint32_t track)
+{
+    struct lane *lane = &window->lanes[track];
+    while (!(lane->has_event = flr_chunk_reader_next(&lane->reader, &lane->event))) {
+        if (lane->reader.events_left != 0) {
+            window->fault = "a chunk passes its checksum but cannot be unpacked";
+            window->lost[FLR_LOSS_CORRUPT] += lane->reader.events_left;
+            note_gap(window, track,
+                     (struct flr_gap){lane->reader.events_left, lane->reader.thread,
+                                      lane->reader.time_ns, FLR_LOSS_CORRUPT},
+                     lane->tally.last_ns);
+            lane->reader.events_left = 0;
+        }
+        if (window->stage == FOLDING && lane->tally.flags & FLR_TALLY_ENDED &&
+            lane->waiting_gaps == 0) {
+            flr_live_end_thread(&window->live, track);
+        }
+        if (lane->next_chunk == NO_CHUNK) {
+            return lane->waiting_gaps != 0;
+        }
+        struct flr_chunk chunk;
+        struct flr_cursor events = read_chunk(window, lane->next_chunk, &chunk);
+        if (lane->waiting_gaps != 0 && chunk.tally.tenure != lane->tally.tenure) {
+            return true;
+        }
+        lane->chunk = lane->next_chunk;
+        lane->next_chunk = window->links[lane->chunk].next;
+        enter_chunk(window, track, &chunk, events);
+    }
+    return true;
+}
+
+static struct flr_heap_item place_of(const struct flr_window *window, uint32_t track)
+{
+    const struct lane *lane = &window->lanes[track];
+    uint64_t gap_ns =
+        flr_max(lane->gap_until_ns, flr_max(lane->tally.last_ns, window->facts.window_start_ns));
+    return (struct flr_heap_item){lane->has_event ? lane->event.time_ns : gap_ns, track};
+}
+
+static void advance_first(struct flr_window *window)
+{
+    uint32_t track = (uint32_t)window->merge.items[0].index;
+    if (advance(window, track)) {
+        flr_heap_replace_first(&window->merge, place_of(window, track));
+    } else {
+        flr_heap_drop_first(&window->merge);
+    }
+}
+
+static enum flr_loss cause_of_age(const struct flr_window *window, uint64_t time_ns)
+{
+    return time_ns <= window->facts.evicted_until_ns ? FLR_LOSS_EVICTED : FLR_LOSS_EXPIRED;
+}
+
+static void fold_older_events(struct flr_window *window)
+{
+    begin_live_state(window);
+    window->stage = FOLDING;
+    for (uint32_t track = 0; track < window->tracks; track++) {
+        struct lane *lane = &window->lanes[track];
+        memset(lane, 0, offsetof(struct lane, reader));
+        lane->tally = window->base[track];
+        lane->next_chunk = window->first_chunk[track];
+        lane->reader.events_left = 0;
+        if (advance(window, track)) {
+            flr_heap_push(&window->merge, place_of(window, track));
+        }
+    }
+    while (window->merge.count > 0 &&
+           window->merge.items[0].time_ns < window->facts.window_start_ns) {
+        uint32_t track = (uint32_t)window->merge.items[0].index;
+        const struct flr_event *event = &window->lanes[track].event;
+        flr_live_apply(&window->live, track, event);
+        window->lost[cause_of_age(window, event->time_ns)]++;
+        window->older_events++;
+        advance_first(window);
+    }
+    flr_live_queue(&window->live, &window->carried);
+    window->older_events = flr_excess(window->older_events, window->carried.count);
+    window->unreported_gap = window->older_events;
+    window->stage = GIVING_ROWS;
+}
+
+/* A carried row is kept, so it comes off the count of what was lost. */
+static struct flr_event *next_carried(struct flr_window *window)
+{
+    struct flr_event *event = flr_live_event(&window->live, window->carried.items[0]);
+    flr_heap_drop_first(&window->carried);
+    enum flr_loss cause = cause_of_age(window, event->time_ns);
+    if (window->lost[cause] == 0) {
+        cause = cause == FLR_LOSS_EVICTED ? FLR_LOSS_EXPIRED : FLR_LOSS_EVICTED;
+    }
+    window->lost[cause] -= window->lost[cause] != 0;
+    return event;
+}
+
+static struct flr_event *make_row(struct flr_window *window, uint64_t time_ns, uint64_t thread,
+                                  const struct flr_bytes *text)
+{
+    flr_event_reset(&window->made, FLR_KIND_APP_INFO);
+    window->made.time_ns = time_ns;
+    window->made.thread = thread;
+    flr_event_set_text(&window->made, FLR_FIELD_TEXT, flr_bytes_text(text));
+    return &window->made;
+}
+
+/* A gap rides on its thread's next event. One that has no event to ride on gets a row of its own.
+ */
+static struct flr_event *next_merged(struct flr_window *window)
+{
+    struct lane *lane = &window->lanes[window->merge.items[0].index];
+    struct flr_gap gap = {0};
+    if (lane->waiting_gaps != 0) {
+        gap = lane->gaps[__builtin_ctz(lane->waiting_gaps)];
+        lane->waiting_gaps &= lane->waiting_gaps - 1;
+    }
+    window->advance_first = lane->waiting_gaps == 0;
+    struct flr_event *event = &lane->event;
+    if (lane->has_event && window->advance_first) {
+        window->links[lane->chunk].rows++;
+    } else {
+        struct flr_bytes text = FLR_BYTES_OVER(window->made_text);
+        flr_print(&text, "flightrec: %lu events lost (%s)", gap.count, flr_loss_names[gap.cause]);
+        event = make_row(window, window->merge.items[0].time_ns, gap.thread, &text);
+    }
+    event->gap = gap;
+    event->seq = gap.count;
+    return event;
+}
+
+static struct flr_event *make_ledger(struct flr_window *window, const struct flr_tally *tally,
+                                     uint64_t rows)
+{
+    uint32_t thread = flr_tally_thread(tally);
+    struct flr_bytes text = FLR_BYTES_OVER(window->made_text);
+    flr_print(&text, "flightrec: ledger of thread %u", thread);
+    struct flr_event *event = make_row(window, window->facts.window_end_ns, thread, &text);
+    struct flr_bytes extra = FLR_BYTES_OVER(window->made_extra);
+    flr_print(&extra,
+              "\"ledger\":{\"thread\":%u,\"recorded\":%lu,\"in_window\":%lu,\"overrun\":%lu,"
+              "\"refused\":%lu",
+              thread, tally->recorded + tally->refused, rows, tally->overrun, tally->refused);
+    if (tally->recorded != 0) {
+        flr_print(&extra, ",\"last_event_ns\":%lu", tally->last_ns);
+    }
+    flr_print(&extra, ",\"ended\":%s}", tally->flags & FLR_TALLY_ENDED ? "true" : "false");
+    event->extra = flr_bytes_text(&extra);
+    return event;
+}
+
+/* One for each thread that is alive or has rows in the window. It uses up `base` and the links. */
+static struct flr_event *next_ledger(struct flr_window *window)
+{
+    while (window->ledger_track < window->tracks) {
+        struct flr_tally *base = &window->base[window->ledger_track];
+        uint32_t *next = &window->first_chunk[window->ledger_track];
+        struct flr_tally tally = *base;
+        uint64_t rows = 0;
+        for (; *next != NO_CHUNK; *next = window->links[*next].next) {
+            struct flr_chunk chunk;
+            read_chunk(window, *next, &chunk);
+            *base = chunk.tally;
+            if (chunk.tally.tenure != tally.tenure) {
+                break;
+            }
+            tally = chunk.tally;
+            rows += window->links[*next].rows;
+        }
+        window->ledger_track += *next == NO_CHUNK;
+        if (rows != 0 ||
+            (!(tally.flags & FLR_TALLY_ENDED) && tally.recorded + tally.refused != 0)) {
+            return make_ledger(window, &tally, rows);
+        }
+    }
+    return NULL;
+}
+
+struct flr_event *flr_window_next(struct flr_window *window)
+{
+    if (window->stage == GATHERING) {
+        fold_older_events(window);
+    }
+    if (window->carried.count > 0) {
+        return next_carried(window);
+    }
+    if (window->advance_first) {
+        window->advance_first = false;
+        advance_first(window);
+    }
+    struct flr_event *event = window->merge.count > 0 ? next_merged(window) : next_ledger(window);
+    if (event) {
+        event->seq += window->unreported_gap;
+        window->unreported_gap = 0;
+    }
+    return event;
+}
+
+uint64_t flr_window_unreported_gap(const struct flr_window *window)
+{
+    return window->unreported_gap;
+}
+
+const char *flr_window_fault(const struct flr_window *window)
+{
+    return window->fault;
+}
+
+void flr_window_report(const struct flr_window *window, struct flr_report *report)
+{
+    const struct flr_facts *facts = &window->facts;
+    report->has_ledger = true;
+    for (int cause = 0; cause < FLR_LOSS_COUNT; cause++) {
+        report->lost[cause] = window->lost[cause];
+        report->overwritten_events += window->lost[cause];
+    }
+    report->lost_before_window = window->older_events;
+    report->window_start_ns = facts->window_start_ns;
+    report->window_end_ns = facts->window_end_ns;
+    report->buffer_bytes = facts->buffer_bytes;
+    report->capacity_bytes = flr_max(facts->buffer_bytes, 1);
+    report->retained_bytes = flr_min(facts->retained_bytes, report->capacity_bytes);
+}

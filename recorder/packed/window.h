@@ -1,0 +1,37 @@
+/* window.h: turns a snapshot's checkpoint and chunks into numbered rows and their ledger.
+ *
+ * Events are merged by time. Those older than the window only update what is carried, so the window
+ * starts at the same instant on every thread. Gaps are measured by the tracks' sequence numbers,
+ * and the report by the counters kept where events were lost.
+ * Context: async-signal-safe; the frames have passed their checksums, but are untrusted. */
+#ifndef FLR_PACKED_WINDOW_H
+#define FLR_PACKED_WINDOW_H
+
+#include "recorder/packed/frame.h"
+#include "recorder/packed/snapshot_parts.h"
+
+struct flr_window;
+
+size_t flr_window_bytes(size_t image_bytes);
+struct flr_window *flr_window_init(void *memory, const uint8_t *image);
+
+/* Give it the snapshot's frames in order. False if the frame makes no sense. */
+bool flr_window_add(struct flr_window *window, const struct flr_frame *frame);
+
+/* The rows between `start` and the closing notes: what is carried, the window, and a ledger for
+ * each thread. They may have a SITE. A row's `seq` is only how many numbers to skip before it.
+ * Returns NULL at the end. */
+struct flr_event *flr_window_next(struct flr_window *window);
+
+/* The rest is for after the last row. */
+
+/* Sets what the report says about the buffer and about losses. */
+void flr_window_report(const struct flr_window *window, struct flr_report *report);
+
+/* Numbers to skip that no row has accounted for. */
+uint64_t flr_window_unreported_gap(const struct flr_window *window);
+
+/* NULL, or what was wrong with the events. */
+const char *flr_window_fault(const struct flr_window *window);
+
+#endif

@@ -1,0 +1,49 @@
+#include "recorder/recording.h"
+
+#include <time.h>
+#include <unistd.h>
+
+/* Sequentially consistent, so that either the entrant sees the gate closed, or the closer sees the
+ * entrant. */
+static const struct flr_recording *_Atomic open_recording;
+static _Atomic uint32_t inside;
+static _Thread_local uint32_t own_entries __attribute__((tls_model("initial-exec")));
+
+const struct flr_recording *flr_recording_enter(void)
+{
+    own_entries++;
+    atomic_fetch_add(&inside, 1);
+    const struct flr_recording *recording = atomic_load(&open_recording);
+    /* vfork and a raw clone run no fork handlers. */
+    if (!recording || recording->backing.region.identity.pid != (uint32_t)getpid()) {
+        flr_recording_leave();
+        return NULL;
+    }
+    return recording;
+}
+
+void flr_recording_leave(void)
+{
+    atomic_fetch_sub(&inside, 1);
+    own_entries--;
+}
+
+void flr_recording_open(const struct flr_recording *recording)
+{
+    atomic_store(&open_recording, recording);
+}
+
+bool flr_recording_close(void)
+{
+    atomic_store(&open_recording, NULL);
+    while (atomic_load(&inside) > own_entries) {
+        nanosleep(&(struct timespec){.tv_nsec = FLR_NS_PER_MS}, NULL);
+    }
+    return own_entries == 0;
+}
+
+void flr_recording_forget(void)
+{
+    atomic_store(&open_recording, NULL);
+    atomic_store(&inside, own_entries);
+}

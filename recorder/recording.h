@@ -1,0 +1,28 @@
+/* recording.h: this process's one recording, and the gate that keeps it whole while it is in use.
+ * Context: the gate is async-signal-safe, and entering never waits. */
+#ifndef FLR_RECORDER_RECORDING_H
+#define FLR_RECORDER_RECORDING_H
+
+#include "recorder/region/backing.h"
+
+/* It does not change while the gate is open. */
+struct flr_recording {
+    struct flr_settings settings;
+    struct flr_backing backing;
+};
+
+/* NULL if this process is not recording. Otherwise leave again. */
+const struct flr_recording *flr_recording_enter(void);
+void flr_recording_leave(void);
+
+/* These are for one thread at a time. */
+void flr_recording_open(const struct flr_recording *recording);
+
+/* Waits until those inside have left. False if the caller is one of them, as when a signal handler
+ * calls exit in the middle of a dump; the recording must then stay as it is. */
+bool flr_recording_close(void);
+
+/* In a forked child. */
+void flr_recording_forget(void);
+
+#endif

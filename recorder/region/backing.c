@@ -1,0 +1,175 @@
+#include "recorder/region/backing.h"
+
+#include "recorder/host/say.h"
+#include "recorder/region/region_file.h"
+#include "recorder/text/print.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PRIVATE_MEMORY (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+#define FILE_SUFFIX ".region"
+#define SPARE_BYTES FLR_MIB /* beyond the buffer, what the file system must have for tracks */
+
+/* The name goes into file names, so it keeps only what no shell or tool minds. */
+static void name_program(char *to, size_t size, const char *name)
+{
+    size_t length = strnlen(name, size - 1);
+    for (size_t index = 0; index < length; index++) {
+        bool plain = strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+",
+                            name[index]) ||
+                     (index > 0 && strchr("-.", name[index]));
+        to[index] = (char)(plain ? name[index] : '_');
+    }
+}
+
+static struct flr_identity identity_for(const struct flr_settings *settings)
+{
+    struct flr_identity identity = {
+        .format = FLR_FORMAT_VERSION,
+        .buffer_bytes = flr_block_start(settings->buffer_bytes),
+        .pool_units = (uint32_t)(settings->track_memory_bytes / FLR_RING_UNIT_BYTES),
+        .window_ns = settings->window_ns,
+        .pid = (uint32_t)getpid(),
+        .thread = flr_thread_id(),
+        .counter = settings->clock == FLR_CLOCK_AUTO && flr_counter_is_trusted()};
+    memcpy(identity.magic, FLR_REGION_MAGIC, FLR_MAGIC_BYTES);
+    identity.track_limit = flr_region_track_limit(identity.buffer_bytes);
+    identity.origin = flr_clock_pair_now(identity.counter);
+
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    identity.wall_offset_ns =
+        wall.tv_sec * (int64_t)FLR_NS_PER_S + wall.tv_nsec - (int64_t)flr_monotonic_ns();
+    flr_print(&FLR_BYTES_OVER(identity.clock), "%s",
+              identity.counter ? FLR_COUNTER_NAME : "monotonic");
+    gethostname(identity.host, sizeof identity.host - 1);
+    name_program(identity.program, sizeof identity.program,
+                 *program_invocation_short_name ? program_invocation_short_name : "program");
+    if (readlink("/proc/self/exe", identity.executable, sizeof identity.executable - 1) < 0) {
+        memcpy(identity.executable, identity.program, sizeof identity.program);
+    }
+    return identity;
+}
+
+/* Takes a mapping into use, and reserves what is touched without asking. Returns 0 or an errno. */
+static int adopt(struct flr_region *region, void *mapping)
+{
+    if (mapping == MAP_FAILED) {
+        return errno;
+    }
+    flr_region_place(region, mapping);
+    if (!flr_reserve(mapping,
+                     (size_t)((uint8_t *)&region->memory.tracks[1] - (uint8_t *)mapping)) ||
+        !flr_reserve(region->memory.sites, offsetof(struct flr_site_table, directory) + 1) ||
+        !flr_reserve(region->buffer, FLR_MIN_BUFFER_BYTES)) {
+        munmap(mapping, region->bytes);
+        return region->identity.in_file ? ENOSPC : ENOMEM;
+    }
+    /* A child must not write here, nor keep the file's lock alive; a core file stays as it was. */
+    madvise(mapping, region->bytes, MADV_DONTFORK);
+    madvise(mapping, region->bytes, MADV_DONTDUMP);
+    return 0;
+}
+
+static int map_open_file(struct flr_region *region, int file)
+{
+    size_t bytes = flr_region_bytes(&region->identity);
+    struct rlimit limit;
+    struct statvfs space;
+    /* Growing a file past this limit raises SIGXFSZ. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
+        return EFBIG;
+    }
+    if (fstatvfs(file, &space) == 0 && space.f_blocks != 0 &&
+        space.f_bavail * space.f_frsize < region->identity.buffer_bytes + SPARE_BYTES) {
+        return ENOSPC;
+    }
+    /* The mapping holds the lock from here on, and the kernel drops it however the process ends. */
+    if (flock(file, LOCK_EX) != 0 || ftruncate(file, (off_t)bytes) != 0) {
+        return errno;
+    }
+    return adopt(region, mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+}
+
+static int map_file(struct flr_backing *backing, const char *folder)
+{
+    const struct flr_identity *identity = &backing->region.identity;
+    struct flr_bytes path = FLR_BYTES_OVER(backing->path);
+    flr_print(&path, "%s/flightrec-%s-%u-XXXXXX" FILE_SUFFIX, folder, identity->program,
+              identity->pid);
+    flr_bytes_string(&path);
+    if (path.full) {
+        return ENAMETOOLONG;
+    }
+    int file = mkostemps(backing->path, sizeof FILE_SUFFIX - 1, O_CLOEXEC);
+    if (file < 0) {
+        return errno;
+    }
+    int error = map_open_file(&backing->region, file);
+    close(file);
+    if (error != 0) {
+        unlink(backing->path);
+    }
+    return error;
+}
+
+int flr_backing_create(struct flr_backing *backing, const struct flr_settings *settings)
+{
+    struct flr_region *region = &backing->region;
+    region->identity = identity_for(settings);
+    region->identity.in_file = settings->region_dir[0] != '\0';
+    int error = region->identity.in_file ? map_file(backing, settings->region_dir) : 0;
+    if (error != 0) {
+        flr_say("cannot keep the region in %s: %s; recording in private memory, which SIGKILL "
+                "would lose",
+                settings->region_dir, flr_error_text(error));
+        region->identity.in_file = false;
+    }
+    if (!region->identity.in_file) {
+        backing->path[0] = '\0';
+        error = adopt(region, mmap(NULL, flr_region_bytes(&region->identity),
+                                   PROT_READ | PROT_WRITE, PRIVATE_MEMORY, -1, 0));
+    }
+    if (error != 0) {
+        return -error;
+    }
+    region->header->identity = region->identity;
+    FLR_POKE(&region->header->track_count, 1);
+    /* With the origin, this gives a first rate. */
+    flr_region_store_pair(region, flr_clock_pair_now(region->identity.counter));
+    return 0;
+}
+
+void flr_backing_remove_file(const struct flr_backing *backing)
+{
+    if (backing->path[0] != '\0') {
+        unlink(backing->path);
+    }
+}
+
+static void cover(const struct flr_region *region, int placement)
+{
+    if (mmap(region->header, region->bytes, PROT_READ | PROT_WRITE, PRIVATE_MEMORY | placement, -1,
+             0) == region->header) {
+        madvise(region->header, region->bytes, MADV_DONTDUMP);
+    }
+}
+
+void flr_backing_retire(const struct flr_backing *backing)
+{
+    cover(&backing->region, MAP_FIXED);
+}
+
+/* Only a hint: another fork handler may have mapped something there already. */
+void flr_backing_fill_hole(const struct flr_backing *backing)
+{
+    cover(&backing->region, 0);
+}

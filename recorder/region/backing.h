@@ -1,0 +1,26 @@
+/* backing.h: the memory behind this process's own region: a file if one can be had, so that the
+ * recording outlives the process, and otherwise private memory. */
+#ifndef FLR_REGION_BACKING_H
+#define FLR_REGION_BACKING_H
+
+#include "recorder/region/region.h"
+#include "recorder/settings.h"
+
+struct flr_backing {
+    struct flr_region region;
+    char path[PATH_MAX]; /* empty for private memory */
+};
+
+/* Maps a region and fills in its header. Returns 0 or -errno. */
+int flr_backing_create(struct flr_backing *backing, const struct flr_settings *settings);
+
+/* Async-signal-safe. */
+void flr_backing_remove_file(const struct flr_backing *backing);
+
+/* Gives the memory back, but keeps its addresses mapped: a thread may be inside an event. */
+void flr_backing_retire(const struct flr_backing *backing);
+
+/* The same for a forked child, which has a hole where the region was. */
+void flr_backing_fill_hole(const struct flr_backing *backing);
+
+#endif

@@ -1,0 +1,27 @@
+/* buffer.h: the flight buffer, a byte ring of frames. A checkpoint and the chunks after it are a
+ * segment, and the oldest segment goes first.
+ * Invariants: [tail, head) holds whole frames, and starts with a checkpoint. Both count bytes since
+ *   the start. One store to head commits a chunk together with its counters, and tail moves before
+ *   the bytes below it are reused. Only the drainer writes. Pairs: buffer-commit, buffer-retire. */
+#ifndef FLR_REGION_BUFFER_H
+#define FLR_REGION_BUFFER_H
+
+#include "recorder/region/region.h"
+
+struct flr_buffer_writer {
+    const struct flr_region *region;
+    uint64_t tail; /* private copies, which no stray write to the region can bend */
+    uint64_t head;
+    uint64_t segment_start; /* of the newest segment, which is never retired */
+    uint64_t reserved;
+};
+
+/* The first FLR_MIN_BUFFER_BYTES are reserved already. */
+void flr_buffer_writer_init(struct flr_buffer_writer *writer, const struct flr_region *region);
+void flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size_t size);
+
+/* Copies the buffer's frames to `to`, which has room for a whole buffer, and sets `*size`. Returns
+ * where in `to` they start, or NULL if all were overwritten meanwhile. Async-signal-safe. */
+uint8_t *flr_buffer_copy(const struct flr_region *region, uint64_t *to, size_t *size);
+
+#endif

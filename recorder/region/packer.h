@@ -1,0 +1,65 @@
+/* packer.h: packs a copy of one track's records into chunks. The drainer uses it for the flight
+ * buffer, and a snapshot for what the drainer has not reached.
+ * Context: async-signal-safe; the records are untrusted. */
+#ifndef FLR_REGION_PACKER_H
+#define FLR_REGION_PACKER_H
+
+#include "recorder/packed/frame.h"
+#include "recorder/packed/live.h"
+#include "recorder/region/timebase.h"
+#include "recorder/region/track_reader.h"
+
+#define FLR_CHUNK_TARGET_BYTES (8 * FLR_KIB)
+#define FLR_CHUNK_EVENT_BYTES (FLR_CHUNK_TARGET_BYTES + 2 * FLR_BLOCK_BYTES)
+#define FLR_CHUNK_FRAME_BYTES \
+    (FLR_FRAME_HEADER_BYTES + FLR_MAX_CHUNK_HEADER_BYTES + FLR_CHUNK_EVENT_BYTES)
+#define FLR_RESIDUE_WORDS (4 * FLR_BLOCK_WORDS)
+
+struct flr_packer {
+    /* Set by the user. `emit` gets each finished frame, and may read `chunk`. */
+    const struct flr_timebase *timebase;
+    void (*emit)(void *user, const void *frame, size_t size);
+    void *user;
+    struct flr_name_copy name; /* set it before feeding records that follow a hole */
+
+    struct flr_chunk chunk;
+    struct flr_track_state state;
+    uint64_t seq; /* of the next record that is fed */
+    size_t used_bytes;
+    struct flr_chunk_history history;
+    struct flr_event event;
+
+    /* The records of this chunk that may change what is true, with ns for ticks and ids spelled
+     * out. A zone that begins and ends within the chunk takes its records back, so most never get
+     * here. */
+    size_t residue_words;
+    size_t residue_floor;                        /* records below this stay */
+    uint32_t residue_marks[FLR_CHUNK_DEPTH + 1]; /* where each open zone's records start */
+    uint64_t residue[FLR_RESIDUE_WORDS + FLR_BLOCK_WORDS];
+
+    uint8_t events[FLR_CHUNK_EVENT_BYTES];
+    uint8_t frame[FLR_CHUNK_FRAME_BYTES];
+};
+
+/* `tally` is the track's as of its last chunk. Records that it covers already are passed over. */
+void flr_packer_begin(struct flr_packer *packer, uint32_t track, const struct flr_tally *tally,
+                      const struct flr_track_state *state);
+
+/* Takes records of one block, up to the first that is stamped after `horizon_ticks`. They start at
+ * a block, or where the last ones stopped. Returns how many words it took. */
+size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t count,
+                       uint64_t horizon_ticks);
+
+/* Emits what is packed so far. */
+void flr_packer_flush(struct flr_packer *packer);
+
+/* Flushes, then emits the track's new refusals, and with `ended` its end. */
+void flr_packer_finish(struct flr_packer *packer, uint64_t refused_since_ns, bool ended);
+
+/* For `emit`: folds the chunk's events into `live`. */
+void flr_packer_apply(const struct flr_packer *packer, struct flr_live *live);
+
+/* The most that records of this size can come to, when they are fed in one run. */
+size_t flr_packed_max_bytes(size_t record_bytes);
+
+#endif

@@ -1,0 +1,71 @@
+/* region.h: the one mapping that holds a recording: header, tracks, sites, rings and flight buffer.
+ * It holds no pointers, and is readable at every instant, since the process can die at any
+ * instruction. Its layout is a stored format. Pairs: region-clock (clock_turn). */
+#ifndef FLR_REGION_REGION_H
+#define FLR_REGION_REGION_H
+
+#include "recorder/format/decoder.h"
+#include "runtime/clock.h"
+#include "runtime/runtime.h"
+
+#define FLR_MIN_BUFFER_BYTES (256 * FLR_KIB)
+#define FLR_MAX_BUFFER_BYTES (4096 * FLR_MIB)
+#define FLR_MAX_TRACK_MEMORY_BYTES (FLR_MAX_POOL_UNITS * FLR_RING_UNIT_BYTES)
+
+/* What never changes once recording has begun. */
+struct flr_identity {
+    char magic[FLR_MAGIC_BYTES];
+    uint64_t format;
+    uint64_t buffer_bytes;
+    uint32_t pool_units;
+    uint32_t track_limit;
+    uint64_t window_ns;
+    struct flr_clock_pair origin; /* when recording began */
+    int64_t wall_offset_ns;
+    uint32_t pid;
+    uint32_t thread;
+    uint32_t counter; /* stamps come from the counter named below */
+    uint32_t in_file;
+    char clock[16];
+    char host[80];
+    char program[80];
+    char executable[1024];
+};
+
+struct flr_region_header {
+    struct flr_identity identity;
+    _Atomic uint32_t track_count;
+    _Atomic uint32_t partly_private; /* the file lacks the end of the flight buffer */
+    flr_word buffer_tail;            /* see buffer.h */
+    flr_word buffer_head;
+    flr_word clock_turn; /* its low bit picks the newer of the two pairs */
+    flr_word clock_pairs[2][2];
+};
+
+struct flr_region {
+    struct flr_identity identity;     /* a private copy, checked against `bytes` */
+    struct flr_region_header *header; /* also the start of the mapping */
+    size_t bytes;
+    struct flr_runtime_memory memory;
+    flr_word *buffer;
+};
+
+/* A checkpoint lists every track, so a small buffer allows fewer. */
+uint32_t flr_region_track_limit(uint64_t buffer_bytes);
+
+size_t flr_region_bytes(const struct flr_identity *identity);
+
+/* Sets the pointers of a region whose identity is set. */
+void flr_region_place(struct flr_region *region, void *mapping);
+
+/* For memory that is untrusted. Returns NULL, or why it is not a usable region. */
+const char *flr_region_open(struct flr_region *region, const void *mapping, size_t bytes);
+
+/* Every track in use is below this. */
+uint32_t flr_region_tracks(const struct flr_region *region);
+
+/* The newest clock pair. Only one thread at a time stores one. */
+void flr_region_store_pair(const struct flr_region *region, struct flr_clock_pair pair);
+struct flr_clock_pair flr_region_pair(const struct flr_region *region);
+
+#endif

@@ -1,0 +1,223 @@
+#include "recorder/text/print.h"
+
+#include "runtime/text.h"
+
+#define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
+
+enum {
+    MAX_DIGITS = 20,
+    MAX_MEMBER_BYTES = 8192
+};
+
+static const char hex_digits[] = "0123456789abcdef";
+
+static inline void put_digits(struct flr_bytes *bytes, uint64_t value, unsigned base, size_t width)
+{
+    char digits[MAX_DIGITS];
+    size_t start = sizeof digits;
+    do {
+        digits[--start] = hex_digits[value % base];
+        value /= base;
+    } while (start > 0 && (value != 0 || sizeof digits - start < width));
+    flr_put(bytes, digits + start, sizeof digits - start);
+}
+
+/* A row is mostly numbers, so this takes two digits at a time. */
+void flr_put_u64(struct flr_bytes *bytes, uint64_t value)
+{
+#define TEN_PAIRS(tens) \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+    static const char pairs[] = TEN_PAIRS("0") TEN_PAIRS("1") TEN_PAIRS("2") TEN_PAIRS("3")
+        TEN_PAIRS("4") TEN_PAIRS("5") TEN_PAIRS("6") TEN_PAIRS("7") TEN_PAIRS("8") TEN_PAIRS("9");
+    char digits[MAX_DIGITS];
+    size_t start = sizeof digits;
+    do {
+        start -= 2;
+        memcpy(digits + start, pairs + value % 100 * 2, 2);
+        value /= 100;
+    } while (value != 0);
+    start += digits[start] == '0';
+    flr_put(bytes, digits + start, sizeof digits - start);
+}
+
+static uint64_t put_sign(struct flr_bytes *bytes, int64_t value)
+{
+    if (value >= 0) {
+        return (uint64_t)value;
+    }
+    flr_put_byte(bytes, '-');
+    return 0 - (uint64_t)value;
+}
+
+void flr_put_i64(struct flr_bytes *bytes, int64_t value)
+{
+    flr_put_u64(bytes, put_sign(bytes, value));
+}
+
+/* Unlike flr_put, keeps the start of what does not fit: a cut message beats none. */
+static void put_most(struct flr_bytes *bytes, const char *text, size_t length)
+{
+    size_t room = bytes->capacity - bytes->used;
+    flr_put(bytes, text, length < room ? length : room);
+    bytes->full |= length > room;
+}
+
+void flr_print_list(struct flr_bytes *bytes, const char *format, va_list arguments)
+{
+    for (const char *at = format; *at; at++) {
+        if (*at != '%' || *++at == '%') {
+            flr_put_byte(bytes, (uint8_t)*at);
+            continue;
+        }
+        size_t width = 0;
+        for (; *at >= '0' && *at <= '9'; at++) {
+            width = width * 10 + (size_t)(*at - '0');
+        }
+        size_t limit = SIZE_MAX / 2;
+        if (*at == '.') {
+            limit = (size_t)va_arg(arguments, int);
+            at += 2;
+        }
+        bool wide = *at == 'l' || *at == 'z';
+        at += wide;
+        if (*at == 's') {
+            const char *text = va_arg(arguments, const char *);
+            put_most(bytes, text, strnlen(text, limit));
+        } else if (*at == 'd') {
+            int64_t value = wide ? va_arg(arguments, long) : (long)va_arg(arguments, int);
+            put_digits(bytes, put_sign(bytes, value), 10, width);
+        } else {
+            uint64_t value = wide ? va_arg(arguments, unsigned long)
+                                  : (unsigned long)va_arg(arguments, unsigned);
+            put_digits(bytes, value, *at == 'x' ? 16 : 10, width);
+        }
+    }
+}
+
+void flr_print(struct flr_bytes *bytes, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    flr_print_list(bytes, format, arguments);
+    va_end(arguments);
+}
+
+const char *flr_bytes_string(struct flr_bytes *bytes)
+{
+    if (bytes->used == bytes->capacity) {
+        bytes->used--;
+        bytes->full = true;
+    }
+    bytes->data[bytes->used] = '\0';
+    return (const char *)bytes->data;
+}
+
+/* The length of the well-formed sequence at `at` (Unicode, table 3-7), or 0. */
+static size_t sequence_length(const uint8_t *at, size_t available)
+{
+    uint8_t lead = at[0];
+    if (lead < 0x80) {
+        return 1;
+    }
+    size_t length = 2 + (size_t)(lead >= 0xE0) + (size_t)(lead >= 0xF0);
+    if (lead < 0xC2 || lead > 0xF4 || length > available) {
+        return 0;
+    }
+    uint8_t lowest = lead == 0xE0 ? 0xA0 : (lead == 0xF0 ? 0x90 : 0x80);
+    uint8_t highest = lead == 0xED ? 0x9F : (lead == 0xF4 ? 0x8F : 0xBF);
+    for (size_t index = 1; index < length; index++) {
+        if (at[index] < lowest || at[index] > highest) {
+            return 0;
+        }
+        lowest = 0x80;
+        highest = 0xBF;
+    }
+    return length;
+}
+
+static size_t utf8_prefix(const uint8_t *at, size_t size)
+{
+    size_t done = 0;
+    for (size_t length = 1; done < size && length != 0; done += length) {
+        length = sequence_length(at + done, size - done);
+    }
+    return done;
+}
+
+bool flr_is_utf8(struct flr_text text)
+{
+    return utf8_prefix((const uint8_t *)text.bytes, text.length) == text.length;
+}
+
+void flr_put_utf8(struct flr_bytes *bytes, struct flr_text text)
+{
+    for (size_t done = 0; done < text.length; done++) {
+        size_t valid = utf8_prefix((const uint8_t *)text.bytes + done, text.length - done);
+        flr_put(bytes, text.bytes + done, valid);
+        done += valid;
+        if (done < text.length) {
+            FLR_PUT_LITERAL(bytes, REPLACEMENT_CHARACTER);
+        }
+    }
+}
+
+static bool is_plain(uint8_t byte)
+{
+    return byte >= 0x20 && byte < 0x7F && byte != '"' && byte != '\\';
+}
+
+/* Spells one character that is not plain, and returns how many bytes it took. */
+static size_t escape(struct flr_bytes *spelling, const uint8_t *at, size_t available)
+{
+    size_t length = sequence_length(at, available);
+    if (length == 0) {
+        FLR_PUT_LITERAL(spelling, REPLACEMENT_CHARACTER);
+        return 1;
+    }
+    if (length > 1) {
+        flr_put(spelling, at, length);
+    } else if (*at == '"' || *at == '\\' || *at == '\n' || *at == '\t') {
+        flr_put_byte(spelling, '\\');
+        flr_put_byte(spelling, *at == '\n' ? 'n' : (*at == '\t' ? 't' : *at));
+    } else {
+        FLR_PUT_LITERAL(spelling, "\\u");
+        put_digits(spelling, *at, 16, 4);
+    }
+    return length;
+}
+
+bool flr_put_json_text(struct flr_bytes *bytes, struct flr_text text, size_t limit)
+{
+    const uint8_t *at = (const uint8_t *)text.bytes;
+    size_t done = 0;
+    flr_put_byte(bytes, '"');
+    while (done < text.length) {
+        size_t plain = 0;
+        while (done + plain < text.length && plain < limit && is_plain(at[done + plain])) {
+            plain++;
+        }
+        flr_put(bytes, at + done, plain);
+        done += plain;
+        limit -= plain;
+        if (done == text.length || limit == 0) {
+            break;
+        }
+        uint8_t room[6];
+        struct flr_bytes spelling = FLR_BYTES_OVER(room);
+        size_t taken = escape(&spelling, at + done, text.length - done);
+        if (spelling.used > limit) {
+            break;
+        }
+        flr_put(bytes, room, spelling.used);
+        done += taken;
+        limit -= spelling.used;
+    }
+    flr_put_byte(bytes, '"');
+    return done == text.length;
+}
+
+void flr_put_json_member(struct flr_bytes *bytes, const char *key, const char *text)
+{
+    flr_print(bytes, ",\"%s\":", key);
+    flr_put_json_text(bytes, flr_text_of(text), MAX_MEMBER_BYTES);
+}

@@ -1,0 +1,34 @@
+/* print.h: numbers and text for people and for JSON, without stdio.
+ * Context: async-signal-safe. */
+#ifndef FLR_TEXT_PRINT_H
+#define FLR_TEXT_PRINT_H
+
+#include "recorder/text/bytes.h"
+
+#include <stdarg.h>
+
+void flr_put_u64(struct flr_bytes *bytes, uint64_t value);
+void flr_put_i64(struct flr_bytes *bytes, int64_t value);
+
+/* As printf, for %s, %.*s, %%, and %d, %u and %x with an optional 0-width and `l` or `z`. */
+void flr_print(struct flr_bytes *bytes, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void flr_print_list(struct flr_bytes *bytes, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
+
+/* Ends the text with a NUL, in place of its last byte if need be, and returns it. */
+const char *flr_bytes_string(struct flr_bytes *bytes);
+
+/* A quoted JSON string of at most `limit` bytes between the quotes. Bytes that are not UTF-8 become
+ * U+FFFD. Returns false if the text had to be cut, which is done at a character. */
+bool flr_put_json_text(struct flr_bytes *bytes, struct flr_text text, size_t limit);
+
+/* `,"key":"text"`, with the text cut at 8 KiB. */
+void flr_put_json_member(struct flr_bytes *bytes, const char *key, const char *text);
+
+bool flr_is_utf8(struct flr_text text);
+
+/* Copies text, with U+FFFD for each byte that is not UTF-8: up to three times its length. */
+void flr_put_utf8(struct flr_bytes *bytes, struct flr_text text);
+
+#endif

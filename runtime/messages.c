@@ -1,0 +1,43 @@
+/* messages.c: the calls that record a piece of text. */
+#include "runtime/record.h"
+
+void flr_message(const char *text)
+{
+    struct flr_runtime *runtime = flr_active_runtime();
+    if (!runtime) {
+        return;
+    }
+    struct flr_draft draft;
+    flr_draft_init(&draft, FLR_KIND_MESSAGE);
+    flr_draft_string(&draft, FLR_FIELD_TEXT, text, FLR_MAX_TEXT_BYTES);
+    flr_draft_record(&draft, runtime);
+}
+
+static void keep_name_record(const struct flr_writer *writer, size_t words)
+{
+    struct flr_track *track = writer->track;
+    const flr_word *record = flr_writer_record(writer);
+    FLR_POKE(&track->name_seq, 0);
+    /* ORDER(track-name) release: a reader that sees a new word fails its recheck. */
+    atomic_thread_fence(memory_order_release);
+    for (size_t word = 0; word < words; word++) {
+        FLR_POKE(&track->name_record[word], FLR_PEEK(&record[word]));
+    }
+    /* ORDER(track-name) release: the copy is whole. */
+    atomic_store_explicit(&track->name_seq, flr_writer_seq(writer), memory_order_release);
+}
+
+void flr_thread_name(const char *name)
+{
+    struct flr_runtime *runtime = flr_active_runtime();
+    if (!runtime) {
+        return;
+    }
+    struct flr_draft draft;
+    flr_draft_init(&draft, FLR_KIND_THREAD_NAME);
+    flr_draft_string(&draft, FLR_FIELD_NAME, name, FLR_MAX_THREAD_NAME_BYTES);
+    if (flr_draft_store(&draft, runtime)) {
+        keep_name_record(&flr_this_writer, draft.words);
+        flr_writer_commit(&flr_this_writer, draft.words, flr_this_writer.resting_key);
+    }
+}

@@ -1,0 +1,70 @@
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+
+uint32_t flr_generation_;
+struct flr_runtime *_Atomic flr_current_runtime;
+
+static struct flr_runtime *newest_runtime;
+
+/* A generation's low bits go into every handle, so that a handle from an earlier recording is
+ * ignored. They are never 0, and so no handle is. The high bits are never 0 either, which leaves
+ * small numbers free for a writer's states. */
+static uint32_t generation_after(uint32_t generation)
+{
+    do {
+        generation++;
+    } while ((generation & FLR_TAG_MASK) == 0 || generation >> FLR_TAG_BITS == 0);
+    return generation;
+}
+
+struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
+{
+    struct flr_runtime *runtime =
+        calloc(1, sizeof *runtime + flr_pool_bitmap_bytes(memory->pool_units));
+    if (!runtime) {
+        return NULL;
+    }
+    runtime->memory = *memory;
+    flr_pool_init(&runtime->pool, memory->pool, memory->pool_units, runtime->pool_bitmap);
+    runtime->generation = generation_after(newest_runtime ? newest_runtime->generation : 0);
+    runtime->older = newest_runtime;
+    newest_runtime = runtime;
+    return runtime;
+}
+
+void flr_runtime_attach(struct flr_runtime *runtime)
+{
+    /* ORDER(runtime-attach) release: the runtime and its memory are set up. */
+    atomic_store_explicit(&flr_current_runtime, runtime, memory_order_release);
+    __atomic_store_n(&flr_generation_, runtime->generation, __ATOMIC_RELEASE);
+}
+
+void flr_runtime_detach(void)
+{
+    __atomic_store_n(&flr_generation_, 0, __ATOMIC_SEQ_CST);
+    atomic_store(&flr_current_runtime, NULL);
+}
+
+void flr_runtime_free_track(struct flr_runtime *runtime, uint32_t index, uint64_t next_seq)
+{
+    struct flr_track *track = &runtime->memory.tracks[index];
+    uint64_t next_tenure = ((FLR_PEEK(&track->tenure) >> 32) + 1) << 32;
+    /* ORDER(track-tenure) release, twice: a reader that sees the track as reset also sees its last
+     * chunk committed, and a reader that sees any of the stores below fails its recheck. */
+    atomic_store_explicit(&track->tenure, next_tenure | FLR_THREAD_RESETTING, memory_order_release);
+    atomic_thread_fence(memory_order_release);
+
+    struct flr_ring ring = flr_ring_unpack(FLR_PEEK(&track->ring), runtime->pool.units);
+    uint64_t position = flr_round_up(FLR_PEEK(&track->head), FLR_BLOCK_BYTES);
+    FLR_POKE(&track->ring, 0);
+    FLR_POKE(&track->head, position);
+    FLR_POKE(&track->drained, position);
+    FLR_POKE(&track->first_seq, next_seq);
+    FLR_POKE(&track->refused, 0);
+    FLR_POKE(&track->ends_strays, 0);
+    FLR_POKE(&track->name_seq, 0);
+    flr_pool_give_back(&runtime->pool, ring);
+    /* ORDER(track-tenure) release: the next owner starts from the values above. */
+    atomic_store_explicit(&track->tenure, next_tenure | FLR_THREAD_NONE, memory_order_release);
+}

@@ -1,0 +1,47 @@
+/* runtime.h: what the recorder hands the runtime for one recording.
+ * A thread may be anywhere inside an event when recording stops. So a struct flr_runtime is never
+ * freed, and the memory that it points to stays mapped, though it may turn to zeros at any time.
+ * Pairs: runtime-attach (flr_current_runtime), track-count (track_count). */
+#ifndef FLR_RUNTIME_RUNTIME_H
+#define FLR_RUNTIME_RUNTIME_H
+
+#include "runtime/pool.h"
+#include "runtime/sites.h"
+
+struct flr_runtime_memory {
+    struct flr_track *tracks;      /* track 0 is reserved already, and the others are not */
+    _Atomic uint32_t *track_count; /* tracks ever used, from 1 */
+    uint32_t track_limit;
+    struct flr_site_table *sites;
+    flr_word *pool;
+    uint32_t pool_units;
+};
+
+struct flr_runtime {
+    struct flr_runtime_memory memory;
+    struct flr_pool pool;
+    uint32_t generation;          /* flr_generation_ while this recording runs */
+    bool counter;                 /* stamps come from the processor's counter */
+    uint64_t ticks_per_ms;        /* rough */
+    void (*prepare_thread)(void); /* async-signal-safe; runs at a thread's first event */
+    flr_doorbell drainer_doorbell;
+    _Atomic uint32_t claims;   /* counts threads that came for a track */
+    struct flr_runtime *older; /* keeps earlier recordings reachable, for leak checkers */
+    flr_word pool_bitmap[];
+};
+
+/* The drainer is woken at this many claims, to look for the tracks of threads that have ended. */
+#define FLR_CLAIMS_PER_WAKE 16U
+
+/* NULL when not recording. */
+extern struct flr_runtime *_Atomic flr_current_runtime;
+
+/* These three are for one thread at a time. Create returns NULL when out of memory. */
+struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory);
+void flr_runtime_attach(struct flr_runtime *runtime);
+void flr_runtime_detach(void);
+
+/* For the drainer, once the owner is gone and all of its events are drained. */
+void flr_runtime_free_track(struct flr_runtime *runtime, uint32_t index, uint64_t next_seq);
+
+#endif

@@ -1,0 +1,56 @@
+/* system.h: the few things that the runtime asks of the kernel.
+ * Context: async-signal-safe. These may change errno. */
+#ifndef FLR_RUNTIME_SYSTEM_H
+#define FLR_RUNTIME_SYSTEM_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FLR_KIB ((size_t)1024)
+#define FLR_MIB (1024 * FLR_KIB)
+#define FLR_FOREVER UINT64_MAX
+
+static inline uint64_t flr_round_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) / unit * unit;
+}
+
+static inline uint64_t flr_min(uint64_t left, uint64_t right)
+{
+    return left < right ? left : right;
+}
+
+static inline uint64_t flr_max(uint64_t left, uint64_t right)
+{
+    return left > right ? left : right;
+}
+
+/* left - right, or 0 where that would be negative. */
+static inline uint64_t flr_excess(uint64_t left, uint64_t right)
+{
+    return left > right ? left - right : 0;
+}
+
+/* For words that are ordered by some other word, or not at all. */
+#define FLR_PEEK(word) atomic_load_explicit(word, memory_order_relaxed)
+#define FLR_POKE(word, value) atomic_store_explicit(word, value, memory_order_relaxed)
+#define FLR_COUNT(word, amount) atomic_fetch_add_explicit(word, amount, memory_order_relaxed)
+
+uint32_t flr_thread_id(void);
+
+/* True only when the kernel says that this process has no such thread. */
+bool flr_thread_is_gone(uint32_t thread);
+
+/* Backs a range of the region with memory, leaving its content as it is. A first touch of a file on
+ * a full file system raises SIGBUS; this returns false instead. */
+bool flr_reserve(void *start, size_t size);
+
+/* A doorbell is a word that one thread sleeps on. A ring before the wait ends the wait at once. */
+typedef _Atomic uint32_t flr_doorbell;
+
+void flr_doorbell_ring(flr_doorbell *doorbell);
+void flr_doorbell_wait(flr_doorbell *doorbell, uint64_t timeout_ns);
+
+#endif

@@ -1,0 +1,43 @@
+/* text.h: takes the caller's strings, at a bounded cost. Context: async-signal-safe. */
+#ifndef FLR_RUNTIME_TEXT_H
+#define FLR_RUNTIME_TEXT_H
+
+#include "runtime/vocabulary.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+/* The longest start of `bytes`, which is longer than `limit`, that fits and splits no character. */
+static inline uint32_t flr_text_cut(const char *bytes, uint32_t limit)
+{
+    for (uint32_t back = 0; back <= 3 && back <= limit; back++) {
+        if (((unsigned char)bytes[limit - back] & 0xC0) != 0x80) {
+            return limit - back;
+        }
+    }
+    return limit;
+}
+
+/* Sets `*cut` if the string is longer than `limit`, and otherwise leaves it alone. */
+static inline struct flr_text flr_text_take(const char *string, uint32_t limit, bool *cut)
+{
+    const char *bytes = string ? string : "(null)";
+    uint32_t length = (uint32_t)strnlen(bytes, (size_t)limit + 1);
+    if (length > limit) {
+        length = flr_text_cut(bytes, limit);
+        *cut = true;
+    }
+    return (struct flr_text){bytes, length};
+}
+
+static inline struct flr_text flr_text_of(const char *string)
+{
+    return (struct flr_text){string, (uint32_t)strlen(string)};
+}
+
+static inline bool flr_text_equal(struct flr_text left, struct flr_text right)
+{
+    return left.length == right.length && memcmp(left.bytes, right.bytes, left.length) == 0;
+}
+
+#endif

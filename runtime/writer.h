@@ -1,0 +1,106 @@
+/* writer.h: a thread's own end of its track.
+ * An event is: enter, store its words, commit. Between enter and commit `key` is BUSY, and an event
+ * from a signal handler is then counted as refused instead of touching the ring.
+ * Context: async-signal-safe; never waits; keeps errno. */
+#ifndef FLR_RUNTIME_WRITER_H
+#define FLR_RUNTIME_WRITER_H
+
+#include "runtime/runtime.h"
+
+#define FLR_LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+/* Values of `key` that no generation has. */
+enum {
+    FLR_KEY_SLOW = 1,
+    FLR_KEY_BUSY = 2
+};
+
+/* A handle is `id << FLR_TAG_BITS`, with the generation's low bits below it. */
+#define FLR_HANDLE_STEP (UINT64_C(1) << (FLR_TAG_BITS + FLR_TRACK_BITS))
+
+struct flr_writer {
+    /* Equal to flr_generation_ only when this thread has a ring in this recording, is not inside
+     * an event, and stamps with the counter: one comparison tests all that the fast path needs. */
+    _Atomic uint32_t key;
+    uint32_t resting_key; /* what `key` is between events */
+    uint64_t position;
+    uint64_t limit;       /* the end of the current block */
+    uintptr_t bias;       /* within the current block, position + bias is the address */
+    uint64_t next_handle; /* what a zone begun by the next event would get */
+    struct flr_track *track;
+
+    struct flr_runtime *runtime; /* the recording that all of this belongs to */
+    struct flr_ring ring;
+    uint64_t block_seq;      /* of the current block's first event */
+    uint64_t block_handle;   /* next_handle at that point */
+    uint64_t strained_ticks; /* when the drainer was last far behind on this track */
+    uint64_t woke_ticks;     /* when this thread last woke it */
+    uint32_t quick_wakes;
+    uint32_t denials_seen;
+};
+
+extern _Thread_local struct flr_writer flr_this_writer __attribute__((tls_model("initial-exec")));
+
+static inline uint32_t flr_generation(void)
+{
+    return __atomic_load_n(&flr_generation_, __ATOMIC_RELAXED);
+}
+
+static inline void flr_writer_set_key(struct flr_writer *writer, uint32_t key)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    FLR_POKE(&writer->key, key);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* The fast way in. If it returns false, take flr_writer_enter_slowly. */
+static inline bool flr_writer_enter(struct flr_writer *writer, uint32_t generation, size_t words)
+{
+    if (!FLR_LIKELY(FLR_PEEK(&writer->key) == generation)) {
+        return false;
+    }
+    flr_writer_set_key(writer, FLR_KEY_BUSY);
+    if (FLR_LIKELY(writer->position + words * FLR_WORD_BYTES <= writer->limit)) {
+        return true;
+    }
+    flr_writer_set_key(writer, generation);
+    return false;
+}
+
+/* Claims a track, opens a block or moves to another ring, as needed. If it returns false, the event
+ * has been counted as refused. */
+bool flr_writer_enter_slowly(struct flr_writer *writer, struct flr_runtime *runtime, size_t words);
+
+/* Counts an event as refused. */
+void flr_writer_refuse(const struct flr_writer *writer, const struct flr_runtime *runtime);
+
+/* Where this thread's losses are counted. */
+struct flr_track *flr_writer_track(const struct flr_writer *writer,
+                                   const struct flr_runtime *runtime);
+
+static inline flr_word *flr_writer_record(const struct flr_writer *writer)
+{
+    return (flr_word *)(writer->bias + writer->position);
+}
+
+/* The sequence number of the event being written. */
+static inline uint64_t flr_writer_seq(const struct flr_writer *writer)
+{
+    return writer->block_seq + (writer->next_handle - writer->block_handle) / FLR_HANDLE_STEP;
+}
+
+/* Publishes the record, and returns the handle that it has if it begins a zone. */
+static inline uint64_t flr_writer_commit(struct flr_writer *writer, size_t words,
+                                         uint32_t resting_key)
+{
+    uint64_t handle = writer->next_handle;
+    uint64_t position = writer->position + words * FLR_WORD_BYTES;
+    writer->next_handle = handle + FLR_HANDLE_STEP;
+    writer->position = position;
+    /* ORDER(track-publish) release: the record is whole before head covers it. */
+    atomic_store_explicit(&writer->track->head, position, memory_order_release);
+    flr_writer_set_key(writer, resting_key);
+    return handle;
+}
+
+#endif
