@@ -1,0 +1,2 @@
+add_executable(record_bench record_bench.c measure.c)
+target_link_libraries(record_bench PRIVATE flightrec flr_capture)

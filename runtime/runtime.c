@@ -3,18 +3,19 @@
 #include <stdlib.h>
 
 uint32_t flr_generation_;
+uint32_t flr_own_generation;
 struct flr_runtime *_Atomic flr_current_runtime;
 
 static struct flr_runtime *newest_runtime;
 
 /* A generation's low bits go into every handle, so that a handle from an earlier recording is
- * ignored. They are never 0, and so no handle is. The high bits are never 0 either, which leaves
- * small numbers free for a writer's states. */
+ * ignored. They are odd: no handle is 0, and a handle is the first word of its own END record. The
+ * high bits are never 0, which leaves small numbers free for a writer's states. */
 static uint32_t generation_after(uint32_t generation)
 {
     do {
         generation++;
-    } while ((generation & FLR_TAG_MASK) == 0 || generation >> FLR_TAG_BITS == 0);
+    } while (!(generation & FLR_TAG_END) || generation >> FLR_TAG_BITS == 0);
     return generation;
 }
 
@@ -33,16 +34,22 @@ struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
     return runtime;
 }
 
+static void announce(uint32_t generation)
+{
+    __atomic_store_n(&flr_own_generation, generation, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&flr_generation_, generation, __ATOMIC_SEQ_CST);
+}
+
 void flr_runtime_attach(struct flr_runtime *runtime)
 {
     /* ORDER(runtime-attach) release: the runtime and its memory are set up. */
     atomic_store_explicit(&flr_current_runtime, runtime, memory_order_release);
-    __atomic_store_n(&flr_generation_, runtime->generation, __ATOMIC_RELEASE);
+    announce(runtime->generation);
 }
 
 void flr_runtime_detach(void)
 {
-    __atomic_store_n(&flr_generation_, 0, __ATOMIC_SEQ_CST);
+    announce(0);
     atomic_store(&flr_current_runtime, NULL);
 }
 

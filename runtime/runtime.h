@@ -33,6 +33,9 @@ struct flr_runtime {
 /* The drainer is woken at this many claims, to look for the tracks of threads that have ended. */
 #define FLR_CLAIMS_PER_WAKE 16U
 
+/* A twin of flr_generation_ that is not exported, and so takes one load fewer to reach. */
+extern __attribute__((visibility("hidden"))) uint32_t flr_own_generation;
+
 /* NULL when not recording. */
 extern struct flr_runtime *_Atomic flr_current_runtime;
 

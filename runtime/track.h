@@ -2,8 +2,8 @@
  *
  * A position counts the bytes ever written to a track, across rings and owners. A ring holds the
  * newest positions, in blocks. A block opens with a BLOCK record that gives the sequence number of
- * its first event, and no record crosses a block. So a reader that was lapped can start again at
- * any block, and knows exactly how many events it missed.
+ * its first event, is published with that event, and no record crosses a block. So a reader that
+ * was lapped can start again at any block, and knows exactly how many events it missed.
  *
  * Invariants: only the owner moves `head` and `ring`; only the drainer moves `drained`, and only it
  *   frees a track. The owner never looks at a reader before it overwrites. Ring words are relaxed
@@ -27,11 +27,12 @@ typedef _Atomic uint64_t flr_word;
  * fields and their values in order: a word for a number, none for a flag, and for text its length
  * and then its bytes, padded to a word. */
 enum flr_tag {
-    FLR_TAG_PAD,   /* the rest of the block is unused; this word is the whole record */
-    FLR_TAG_BLOCK, /* payload: the sequence number of the next event */
-    FLR_TAG_BEGIN, /* a zone begins; payload: its site */
-    FLR_TAG_END,   /* a zone ends; payload: its id */
-    FLR_TAG_EVENT  /* payload: the record's words << FLR_KIND_BITS | kind */
+    FLR_TAG_PAD = 0, /* the rest of the block is unused; this word is the whole record */
+    FLR_TAG_END = 1, /* or any odd tag: a zone ends; payload: its id */
+    FLR_TAG_BLOCK =
+        2, /* payload: the next event's sequence number; its position stands for ticks */
+    FLR_TAG_BEGIN = 4, /* a zone begins; payload: its site */
+    FLR_TAG_EVENT = 6  /* payload: the record's words << FLR_KIND_BITS | kind */
 };
 
 #define FLR_TAG_BITS 11
@@ -44,6 +45,11 @@ enum flr_tag {
 #define FLR_MAX_THREAD_NAME_BYTES 200
 #define FLR_NAME_RECORD_WORDS \
     (FLR_EVENT_HEADER_WORDS + 1 + FLR_MAX_THREAD_NAME_BYTES / FLR_WORD_BYTES)
+
+static inline uint64_t flr_record_tag(uint64_t first_word)
+{
+    return first_word & FLR_TAG_END ? FLR_TAG_END : first_word & FLR_TAG_MASK;
+}
 
 /* A zone's id is where its begin was recorded, so a begin need not store it. Ids fit 53 bits. */
 #define FLR_TRACK_BITS 12

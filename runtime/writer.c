@@ -9,6 +9,7 @@ enum {
     RETRY_MS = 1,      /* how long a thread that got no ring waits before it asks again */
     QUICK_WAKE_MS = 8, /* waking the drainer costs microseconds, so this often is too often */
     QUICK_WAKES_TO_GROW = 4,
+    PREFETCH_WORDS = 16,
     CALM_MS_TO_SHRINK = 1000
 };
 
@@ -63,9 +64,10 @@ static void claim_track(struct flr_writer *writer, struct flr_runtime *runtime)
         FLR_POKE(&track->claimed_ticks, flr_ticks(runtime->counter));
         writer->position = writer->limit = flr_block_start(FLR_PEEK(&track->head));
         writer->block_seq = flr_max(FLR_PEEK(&track->first_seq), 1);
-        writer->next_handle = flr_zone_id(index, writer->block_seq) << FLR_TAG_BITS |
-                              (runtime->generation & FLR_TAG_MASK);
-        writer->block_handle = writer->next_handle;
+        writer->block_handle = flr_zone_id(index, writer->block_seq) << FLR_TAG_BITS |
+                               (runtime->generation & FLR_TAG_MASK);
+        writer->handle_bias = writer->block_handle - writer->position * FLR_HANDLE_STEP_PER_BYTE;
+        writer->handle_tag = (uint32_t)(writer->block_handle % FLR_HANDLE_STEP);
     }
     /* A handler that interrupts from here on counts its events on the new track. */
     atomic_signal_fence(memory_order_seq_cst);
@@ -105,10 +107,11 @@ static void move_to_ring(struct flr_writer *writer, uint32_t grade, uint64_t dra
     flr_pool_give_back(pool, old);
 }
 
-static void wake_drainer(struct flr_writer *writer, uint64_t ticks)
+static void wake_drainer(struct flr_writer *writer)
 {
     struct flr_runtime *runtime = writer->runtime;
     if (FLR_PEEK(&runtime->drainer_doorbell) == 0) {
+        uint64_t ticks = flr_ticks(runtime->counter);
         bool quick = ticks - writer->woke_ticks < QUICK_WAKE_MS * runtime->ticks_per_ms;
         writer->quick_wakes = quick ? writer->quick_wakes + 1 : 0;
         writer->woke_ticks = ticks;
@@ -116,31 +119,40 @@ static void wake_drainer(struct flr_writer *writer, uint64_t ticks)
     }
 }
 
+static bool should_give_room_back(const struct flr_writer *writer)
+{
+    const struct flr_runtime *runtime = writer->runtime;
+    return writer->ring.grade > 1 && writer->denials_seen != FLR_PEEK(&runtime->pool.denials) &&
+           flr_ticks(runtime->counter) - writer->woke_ticks >
+               CALM_MS_TO_SHRINK * runtime->ticks_per_ms;
+}
+
 /* Wakes the drainer at a quarter full and grows at half, so a thread loses nothing while the pool
  * has a larger ring for it. A calm thread gives room back once another has gone without. */
-static void fit_ring_to_load(struct flr_writer *writer, uint64_t ticks)
+static void fit_ring_to_load(struct flr_writer *writer)
 {
-    struct flr_runtime *runtime = writer->runtime;
     uint32_t grade = writer->ring.grade;
     uint64_t size = flr_ring_bytes(grade);
     /* ORDER(track-drained) acquire: a reader that finds the floor raised finds the chunks too. */
     uint64_t drained = atomic_load_explicit(&writer->track->drained, memory_order_acquire);
     uint64_t backlog = flr_excess(writer->position, drained);
-    if (backlog >= size / 16) {
-        writer->strained_ticks = ticks;
-    }
     if (backlog >= size / 4) {
-        wake_drainer(writer, ticks);
+        wake_drainer(writer);
         if (grade < FLR_RING_GRADES &&
             (backlog >= size / 2 || writer->quick_wakes >= QUICK_WAKES_TO_GROW)) {
             move_to_ring(writer, grade + 1, drained);
         }
-    } else if (grade > 1 &&
-               ticks - writer->strained_ticks > CALM_MS_TO_SHRINK * runtime->ticks_per_ms &&
-               writer->denials_seen != FLR_PEEK(&runtime->pool.denials)) {
+    } else if (backlog < size / 16 && should_give_room_back(writer)) {
         move_to_ring(writer, grade - 1, drained);
-        writer->denials_seen = FLR_PEEK(&runtime->pool.denials);
+        writer->denials_seen = FLR_PEEK(&writer->runtime->pool.denials);
     }
+}
+
+/* Moves past bytes that hold no event. */
+static void skip(struct flr_writer *writer, uint64_t bytes)
+{
+    writer->position += bytes;
+    writer->handle_bias -= bytes * FLR_HANDLE_STEP_PER_BYTE;
 }
 
 static void open_block(struct flr_writer *writer)
@@ -148,22 +160,28 @@ static void open_block(struct flr_writer *writer)
     struct flr_runtime *runtime = writer->runtime;
     if (writer->position < writer->limit) {
         FLR_POKE(flr_writer_record(writer), FLR_TAG_PAD);
-        writer->position = writer->limit;
+        skip(writer, writer->limit - writer->position);
         /* ORDER(track-publish) release */
         atomic_store_explicit(&writer->track->head, writer->position, memory_order_release);
     }
-    fit_ring_to_load(writer, flr_ticks(runtime->counter));
+    fit_ring_to_load(writer);
     /* ORDER(track-lap) release: a reader that sees any word of the new block sees head in it. */
     atomic_thread_fence(memory_order_release);
 
     flr_word *block = &runtime->pool.words[flr_ring_word(writer->ring, writer->position)];
     writer->block_seq = flr_writer_seq(writer);
-    writer->block_handle = writer->next_handle;
+    writer->block_handle = flr_writer_handle(writer);
     FLR_POKE(&block[0], writer->block_seq << FLR_TAG_BITS | FLR_TAG_BLOCK);
-    FLR_POKE(&block[1], flr_ticks(runtime->counter));
+    FLR_POKE(&block[1], writer->position);
+    /* The next block is another page, which the processor would not fetch ahead by itself. */
+    const flr_word *next =
+        &runtime->pool.words[flr_ring_word(writer->ring, writer->position + FLR_BLOCK_BYTES)];
+    for (size_t word = 0; word < PREFETCH_WORDS; word += 8) {
+        __builtin_prefetch((const void *)&next[word], 1);
+    }
     writer->bias = (uintptr_t)block - writer->position;
     writer->limit = writer->position + FLR_BLOCK_BYTES;
-    writer->position += FLR_SHORT_RECORD_WORDS * FLR_WORD_BYTES;
+    skip(writer, FLR_SHORT_RECORD_WORDS * FLR_WORD_BYTES);
 }
 
 static bool has_own_track(const struct flr_writer *writer)
@@ -199,7 +217,7 @@ static bool get_ring(struct flr_writer *writer, struct flr_runtime *runtime)
 
 bool flr_writer_enter_slowly(struct flr_writer *writer, struct flr_runtime *runtime, size_t words)
 {
-    if (FLR_PEEK(&writer->key) == FLR_KEY_BUSY) {
+    if (writer->key == FLR_KEY_BUSY) {
         flr_writer_refuse(writer, runtime);
         return false;
     }

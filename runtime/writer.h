@@ -17,24 +17,26 @@ enum {
 
 /* A handle is `id << FLR_TAG_BITS`, with the generation's low bits below it. */
 #define FLR_HANDLE_STEP (UINT64_C(1) << (FLR_TAG_BITS + FLR_TRACK_BITS))
+#define FLR_HANDLE_STEP_PER_BYTE (FLR_HANDLE_STEP / (FLR_SHORT_RECORD_WORDS * FLR_WORD_BYTES))
 
+/* Only the thread itself and its signal handlers touch this, so compiler fences order it. */
 struct flr_writer {
-    /* Equal to flr_generation_ only when this thread has a ring in this recording, is not inside
-     * an event, and stamps with the counter: one comparison tests all that the fast path needs. */
-    _Atomic uint32_t key;
-    uint32_t resting_key; /* what `key` is between events */
+    /* The generation only while this thread has a ring in that recording, is not inside an event,
+     * and stamps with the counter: one comparison tests all that the fast path needs. */
+    uint32_t key;
+    uint32_t handle_tag; /* the bits below the sequence number in this track's handles */
     uint64_t position;
     uint64_t limit;       /* the end of the current block */
     uintptr_t bias;       /* within the current block, position + bias is the address */
-    uint64_t next_handle; /* what a zone begun by the next event would get */
+    uint64_t handle_bias; /* so that a short record moves the next handle on for free */
     struct flr_track *track;
 
+    uint32_t resting_key;        /* what `key` is between events */
     struct flr_runtime *runtime; /* the recording that all of this belongs to */
     struct flr_ring ring;
-    uint64_t block_seq;      /* of the current block's first event */
-    uint64_t block_handle;   /* next_handle at that point */
-    uint64_t strained_ticks; /* when the drainer was last far behind on this track */
-    uint64_t woke_ticks;     /* when this thread last woke it */
+    uint64_t block_seq;    /* of the current block's first event */
+    uint64_t block_handle; /* the handle that it would have */
+    uint64_t woke_ticks;   /* when this thread last woke it */
     uint32_t quick_wakes;
     uint32_t denials_seen;
 };
@@ -43,20 +45,20 @@ extern _Thread_local struct flr_writer flr_this_writer __attribute__((tls_model(
 
 static inline uint32_t flr_generation(void)
 {
-    return __atomic_load_n(&flr_generation_, __ATOMIC_RELAXED);
+    return __atomic_load_n(&flr_own_generation, __ATOMIC_RELAXED);
 }
 
 static inline void flr_writer_set_key(struct flr_writer *writer, uint32_t key)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    FLR_POKE(&writer->key, key);
+    writer->key = key;
     atomic_signal_fence(memory_order_seq_cst);
 }
 
 /* The fast way in. If it returns false, take flr_writer_enter_slowly. */
 static inline bool flr_writer_enter(struct flr_writer *writer, uint32_t generation, size_t words)
 {
-    if (!FLR_LIKELY(FLR_PEEK(&writer->key) == generation)) {
+    if (!FLR_LIKELY(writer->key == generation)) {
         return false;
     }
     flr_writer_set_key(writer, FLR_KEY_BUSY);
@@ -83,22 +85,27 @@ static inline flr_word *flr_writer_record(const struct flr_writer *writer)
     return (flr_word *)(writer->bias + writer->position);
 }
 
+/* The handle that the event being written has if it begins a zone. */
+static inline uint64_t flr_writer_handle(const struct flr_writer *writer)
+{
+    return writer->position * FLR_HANDLE_STEP_PER_BYTE + writer->handle_bias;
+}
+
 /* The sequence number of the event being written. */
 static inline uint64_t flr_writer_seq(const struct flr_writer *writer)
 {
-    return writer->block_seq + (writer->next_handle - writer->block_handle) / FLR_HANDLE_STEP;
+    return writer->block_seq + (flr_writer_handle(writer) - writer->block_handle) / FLR_HANDLE_STEP;
 }
 
-/* Publishes the record, and returns the handle that it has if it begins a zone. */
+/* Publishes the record, and returns its handle. */
 static inline uint64_t flr_writer_commit(struct flr_writer *writer, size_t words,
                                          uint32_t resting_key)
 {
-    uint64_t handle = writer->next_handle;
-    uint64_t position = writer->position + words * FLR_WORD_BYTES;
-    writer->next_handle = handle + FLR_HANDLE_STEP;
-    writer->position = position;
+    uint64_t handle = flr_writer_handle(writer);
+    writer->position += words * FLR_WORD_BYTES;
+    writer->handle_bias += FLR_HANDLE_STEP - words * FLR_WORD_BYTES * FLR_HANDLE_STEP_PER_BYTE;
     /* ORDER(track-publish) release: the record is whole before head covers it. */
-    atomic_store_explicit(&writer->track->head, position, memory_order_release);
+    atomic_store_explicit(&writer->track->head, writer->position, memory_order_release);
     flr_writer_set_key(writer, resting_key);
     return handle;
 }

@@ -5,15 +5,27 @@
 
 #undef flr_zone_end
 
-#define SITE_GENERATION_SHIFT 32
+#define SITE_WORD_SHIFT 32
+#define FAST_PATH __attribute__((hot, aligned(64)))
 
+/* A zone's cost is the two clock reads and the instructions around them, so each one counts. This
+ * is flr_writer_commit for a short record, with nothing read twice and the clock read last. */
 FLR_ALWAYS_INLINE uint64_t commit_short(struct flr_writer *writer, uint64_t first_word,
-                                        uint64_t ticks, uint32_t resting_key)
+                                        bool counter, uint32_t resting_key)
 {
-    flr_word *record = flr_writer_record(writer);
+    uint64_t position = writer->position;
+    uint64_t next = position + FLR_SHORT_RECORD_WORDS * FLR_WORD_BYTES;
+    flr_word *record = (flr_word *)(writer->bias + position);
+    uint64_t handle = position * FLR_HANDLE_STEP_PER_BYTE + writer->handle_bias;
+    flr_word *head = &writer->track->head;
     FLR_POKE(&record[0], first_word);
-    FLR_POKE(&record[1], ticks);
-    return flr_writer_commit(writer, FLR_SHORT_RECORD_WORDS, resting_key);
+    writer->position = next;
+    atomic_signal_fence(memory_order_seq_cst);
+    FLR_POKE(&record[1], flr_ticks(counter));
+    /* ORDER(track-publish) release */
+    atomic_store_explicit(head, next, memory_order_release);
+    flr_writer_set_key(writer, resting_key);
+    return handle;
 }
 
 /* For when the table of sites is full: the event carries what the site says. */
@@ -37,7 +49,7 @@ static flr_zone begin_spelled_out(struct flr_runtime *runtime,
     return flr_draft_record(&draft, runtime);
 }
 
-/* A site's state is the generation that it was copied in, above the first word of its record. */
+/* A site's state is the first word of its record, above the generation that it was copied in. */
 __attribute__((noinline)) static flr_zone begin_slowly(flr_site *site)
 {
     struct flr_runtime *runtime = flr_active_runtime();
@@ -46,7 +58,7 @@ __attribute__((noinline)) static flr_zone begin_slowly(flr_site *site)
     }
     /* ORDER(site-state) acquire: whoever reads this event can read the site. */
     uint64_t state = __atomic_load_n(&site->state_, __ATOMIC_ACQUIRE);
-    if (state >> SITE_GENERATION_SHIFT != runtime->generation) {
+    if ((uint32_t)state != runtime->generation) {
         int saved_errno = errno;
         struct flr_site_content content = flr_site_content_of(site);
         uint64_t id = flr_sites_add(runtime->memory.sites, &content);
@@ -54,8 +66,7 @@ __attribute__((noinline)) static flr_zone begin_slowly(flr_site *site)
         if (id == 0) {
             return begin_spelled_out(runtime, &content);
         }
-        state = (uint64_t)runtime->generation << SITE_GENERATION_SHIFT | id << FLR_TAG_BITS |
-                FLR_TAG_BEGIN;
+        state = (id << FLR_TAG_BITS | FLR_TAG_BEGIN) << SITE_WORD_SHIFT | runtime->generation;
         /* ORDER(site-state) release */
         __atomic_store_n(&site->state_, state, __ATOMIC_RELEASE);
     }
@@ -63,31 +74,26 @@ __attribute__((noinline)) static flr_zone begin_slowly(flr_site *site)
     if (!flr_writer_enter_slowly(writer, runtime, FLR_SHORT_RECORD_WORDS)) {
         return flr_refused_handle(runtime);
     }
-    return commit_short(writer, (uint32_t)state, flr_ticks(runtime->counter), writer->resting_key);
+    return commit_short(writer, state >> SITE_WORD_SHIFT, runtime->counter, writer->resting_key);
 }
 
-flr_zone flr_zone_begin_at(flr_site *site)
+FAST_PATH flr_zone flr_zone_begin_at(flr_site *site)
 {
     struct flr_writer *writer = &flr_this_writer;
     uint32_t generation = flr_generation();
     /* ORDER(site-state) acquire */
     uint64_t state = __atomic_load_n(&site->state_, __ATOMIC_ACQUIRE);
-    if (FLR_LIKELY(state >> SITE_GENERATION_SHIFT == generation &&
+    if (FLR_LIKELY((uint32_t)state == generation &&
                    flr_writer_enter(writer, generation, FLR_SHORT_RECORD_WORDS))) {
-        return commit_short(writer, (uint32_t)state, flr_counter(), generation);
+        return commit_short(writer, state >> SITE_WORD_SHIFT, true, generation);
     }
     return begin_slowly(site);
-}
-
-static uint64_t end_word(flr_zone zone)
-{
-    return (zone & ~FLR_TAG_MASK) | FLR_TAG_END;
 }
 
 /* Whether the zone began in this writer's recording, on its track. */
 static bool began_here(const struct flr_writer *writer, flr_zone zone)
 {
-    return ((zone ^ writer->next_handle) & (FLR_HANDLE_STEP - 1)) == 0;
+    return (uint32_t)(zone % FLR_HANDLE_STEP) == writer->handle_tag;
 }
 
 /* The recording that the zone belongs to, or NULL if there is nothing to record about it. */
@@ -118,17 +124,17 @@ __attribute__((noinline)) static void end_slowly(flr_zone zone)
         flr_counter_fence();
     }
     if (entered) {
-        commit_short(writer, end_word(zone), flr_ticks(runtime->counter), writer->resting_key);
+        commit_short(writer, zone, runtime->counter, writer->resting_key);
     }
 }
 
-void flr_zone_end(flr_zone zone)
+FAST_PATH void flr_zone_end(flr_zone zone)
 {
     struct flr_writer *writer = &flr_this_writer;
     uint32_t generation = flr_generation();
     if (FLR_LIKELY(began_here(writer, zone) &&
                    flr_writer_enter(writer, generation, FLR_SHORT_RECORD_WORDS))) {
-        commit_short(writer, end_word(zone), flr_counter(), generation);
+        commit_short(writer, zone, true, generation);
         return;
     }
     end_slowly(zone);

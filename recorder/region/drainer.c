@@ -151,6 +151,9 @@ static void feed_track(struct flr_drainer *drainer, uint32_t track, uint64_t hor
             lane->lapped = true;
             continue;
         }
+        if (end + FLR_BLOCK_BYTES <= lane->state.head) {
+            flr_track_prefetch(drainer->region, track, end);
+        }
         bool after_hole = lane->lapped;
         if (after_hole) {
             flr_track_read_name(drainer->region, track, &drainer->packer.name);
@@ -202,7 +205,7 @@ static uint64_t next_horizon(const struct flr_drainer *drainer)
     for (uint32_t index = 0; index < drainer->busy_count && drainer->busy_count > 1; index++) {
         uint32_t track = drainer->busy[index];
         const struct lane *lane = &drainer->lanes[track];
-        uint64_t record[FLR_SHORT_RECORD_WORDS];
+        uint64_t record[2 * FLR_SHORT_RECORD_WORDS]; /* the block's own, and its first event's */
         uint64_t block = flr_block_start(lane->position) + round_bytes;
         uint64_t resume = 0;
         for (int tries = 0;
@@ -210,7 +213,7 @@ static uint64_t next_horizon(const struct flr_drainer *drainer)
              tries++) {
             if (flr_track_copy(drainer->region, track, block, block + sizeof record, record,
                                &resume)) {
-                horizon_ticks = flr_min(horizon_ticks, record[1]);
+                horizon_ticks = flr_min(horizon_ticks, record[FLR_SHORT_RECORD_WORDS + 1]);
                 break;
             }
             block = resume + round_bytes;

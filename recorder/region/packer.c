@@ -54,8 +54,10 @@ static size_t record_words(const uint64_t *words, size_t count)
 {
     uint64_t payload = words[0] >> FLR_TAG_BITS;
     size_t size = FLR_SHORT_RECORD_WORDS;
-    switch (words[0] & FLR_TAG_MASK) {
+    switch (flr_record_tag(words[0])) {
     case FLR_TAG_BLOCK:
+        size = count >= 2 * FLR_SHORT_RECORD_WORDS ? size : 0; /* an event follows it */
+        break;
     case FLR_TAG_END:
         break;
     case FLR_TAG_BEGIN:
@@ -104,7 +106,7 @@ static bool read_fields(const uint64_t *record, size_t size, struct flr_event *e
 /* `record` has passed record_words. */
 static bool read_record(const uint64_t *record, size_t size, struct flr_event *event)
 {
-    uint64_t tag = record[0] & FLR_TAG_MASK;
+    uint64_t tag = flr_record_tag(record[0]);
     if (tag == FLR_TAG_EVENT) {
         return read_fields(record, size, event);
     }
@@ -135,6 +137,24 @@ static bool chunk_is_full(const struct flr_packer *packer)
            packer->residue_words >= FLR_RESIDUE_WORDS || packer->history.depth == FLR_CHUNK_DEPTH;
 }
 
+static inline bool ends_zone(uint64_t first_word, uint64_t id)
+{
+    return first_word >> FLR_TAG_BITS == id && first_word & FLR_TAG_END;
+}
+
+static inline uint8_t *store_begin(uint8_t *out, struct flr_chunk_history *history,
+                                   uint64_t elapsed_ns, uint64_t first_word)
+{
+    uint16_t site = (uint16_t)(first_word >> FLR_TAG_BITS);
+    uint16_t *guess = flr_site_guess(history);
+    history->last_site = site;
+    if (*guess == site) {
+        return flr_store_varint(out, elapsed_ns << FLR_OP_BITS | FLR_OP_BEGIN_GUESSED);
+    }
+    *guess = site;
+    return flr_store_varint(flr_store_varint(out, elapsed_ns << FLR_OP_BITS | FLR_OP_BEGIN), site);
+}
+
 /* The hot loop: begins at a site, and ends of the innermost zone. Returns the words that it took.
  */
 static size_t pack_plain_zones(struct flr_packer *packer, const uint64_t *words, size_t count,
@@ -145,48 +165,46 @@ static size_t pack_plain_zones(struct flr_packer *packer, const uint64_t *words,
     uint8_t *out = packer->events + packer->used_bytes;
     uint64_t last_ns = packer->chunk.tally.last_ns;
     uint64_t id = flr_zone_id(packer->chunk.track, packer->seq);
-    size_t depth = history->depth;
-    size_t residue = packer->residue_words;
-    size_t at = 0;
-    for (; at + FLR_SHORT_RECORD_WORDS <= count && words[at + 1] <= horizon_ticks;
-         at += FLR_SHORT_RECORD_WORDS) {
-        uint64_t first = words[at];
-        uint64_t ns = time_of(&timebase, words[at + 1], last_ns);
-        uint64_t lead = (ns - last_ns) << FLR_OP_BITS;
-        if (first == (history->open_zones[depth] << FLR_TAG_BITS | FLR_TAG_END) && depth > 0 &&
-            packer->residue_marks[depth] >= packer->residue_floor) {
-            residue = packer->residue_marks[depth--];
-            out = flr_store_varint(out, lead | FLR_OP_END_INNERMOST);
-        } else if ((first & ~((FLR_MAX_SITES - UINT64_C(1)) << FLR_TAG_BITS)) == FLR_TAG_BEGIN &&
-                   depth < FLR_CHUNK_DEPTH) {
-            history->open_zones[++depth] = id;
-            packer->residue_marks[depth] = (uint32_t)residue;
-            packer->residue[residue] = first;
-            packer->residue[residue + 1] = ns;
-            packer->residue[residue + 2] = id;
-            residue += RESIDUE_BEGIN_WORDS;
-
-            uint16_t site = (uint16_t)(first >> FLR_TAG_BITS);
-            uint16_t *guess = flr_site_guess(history);
-            history->last_site = site;
-            if (*guess == site) {
-                out = flr_store_varint(out, lead | FLR_OP_BEGIN_GUESSED);
+    const uint64_t *record = words;
+    const uint64_t *end = words + (count - count % FLR_SHORT_RECORD_WORDS);
+    while (record < end && record[1] <= horizon_ticks) {
+        uint64_t ns = time_of(&timebase, record[1], last_ns);
+        uint64_t events = 1;
+        if ((record[0] & ~((FLR_MAX_SITES - UINT64_C(1)) << FLR_TAG_BITS)) == FLR_TAG_BEGIN &&
+            history->depth < FLR_CHUNK_DEPTH) {
+            out = store_begin(out, history, ns - last_ns, record[0]);
+            const uint64_t *next = record + FLR_SHORT_RECORD_WORDS;
+            if (next < end && ends_zone(next[0], id) && next[1] <= horizon_ticks) {
+                /* Most zones hold no other, and need no place on the stack. */
+                last_ns = ns;
+                ns = time_of(&timebase, next[1], last_ns);
+                out = flr_store_varint(out, (ns - last_ns) << FLR_OP_BITS | FLR_OP_END_INNERMOST);
+                events = 2;
             } else {
-                *guess = site;
-                out = flr_store_varint(flr_store_varint(out, lead | FLR_OP_BEGIN), site);
+                uint64_t *kept = &packer->residue[packer->residue_words];
+                kept[0] = record[0];
+                kept[1] = ns;
+                kept[2] = history->open_zones[++history->depth] = id;
+                packer->residue_marks[history->depth] = (uint32_t)packer->residue_words;
+                packer->residue_words += RESIDUE_BEGIN_WORDS;
             }
+        } else if (history->depth > 0 &&
+                   ends_zone(record[0], history->open_zones[history->depth]) &&
+                   packer->residue_marks[history->depth] >= packer->residue_floor) {
+            packer->residue_words = packer->residue_marks[history->depth--];
+            out = flr_store_varint(out, (ns - last_ns) << FLR_OP_BITS | FLR_OP_END_INNERMOST);
         } else {
             break;
         }
         last_ns = ns;
-        id = (id + FLR_MAX_TRACKS) & FLR_ID_MASK;
+        record += events * FLR_SHORT_RECORD_WORDS;
+        id = (id + events * FLR_MAX_TRACKS) & FLR_ID_MASK;
     }
+    size_t taken = (size_t)(record - words);
     packer->used_bytes = (size_t)(out - packer->events);
-    packer->residue_words = residue;
-    history->depth = (uint32_t)depth;
-    packer->seq += at / FLR_SHORT_RECORD_WORDS;
-    count_events(packer, at / FLR_SHORT_RECORD_WORDS, last_ns);
-    return at;
+    packer->seq += taken / FLR_SHORT_RECORD_WORDS;
+    count_events(packer, taken / FLR_SHORT_RECORD_WORDS, last_ns);
+    return taken;
 }
 
 static void keep_in_residue(struct flr_packer *packer, const uint64_t *record, size_t size,
@@ -274,7 +292,7 @@ static void take_block(struct flr_packer *packer, const uint64_t *record)
             pack_record(packer, name->record, size);
         }
     }
-    skip_to(packer, packer->seq - 1, record[1]);
+    skip_to(packer, packer->seq - 1, record[FLR_SHORT_RECORD_WORDS + 1]);
 }
 
 size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t count,
@@ -295,10 +313,11 @@ size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t 
             continue;
         }
         size_t size = record_words(words + at, count - at);
-        if (size != 0 && words[at + 1] > horizon_ticks) {
+        bool opens_block = size != 0 && flr_record_tag(words[at]) == FLR_TAG_BLOCK;
+        if (size != 0 && words[at + (opens_block ? size : 0) + 1] > horizon_ticks) {
             break;
         }
-        if (size != 0 && (words[at] & FLR_TAG_MASK) == FLR_TAG_BLOCK) {
+        if (opens_block) {
             take_block(packer, words + at);
         } else if (size != 0 && (packer->seq <= packer->chunk.tally.last_seq ||
                                  pack_record(packer, words + at, size))) {

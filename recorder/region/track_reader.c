@@ -77,3 +77,13 @@ bool flr_track_copy(const struct flr_region *region, uint32_t index, uint64_t po
     *resume = UINT64_MAX;
     return false;
 }
+
+void flr_track_prefetch(const struct flr_region *region, uint32_t index, uint64_t block)
+{
+    struct flr_ring ring =
+        flr_ring_unpack(FLR_PEEK(&region->memory.tracks[index].ring), region->memory.pool_units);
+    for (size_t word = 0; ring.grade != 0 && word < FLR_BLOCK_WORDS / 4; word += 8) {
+        __builtin_prefetch((const void *)&region->memory.pool[flr_ring_word(ring, block) + word], 0,
+                           2);
+    }
+}

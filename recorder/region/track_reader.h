@@ -35,4 +35,7 @@ void flr_track_read_name(const struct flr_region *region, uint32_t index,
 bool flr_track_copy(const struct flr_region *region, uint32_t index, uint64_t position,
                     uint64_t end, uint64_t *to, uint64_t *resume);
 
+/* Starts fetching a block that is about to be copied. It is in the owner's cache, and far away. */
+void flr_track_prefetch(const struct flr_region *region, uint32_t index, uint64_t block);
+
 #endif
