@@ -1,0 +1,4 @@
+
+if(FLR_BUILD_ANALYZER)
+  add_subdirectory(analyzer)
+endif()
