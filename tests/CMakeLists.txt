@@ -12,4 +12,7 @@ function(flr_add_test name)
   set_tests_properties(${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 240)
 endfunction()
 
+add_subdirectory(support)
+add_subdirectory(unit)
 add_subdirectory(analyzer)
+add_subdirectory(e2e)

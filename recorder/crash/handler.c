@@ -186,22 +186,50 @@ static void attend(const struct flr_fault *fault, enum moment moment)
 
 /* The signal is queued again with its own details, and strikes as the handler returns: at the
  * faulting instruction, which is where the core file should show it. */
-static void die_of(const struct flr_fault *fault)
+static void raise_again(const struct flr_fault *fault, siginfo_t *info)
 {
-    sigaction(fault->signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (!fault->info ||
-        syscall(SYS_rt_tgsigqueueinfo, getpid(), fault->thread, fault->signal, fault->info) != 0) {
+    if (!info ||
+        syscall(SYS_rt_tgsigqueueinfo, getpid(), fault->thread, fault->signal, info) != 0) {
         raise(fault->signal);
     }
 }
 
-/* After the earlier handler has returned: whether it has arranged for the signal to kill. */
-static bool has_given_up(int signal)
+static void on_crash_signal(int signal, siginfo_t *info, void *context);
+
+static struct sigaction our_action(const struct sigaction *displaced)
 {
-    struct sigaction current;
-    sigset_t pending;
-    return (sigaction(signal, NULL, &current) == 0 && current.sa_handler == SIG_DFL) ||
-           (sigpending(&pending) == 0 && sigismember(&pending, signal));
+    int restart = flr_is_handler(displaced) ? displaced->sa_flags & SA_RESTART : SA_RESTART;
+    struct sigaction ours = {.sa_sigaction = on_crash_signal,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | restart};
+    sigfillset(&ours.sa_mask);
+    return ours;
+}
+
+/* The earlier handler has given up if it has arranged for the signal to kill. A dump may then still
+ * be owed, and the guard needs the signal for that: so it is taken back, and then left as it was.
+ */
+static void attend_after_return(struct flr_fault *fault)
+{
+    struct sigaction left;
+    sigset_t only;
+    siginfo_t raised;
+    sigemptyset(&only);
+    sigaddset(&only, fault->signal);
+    sigaction(fault->signal, NULL, &left);
+    bool was_raised =
+        syscall(SYS_rt_sigtimedwait, &only, &raised, &(struct timespec){0}, _NSIG / 8) > 0;
+    fault->is_fatal = was_raised || left.sa_handler == SIG_DFL;
+    if (!fault->is_fatal) {
+        attend(fault, AFTER_RETURN);
+        return;
+    }
+    struct sigaction ours = our_action(&left);
+    sigaction(fault->signal, &ours, NULL);
+    attend(fault, AFTER_RETURN);
+    sigaction(fault->signal, &left, NULL);
+    if (was_raised) {
+        raise_again(fault, &raised);
+    }
 }
 
 static void on_crash_signal(int signal, siginfo_t *info, void *context)
@@ -223,7 +251,8 @@ static void on_crash_signal(int signal, siginfo_t *info, void *context)
                               .is_fatal = !flr_is_handler(&action)};
     attend(&fault, BEFORE_HANDING_ON);
     if (fault.is_fatal) {
-        die_of(&fault);
+        sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        raise_again(&fault, info);
         errno = saved_errno;
         return;
     }
@@ -233,15 +262,13 @@ static void on_crash_signal(int signal, siginfo_t *info, void *context)
     errno = saved_errno;
     flr_call_handler(&action, signal, info, context);
     saved_errno = errno;
-    fault.is_fatal = has_given_up(signal);
-    attend(&fault, AFTER_RETURN);
+    attend_after_return(&fault);
     errno = saved_errno;
 }
 
 void flr_handler_install(void)
 {
-    struct sigaction ours = {.sa_sigaction = on_crash_signal};
-    sigfillset(&ours.sa_mask);
+
     for (int index = 0; index < FLR_CRASH_SIGNAL_COUNT; index++) {
         int signal = flr_crash_signals[index];
         struct sigaction current;
@@ -253,8 +280,7 @@ void flr_handler_install(void)
         }
         earlier[signal] = current;
         installed[signal] = true;
-        ours.sa_flags = SA_SIGINFO | SA_ONSTACK |
-                        (flr_is_handler(&current) ? current.sa_flags & SA_RESTART : SA_RESTART);
+        struct sigaction ours = our_action(&current);
         sigaction(signal, &ours, NULL);
     }
 }

@@ -138,6 +138,15 @@ static uint32_t drop(struct flr_live *live, struct entry *entry)
     return dropped;
 }
 
+static void note_left_out(struct flr_live *live, const struct entry *entry, uint32_t count)
+{
+    if (entry->kind == FLR_KIND_ZONE_END) {
+        live->unsure_until_ns = flr_max(live->unsure_until_ns, entry->time_ns);
+    } else {
+        live->left_out += count;
+    }
+}
+
 static void compact(struct flr_live *live)
 {
     for (size_t offset = 0; offset < live->used_bytes; offset += size_of(entry_at(live, offset))) {
@@ -192,7 +201,7 @@ static void shed(struct flr_live *live)
         size_t total = live->bytes_by_track[entry->track];
         live->passed_by_track[entry->track] += (uint32_t)size_of(entry);
         if (before > half && total - before > half) {
-            live->left_out += drop(live, entry);
+            note_left_out(live, entry, drop(live, entry));
         }
     }
 }
@@ -228,7 +237,7 @@ static struct entry *add(struct flr_live *live, uint32_t track, uint64_t subject
                             .kind = (uint8_t)event->kind,
                             .flags = event->uncertain ? UNCERTAIN : 0};
     if (body.full || !make_room(live, share_of(event->kind), size_of(entry))) {
-        live->left_out++;
+        note_left_out(live, entry, 1);
         return NULL;
     }
     index_entry(live, live->used_bytes);
@@ -264,8 +273,10 @@ void flr_live_apply(struct flr_live *live, uint32_t track, const struct flr_even
 {
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     if (event->kind == FLR_KIND_ZONE_BEGIN) {
-        if (!drop(live, find(live, FLR_KIND_ZONE_END, id))) {
-            replace(live, track, id, event);
+        struct entry *zone =
+            drop(live, find(live, FLR_KIND_ZONE_END, id)) ? NULL : replace(live, track, id, event);
+        if (zone && zone->time_ns <= live->unsure_until_ns) {
+            zone->flags |= UNCERTAIN;
         }
     } else if (event->kind == FLR_KIND_ZONE_END) {
         if (!drop(live, find(live, FLR_KIND_ZONE_BEGIN, id)) && flr_zone_track(id) != track) {
@@ -320,6 +331,7 @@ void flr_put_live(struct flr_bytes *bytes, const struct flr_live *live)
     uint64_t time_ns = 0;
     struct entry *entry = NULL;
     flr_put_varint(bytes, live->left_out);
+    flr_put_varint(bytes, live->unsure_until_ns);
     FOR_EACH_ENTRY (entry, live) {
         flr_put_sized(bytes, (struct flr_text){(const char *)entry->body, entry->body_bytes});
         flr_put_varint(bytes, entry->track);
@@ -343,6 +355,7 @@ void flr_get_live(struct flr_cursor *cursor, struct flr_live *live)
     struct flr_event *event = &live->event;
     uint64_t time_ns = 0;
     live->left_out = flr_get_varint(cursor);
+    uint64_t unsure_until_ns = flr_get_varint(cursor);
     while (flr_cursor_has_more(cursor)) {
         struct flr_text body = flr_get_sized(cursor);
         if (!unpack_body(live, body.bytes, body.length)) {
@@ -356,6 +369,7 @@ void flr_get_live(struct flr_cursor *cursor, struct flr_live *live)
             flr_live_apply(live, track, event);
         }
     }
+    live->unsure_until_ns = unsure_until_ns;
 }
 
 void flr_live_queue(const struct flr_live *live, struct flr_heap *queue)

@@ -28,6 +28,7 @@ struct flr_live {
     size_t used_bytes; /* of `arena`, with entries that have been dropped */
     uint32_t adds_until_shed;
     uint64_t left_out;
+    uint64_t unsure_until_ns; /* an early end was left out, so a begin up to then may be closed */
     uint32_t slots[FLR_LIVE_SLOTS];          /* a hash index: 1 + an entry's offset, or 0 */
     uint32_t bytes_by_track[FLR_MAX_TRACKS]; /* these two are scratch */
     uint32_t passed_by_track[FLR_MAX_TRACKS];

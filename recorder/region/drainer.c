@@ -45,6 +45,7 @@ struct flr_drainer {
     uint32_t sweep_denials;
     uint32_t live_tracks;
 
+    uint64_t round_bytes;
     uint32_t busy_count;
     uint16_t busy[FLR_MAX_TRACKS];
     struct flr_tally tallies[FLR_MAX_TRACKS]; /* as committed */
@@ -177,11 +178,12 @@ static void feed_track(struct flr_drainer *drainer, uint32_t track, uint64_t hor
 static bool drain_track(struct flr_drainer *drainer, uint32_t track, uint64_t horizon_ticks)
 {
     struct lane *lane = &drainer->lanes[track];
-    flr_packer_begin(&drainer->packer, track, &drainer->tallies[track], &lane->state);
+    flr_packer_begin(&drainer->packer, track, &drainer->tallies[track], &lane->state,
+                     drainer->settled_ns);
     feed_track(drainer, track, horizon_ticks);
     bool done = lane->position >= lane->state.head;
     if (done) {
-        flr_packer_finish(&drainer->packer, drainer->settled_ns, lane->gone);
+        flr_packer_finish(&drainer->packer, lane->gone);
     } else {
         flr_packer_flush(&drainer->packer);
     }
@@ -200,7 +202,7 @@ static bool drain_track(struct flr_drainer *drainer, uint32_t track, uint64_t ho
 /* The earliest time at which some track has a round's worth of records. */
 static uint64_t next_horizon(const struct flr_drainer *drainer)
 {
-    uint64_t round_bytes = flr_block_start(drainer->region->identity.buffer_bytes / SEGMENTS);
+    uint64_t round_bytes = drainer->round_bytes;
     uint64_t horizon_ticks = UINT64_MAX;
     for (uint32_t index = 0; index < drainer->busy_count && drainer->busy_count > 1; index++) {
         uint32_t track = drainer->busy[index];
@@ -222,8 +224,27 @@ static uint64_t next_horizon(const struct flr_drainer *drainer)
     return horizon_ticks;
 }
 
+/* An end that is packed before its begin has to be remembered until the begin comes. So tracks that
+ * end others' zones go last, and in rounds short enough for what is live to hold the difference. */
+static void plan_rounds(struct flr_drainer *drainer)
+{
+    uint64_t buffer_bytes = drainer->region->identity.buffer_bytes;
+    uint32_t plain = 0;
+    for (uint32_t index = 0; index < drainer->busy_count; index++) {
+        uint16_t track = drainer->busy[index];
+        if (!drainer->lanes[track].state.ends_strays) {
+            drainer->busy[index] = drainer->busy[plain];
+            drainer->busy[plain++] = track;
+        }
+    }
+    uint64_t bytes =
+        (plain == drainer->busy_count ? buffer_bytes : flr_live_budget(buffer_bytes)) / SEGMENTS;
+    drainer->round_bytes = flr_round_up(bytes, FLR_BLOCK_BYTES);
+}
+
 static void drain_busy_tracks(struct flr_drainer *drainer)
 {
+    plan_rounds(drainer);
     bool stuck = false; /* stamps that run backwards can keep a round from moving anything */
     while (drainer->busy_count > 0 && !FLR_PEEK(&drainer->quit)) {
         uint64_t horizon_ticks = stuck ? UINT64_MAX : next_horizon(drainer);

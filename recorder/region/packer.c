@@ -38,12 +38,13 @@ void flr_packer_flush(struct flr_packer *packer)
 }
 
 void flr_packer_begin(struct flr_packer *packer, uint32_t track, const struct flr_tally *tally,
-                      const struct flr_track_state *state)
+                      const struct flr_track_state *state, uint64_t refused_since_ns)
 {
     packer->chunk.track = track;
     packer->chunk.tally = flr_tally_for(tally, state->tenure);
     packer->chunk.tally.flags |= state->ends_strays ? FLR_TALLY_ENDS_STRAYS : 0;
     packer->state = *state;
+    packer->refused_since_ns = refused_since_ns;
     packer->seq = tally->last_seq + 1;
     packer->name.seq = 0;
     open_chunk(packer);
@@ -295,8 +296,8 @@ static void take_block(struct flr_packer *packer, const uint64_t *record)
     skip_to(packer, packer->seq - 1, record[FLR_SHORT_RECORD_WORDS + 1]);
 }
 
-size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t count,
-                       uint64_t horizon_ticks)
+static size_t pack_records(struct flr_packer *packer, const uint64_t *words, size_t count,
+                           uint64_t horizon_ticks)
 {
     size_t at = 0;
     while (at < count) {
@@ -333,18 +334,44 @@ size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t 
     return at;
 }
 
-void flr_packer_finish(struct flr_packer *packer, uint64_t refused_since_ns, bool ended)
+static bool has_new_refusals(const struct flr_packer *packer)
+{
+    return packer->state.refused > packer->chunk.tally.refused;
+}
+
+/* Only the latest refusal has a time, so the gap stands there, and says how far back it reaches. */
+static void emit_refusals(struct flr_packer *packer)
 {
     struct flr_chunk *chunk = &packer->chunk;
-    const struct flr_track_state *state = &packer->state;
-    if (state->refused > chunk->tally.refused) {
-        flr_packer_flush(packer);
-        chunk->tally.refused = state->refused;
-        chunk->gap_since_ns = time_of(packer->timebase, state->claimed_ticks, refused_since_ns);
-        chunk->gap_until_ns = time_of(packer->timebase, state->refused_ticks, chunk->gap_since_ns);
+    flr_packer_flush(packer);
+    chunk->tally.refused = packer->state.refused;
+    chunk->gap_since_ns =
+        time_of(packer->timebase, packer->state.claimed_ticks, packer->refused_since_ns);
+    chunk->gap_until_ns =
+        time_of(packer->timebase, packer->state.refused_ticks, chunk->gap_since_ns);
+    emit_chunk(packer);
+}
+
+size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t count,
+                       uint64_t horizon_ticks)
+{
+    size_t taken = 0;
+    if (has_new_refusals(packer) && packer->state.refused_ticks <= horizon_ticks) {
+        taken = pack_records(packer, words, count, packer->state.refused_ticks);
+        if (taken < count) {
+            emit_refusals(packer);
+        }
+    }
+    return taken + pack_records(packer, words + taken, count - taken, horizon_ticks);
+}
+
+void flr_packer_finish(struct flr_packer *packer, bool ended)
+{
+    if (has_new_refusals(packer)) {
+        emit_refusals(packer);
     }
     if (ended) {
-        chunk->tally.flags |= FLR_TALLY_ENDED;
+        packer->chunk.tally.flags |= FLR_TALLY_ENDED;
         emit_chunk(packer);
     }
     flr_packer_flush(packer);

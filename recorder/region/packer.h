@@ -25,6 +25,7 @@ struct flr_packer {
     struct flr_chunk chunk;
     struct flr_track_state state;
     uint64_t seq; /* of the next record that is fed */
+    uint64_t refused_since_ns;
     size_t used_bytes;
     struct flr_chunk_history history;
     struct flr_event event;
@@ -41,9 +42,10 @@ struct flr_packer {
     uint8_t frame[FLR_CHUNK_FRAME_BYTES];
 };
 
-/* `tally` is the track's as of its last chunk. Records that it covers already are passed over. */
+/* `tally` is the track's as of its last chunk. Records that it covers already are passed over.
+ * Refusals that it does not cover came after `refused_since_ns`. */
 void flr_packer_begin(struct flr_packer *packer, uint32_t track, const struct flr_tally *tally,
-                      const struct flr_track_state *state);
+                      const struct flr_track_state *state, uint64_t refused_since_ns);
 
 /* Takes records of one block, up to the first that is stamped after `horizon_ticks`. They start at
  * a block, or where the last ones stopped. Returns how many words it took. */
@@ -53,8 +55,8 @@ size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t 
 /* Emits what is packed so far. */
 void flr_packer_flush(struct flr_packer *packer);
 
-/* Flushes, then emits the track's new refusals, and with `ended` its end. */
-void flr_packer_finish(struct flr_packer *packer, uint64_t refused_since_ns, bool ended);
+/* Flushes, with any refusals that no event followed, and with `ended` the thread's end. */
+void flr_packer_finish(struct flr_packer *packer, bool ended);
 
 /* For `emit`: folds the chunk's events into `live`. */
 void flr_packer_apply(const struct flr_packer *packer, struct flr_live *live);

@@ -101,14 +101,14 @@ void flr_tails_pack(struct flr_tails *tails, const struct flr_tally *tallies,
         if ((int32_t)((tally->tenure >> 32) - (tail->state.tenure >> 32)) > 0) {
             continue; /* the buffer has gone on to a later owner */
         }
-        flr_packer_begin(packer, tail->track, tally, &tail->state);
+        flr_packer_begin(packer, tail->track, tally, &tail->state, tally->last_ns);
         packer->name = tail->name;
-        uint64_t refused_since_ns = packer->chunk.tally.last_ns;
+
         size_t words = (tail->state.head - tail->start) / FLR_WORD_BYTES;
         for (size_t done = 0; done < words; done += FLR_BLOCK_WORDS) {
             flr_packer_feed(packer, tail->words + done, flr_min(words - done, FLR_BLOCK_WORDS),
                             UINT64_MAX);
         }
-        flr_packer_finish(packer, refused_since_ns, false);
+        flr_packer_finish(packer, false);
     }
 }

@@ -11,12 +11,13 @@ bool flr_track_read_state(const struct flr_region *region, uint32_t index,
         (thread == FLR_THREAD_NONE || thread == FLR_THREAD_RESETTING)) {
         return false;
     }
+    /* ORDER(track-publish) acquire: every record below this head is whole, and every refusal before
+     * those records is counted. */
+    state->head = atomic_load_explicit(&track->head, memory_order_acquire);
+    state->head -= state->head % FLR_WORD_BYTES;
     /* ORDER(track-refusal) acquire */
     state->refused = atomic_load_explicit(&track->refused, memory_order_acquire);
     state->refused_ticks = FLR_PEEK(&track->refused_ticks);
-    /* ORDER(track-publish) acquire: every record below this head is whole. */
-    state->head = atomic_load_explicit(&track->head, memory_order_acquire);
-    state->head -= state->head % FLR_WORD_BYTES;
     state->claimed_ticks = FLR_PEEK(&track->claimed_ticks);
     state->ends_strays = FLR_PEEK(&track->ends_strays) != 0;
     return true;

@@ -1,0 +1,10 @@
+flr_add_test(events_test SOURCES events_test.c LIBRARIES test_support flightrec)
+flr_add_test(dumps_test SOURCES dumps_test.c LIBRARIES test_support flightrec)
+
+# These stall the drainer, which only the static library lets them reach.
+flr_add_test(crash_test SOURCES crash_test.c LIBRARIES test_support flightrec_static)
+flr_add_test(window_test SOURCES window_test.c LIBRARIES test_support flightrec_static
+             LABELS concurrent)
+flr_add_test(ledger_test SOURCES ledger_test.c LIBRARIES test_support flightrec_static
+             LABELS concurrent)
+target_link_options(crash_test PRIVATE LINKER:--build-id)

@@ -1,0 +1,490 @@
+/* crash_test.c: hosts that really crash. */
+#include "recorder/region/drainer.h"
+#include "tests/support/dump.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define UNCHECKED __attribute__((noinline, no_sanitize("address", "undefined")))
+
+enum {
+    WORKERS = 4
+};
+enum {
+    READY,
+    SEEN_ADDRESS,
+    SEEN_CODE,
+    HANDLED
+};
+
+static void (*fault)(void);
+
+UNCHECKED static void touch_past_a_file_end(void)
+{
+    *(volatile char *)mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0) = 1;
+}
+
+UNCHECKED static void run_illegal_instruction(void)
+{
+#ifdef __x86_64__
+    __asm__ volatile("ud2");
+#else
+    __asm__ volatile(".inst 0");
+#endif
+}
+
+UNCHECKED static void divide_by_zero(void)
+{
+    shared[HANDLED] = shared[READY] / shared[HANDLED];
+    raise(SIGFPE); /* AArch64 does not trap */
+}
+
+static void *record_and_park(void *argument)
+{
+    char text[32];
+    snprintf(text, sizeof text, "last of %lu", (uintptr_t)argument);
+    FLR_ZONE("parked");
+    record_zones(500);
+    flr_message(text);
+    shared[READY]++;
+    sleep_forever();
+}
+
+static void crash_with_a_stalled_drainer(void)
+{
+    start_recording();
+    flr_drainer_hold();
+    for (uintptr_t index = 0; index < WORKERS; index++) {
+        start_thread(record_and_park, index);
+    }
+    wait_until_at_least(&shared[READY], WORKERS);
+    FLR_ZONE("doomed");
+    flr_message("last of main");
+    fault();
+}
+
+static void load_the_one_crash_dump(int signal)
+{
+    load_dump("crash_test-*-crash.*");
+    assert_string_equal(text_at(&dump.rows[0], "/flightrec/cause"), "crash");
+    assert_int_equal(number_at(row_with("/flightrec/crash"), "/flightrec/crash/signal"), signal);
+    assert_int_equal(count_rows("stop", NULL), 0);
+    assert_int_equal(count_files(".flightrec*"), 0);
+}
+
+TEST(test_each_crash_signal_still_kills_and_every_threads_last_event_is_in_the_dump)
+{
+    static const struct {
+        int signal;
+        void (*cause)(void);
+    } crashes[] = {{SIGSEGV, write_to_bad_address},
+                   {SIGBUS, touch_past_a_file_end},
+                   {SIGILL, run_illegal_instruction},
+                   {SIGFPE, divide_by_zero},
+                   {SIGABRT, abort}};
+    for (size_t index = 0; index < 2 * COUNT_OF(crashes); index++) {
+        shared[READY] = 0;
+        fault = crashes[index / 2].cause;
+        host_run_to_signal(crash_with_a_stalled_drainer,
+                           index % 2 ? "FORMAT=flight REGION_DIR=none" : "",
+                           crashes[index / 2].signal);
+        load_the_one_crash_dump(crashes[index / 2].signal);
+        assert_has(dump.path, index % 2 ? ".flight" : ".jsonl");
+        assert_grade("complete");
+        assert_int_equal(dump.recorded, WORKERS * 1002 + 2);
+        assert_int_equal(count_rows("message", NULL), WORKERS + 1);
+        assert_int_equal(only_row("message", "last of main")->thread,
+                         number_at(&dump.rows[0], "/flightrec/cause_thread"));
+        assert_int_equal(lines_saying(dump.path), 1);
+        assert_int_equal(count_files("regions/*"), 0);
+        unlink(dump.path);
+    }
+}
+
+UNCHECKED static void crash_plainly(void)
+{
+    start_recording();
+    flr_message("last");
+    fault();
+    REQUIRE(!"survived");
+}
+
+static void assert_frame_is_in(int frame, const char *function)
+{
+    char module[64];
+    char offset[64];
+    const struct row *crash = row_with("/flightrec/crash");
+    snprintf(module, sizeof module, "/flightrec/crash/backtrace/%d/module", frame);
+    snprintf(offset, sizeof offset, "/flightrec/crash/backtrace/%d/offset", frame);
+    assert_has(command(0, "addr2line -fie '%s' %lx", text_at(crash, module),
+                       number_at(crash, offset) - (frame > 0)),
+               function);
+}
+
+TEST(test_the_backtrace_leads_from_the_fault_to_main_and_modules_have_their_build_ids)
+{
+    fault = write_to_bad_address;
+    host_run_to_signal(crash_plainly, "", SIGSEGV);
+    load_the_one_crash_dump(SIGSEGV);
+    assert_int_equal(number_at(row_with("/flightrec/crash"), "/flightrec/crash/address"),
+                     BAD_ADDRESS);
+    assert_string_equal(
+        text_at(row_with("/flightrec/crash"), "/flightrec/crash/backtrace_is_whole"), "true");
+    assert_frame_is_in(0, "write_to_bad_address");
+    assert_frame_is_in(1, "crash_plainly");
+    const struct row *module = row_with("/flightrec/module");
+    assert_string_equal(text_at(module, "/flightrec/module/path"),
+                        text_at(&dump.rows[0], "/flightrec/executable"));
+    assert_true(strlen(text_at(module, "/flightrec/module/build_id")) >= 16);
+    assert_has(command(0, "readelf -n '%s'", text_at(module, "/flightrec/module/path")),
+               text_at(module, "/flightrec/module/build_id"));
+}
+
+TEST(test_a_call_through_null_keeps_its_callers)
+{
+    fault = NULL;
+    host_run_to_signal(crash_plainly, "", SIGSEGV);
+    load_the_one_crash_dump(SIGSEGV);
+    assert_frame_is_in(1, "crash_plainly");
+    assert_frame_is_in(2, "host_start");
+}
+
+UNCHECKED static void smash_the_stack(void)
+{
+    volatile uint64_t *frame = __builtin_frame_address(0);
+    for (int word = 0; word < 64; word++) {
+        frame[word] = UINT64_C(0x414141414141);
+    }
+    write_to_bad_address();
+    shared[HANDLED] = 1;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+UNCHECKED static void *recurse(void *depth)
+{
+    volatile char room[1024];
+    room[0] = 0;
+    return shared[HANDLED] ? depth : (char *)recurse((char *)depth + 1) + room[0];
+}
+
+static void *overflow_the_stack(void *unused)
+{
+    /* A sanitizer gives each thread an alternate stack, and would hide the lack of ours. */
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    flr_thread_name("worker");
+    return recurse(unused);
+}
+
+static void overflow_on_a_worker(void)
+{
+    pthread_join(start_thread(overflow_the_stack, 0), NULL);
+}
+
+static void *fault_when_all_are_ready(void *unused)
+{
+    for (shared[READY]++; shared[READY] < WORKERS;) {
+    }
+    write_to_bad_address();
+    return unused;
+}
+
+/* None of them has recorded anything. */
+static void fault_on_many_threads(void)
+{
+    for (int index = 0; index < WORKERS; index++) {
+        start_thread(fault_when_all_are_ready, 0);
+    }
+    sleep_forever();
+}
+
+static void fault_in_the_drainer(void)
+{
+    pid_t drainer = (pid_t)strtol(
+        command(0, "dirname $(grep -l flightrec-drain /proc/%d/task/*/comm) | xargs basename",
+                getpid()),
+        NULL, 10);
+    syscall(SYS_tgkill, getpid(), drainer, SIGSEGV);
+    sleep_forever();
+}
+
+static void lose_descriptors_and_folder(void)
+{
+    for (int descriptor = 0; descriptor < 1024; descriptor++) {
+        close(descriptor);
+    }
+    for (int descriptor = 0; descriptor < 16; descriptor++) {
+        open("hosts-own-file", O_WRONLY | O_CREAT, 0600);
+    }
+    REQUIRE(chdir("/") == 0);
+    write_to_bad_address();
+}
+
+TEST(test_awkward_crashes_each_give_one_whole_dump)
+{
+    void (*const causes[])(void) = {smash_the_stack, overflow_on_a_worker, fault_on_many_threads,
+                                    fault_in_the_drainer, lose_descriptors_and_folder};
+    for (size_t index = 0; index < COUNT_OF(causes); index++) {
+        print_message("cause %zu\n", index);
+        fault = causes[index];
+        host_run_to_signal(crash_plainly, "", SIGSEGV);
+        load_the_one_crash_dump(SIGSEGV);
+        assert_grade("complete");
+        assert_int_equal(count_rows("message", "last"), 1);
+        unlink(dump.path);
+    }
+    command(0, "test -f hosts-own-file && ! test -s hosts-own-file");
+}
+
+static void (*earlier_handler)(int, siginfo_t *, void *);
+static int earlier_flags;
+static char *guarded_page;
+static sigjmp_buf recovery;
+
+static void note_and_exit(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    shared[SEEN_ADDRESS] = (uintptr_t)info->si_addr;
+    shared[SEEN_CODE] = (uint64_t)info->si_code;
+    exit(signal);
+}
+
+static void abort_instead(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info, (void)context;
+    abort();
+}
+
+static void raise_again(int number, siginfo_t *info, void *context)
+{
+    (void)info, (void)context;
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void do_nothing(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info, (void)context;
+}
+
+static void repair_or_give_up(int signal, siginfo_t *info, void *context)
+{
+    if (info->si_addr == guarded_page) {
+        mprotect(guarded_page, 1, PROT_WRITE);
+    } else {
+        raise_again(signal, info, context);
+    }
+}
+
+static void jump_or_give_up(int signal, siginfo_t *info, void *context)
+{
+    if (info->si_addr == guarded_page) {
+        siglongjmp(recovery, 1);
+    }
+    raise_again(signal, info, context);
+}
+
+static void install_earlier_handler(int signal)
+{
+    sigaction(signal,
+              &(struct sigaction){.sa_sigaction = earlier_handler,
+                                  .sa_flags = SA_SIGINFO | earlier_flags},
+              NULL);
+}
+
+static void crash_under_an_earlier_handler(void)
+{
+    install_earlier_handler(fault == abort ? SIGABRT : SIGSEGV);
+    crash_plainly();
+}
+
+TEST(test_an_earlier_handler_sees_the_original_fault_and_decides_the_exit_status)
+{
+    fault = write_to_bad_address;
+    earlier_handler = note_and_exit;
+    earlier_flags = SA_NODEFER;
+    host_start(crash_under_an_earlier_handler, "");
+    host_wait();
+    assert_host_exited(SIGSEGV);
+    assert_int_equal(shared[SEEN_ADDRESS], BAD_ADDRESS);
+    assert_int_equal(shared[SEEN_CODE], SEGV_MAPERR);
+    load_the_one_crash_dump(SIGSEGV);
+}
+
+TEST(test_an_earlier_handler_that_gives_up_in_any_way_leaves_one_dump_of_the_first_signal)
+{
+    static const struct {
+        void (*handler)(int, siginfo_t *, void *);
+        void (*cause)(void);
+        int flags;
+        int first;
+        int last;
+    } ways[] = {{abort_instead, write_to_bad_address, 0, SIGSEGV, SIGABRT},
+                {abort_instead, write_to_bad_address, SA_NODEFER, SIGSEGV, SIGABRT},
+                {raise_again, write_to_bad_address, 0, SIGSEGV, SIGSEGV},
+                {do_nothing, write_to_bad_address, (int)SA_RESETHAND, SIGSEGV, SIGSEGV},
+                {do_nothing, abort, 0, SIGABRT, SIGABRT}};
+    for (size_t index = 0; index < COUNT_OF(ways); index++) {
+        earlier_handler = ways[index].handler;
+        earlier_flags = ways[index].flags;
+        fault = ways[index].cause;
+        host_run_to_signal(crash_under_an_earlier_handler, "", ways[index].last);
+        load_the_one_crash_dump(ways[index].first);
+        unlink(dump.path);
+    }
+}
+
+UNCHECKED static void fault_on_purpose(void)
+{
+    guarded_page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (sigsetjmp(recovery, 1) == 0) {
+        *(volatile char *)guarded_page = 1;
+    }
+    flr_message("recovered");
+}
+
+static void recover_then_go_on(void)
+{
+    install_earlier_handler(SIGSEGV);
+    start_recording();
+    for (uint64_t round = 0; round < shared[READY]; round++) {
+        fault_on_purpose();
+    }
+    if (fault) {
+        fault();
+    }
+}
+
+TEST(test_a_host_that_recovers_keeps_recording_with_no_crash_dump_until_it_really_crashes)
+{
+    earlier_flags = 0;
+    for (int way = 0; way < 4; way++) {
+        earlier_handler = way % 2 ? repair_or_give_up : jump_or_give_up;
+        shared[READY] = way < 2 ? 1 : 100;
+        fault = NULL;
+        host_run(recover_then_go_on, "EXIT_DUMP=exit.jsonl");
+        load_dump("*.jsonl");
+        assert_int_equal(count_rows("message", "recovered"), shared[READY]);
+        assert_int_equal(lines_saying("wrote"), 1);
+        unlink(dump.path);
+
+        fault = write_to_bad_address;
+        host_run_to_signal(recover_then_go_on, "", SIGSEGV);
+        load_the_one_crash_dump(SIGSEGV);
+        assert_int_equal(count_rows("message", "recovered"), shared[READY]);
+        unlink(dump.path);
+    }
+}
+
+static void crash_on_own_altstack(void)
+{
+    static char stack[32768];
+    stack_t current;
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    start_recording();
+    flr_message("last");
+    REQUIRE(sigaltstack(NULL, &current) == 0 && current.ss_sp == stack);
+    write_to_bad_address();
+}
+
+TEST(test_the_hosts_own_alternate_stack_is_kept)
+{
+    host_run_to_signal(crash_on_own_altstack, "", SIGSEGV);
+    load_the_one_crash_dump(SIGSEGV);
+}
+
+TEST(test_a_crash_with_no_folder_to_dump_to_keeps_the_region_which_reads_as_a_capture)
+{
+    fault = write_to_bad_address;
+    host_run_to_signal(crash_plainly, "DUMP_DIR=missing", SIGSEGV);
+    assert_int_equal(lines_saying("/missing: No such file or directory"), 1);
+    assert_int_equal(lines_saying(only_file("regions/*")), 1);
+    load_dump("regions/*");
+    assert_string_equal(text_at(&dump.rows[0], "/flightrec/cause"), "recovered");
+    assert_int_equal(count_rows("message", "last"), 1);
+}
+
+static void limit_file_size_and_fault(void)
+{
+    record_zones(1000);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){20000, 20000});
+    write_to_bad_address();
+}
+
+TEST(test_a_crash_dump_that_is_cut_short_grades_damaged_and_the_signal_and_region_stay)
+{
+    fault = limit_file_size_and_fault;
+    host_run_to_signal(crash_plainly, "", SIGSEGV);
+    assert_int_equal(lines_saying("is cut short: File too large"), 1);
+    assert_has(command(1, "flightrec check *-crash.jsonl"), "Grade: damaged");
+    load_dump("regions/*");
+    assert_grade("complete");
+}
+
+static void crash_with_stderr_blocked(void)
+{
+    int channel[2];
+    REQUIRE(pipe2(channel, O_NONBLOCK) == 0);
+    while (write(channel[1], channel, sizeof channel) > 0) {
+    }
+    fcntl(channel[1], F_SETFL, 0);
+    dup2(channel[1], STDERR_FILENO);
+    crash_plainly();
+}
+
+TEST(test_a_step_that_hangs_is_given_up_and_the_signal_still_kills)
+{
+    fault = write_to_bad_address;
+    host_run_to_signal(crash_with_stderr_blocked, "", SIGSEGV);
+    load_the_one_crash_dump(SIGSEGV);
+}
+
+static void *flood_once_the_dump_has_failed(void *unused)
+{
+    wait_for_files("*-crash.jsonl", 1);
+    record_zones(UINT64_MAX);
+    return unused;
+}
+
+static void fault_with_a_flood_to_come(void)
+{
+    start_thread(flood_once_the_dump_has_failed, 0);
+    limit_file_size_and_fault();
+}
+
+/* The blocked stderr keeps the process alive for the flood. */
+TEST(test_threads_that_go_on_recording_do_not_push_the_crash_out_of_the_region)
+{
+    fault = fault_with_a_flood_to_come;
+    host_run_to_signal(crash_with_stderr_blocked, "BUFFER=256K TRACK_MEMORY=128K", SIGSEGV);
+    load_dump("regions/*");
+    assert_int_equal(count_rows("message", "last"), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HOST_TEST(test_each_crash_signal_still_kills_and_every_threads_last_event_is_in_the_dump),
+        HOST_TEST(test_the_backtrace_leads_from_the_fault_to_main_and_modules_have_their_build_ids),
+        HOST_TEST(test_a_call_through_null_keeps_its_callers),
+        HOST_TEST(test_awkward_crashes_each_give_one_whole_dump),
+        HOST_TEST(test_an_earlier_handler_sees_the_original_fault_and_decides_the_exit_status),
+        HOST_TEST(
+            test_an_earlier_handler_that_gives_up_in_any_way_leaves_one_dump_of_the_first_signal),
+        HOST_TEST(
+            test_a_host_that_recovers_keeps_recording_with_no_crash_dump_until_it_really_crashes),
+        HOST_TEST(test_the_hosts_own_alternate_stack_is_kept),
+        HOST_TEST(test_a_crash_with_no_folder_to_dump_to_keeps_the_region_which_reads_as_a_capture),
+        HOST_TEST(
+            test_a_crash_dump_that_is_cut_short_grades_damaged_and_the_signal_and_region_stay),
+        HOST_TEST(test_a_step_that_hangs_is_given_up_and_the_signal_still_kills),
+        HOST_TEST(test_threads_that_go_on_recording_do_not_push_the_crash_out_of_the_region),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

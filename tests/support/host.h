@@ -1,0 +1,72 @@
+/* host.h: runs a function as a program that uses flightrec, in a child process that may really die.
+ * Each test has a scratch folder as its working folder, with the region in `regions/` below it. */
+#ifndef FLR_TESTS_HOST_H
+#define FLR_TESTS_HOST_H
+
+#include "flightrec.h"
+#include "tests/support/testing.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define HOST_TEST(name) cmocka_unit_test_setup_teardown(name, host_setup, host_teardown)
+
+int host_setup(void **state);
+int host_teardown(void **state);
+
+/* Numbers that the test and its hosts share, zero at the start of each test. */
+#define SHARED_COUNT 2048
+extern _Atomic uint64_t *shared;
+
+struct host {
+    pid_t pid;
+    int status;         /* from waitpid */
+    char errors[16384]; /* its stderr */
+};
+
+/* The latest host. */
+extern struct host host;
+
+/* `settings` is such as "BUFFER=256K WINDOW=1s". The host exits with 0 when `program` returns. */
+void host_start(void (*program)(void), const char *settings);
+void host_wait(void);
+
+/* Both of those, and a check of how it ended. */
+void host_run(void (*program)(void), const char *settings);
+void host_run_to_signal(void (*program)(void), const char *settings, int signal);
+void assert_host_exited(int status);
+void assert_host_died_of(int signal);
+
+/* How many lines of the host's stderr contain `part`. */
+size_t lines_saying(const char *part);
+
+size_t count_files(const char *pattern);
+
+/* Fails unless exactly one file matches. The name lasts until the next call. */
+const char *only_file(const char *pattern);
+
+/* Runs a shell command with the built programs on its PATH, checks its exit status, and returns its
+ * output and errors, which last until the next call. */
+const char *command(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void assert_has(const char *text, const char *part);
+
+/* For use inside a host, where CMocka's assertions do not reach. */
+#define REQUIRE(condition) ((condition) ? (void)0 : host_fail(__FILE__, __LINE__, #condition))
+_Noreturn void host_fail(const char *file, int line, const char *condition);
+
+void start_recording(void);
+pthread_t start_thread(void *(*run)(void *), uintptr_t argument);
+void sleep_ms(uint64_t milliseconds);
+_Noreturn void sleep_forever(void);
+void wait_until_at_least(_Atomic uint64_t *number, uint64_t least);
+void wait_for_files(const char *pattern, size_t count);
+void record_zones(uint64_t count);
+
+/* Faults with SIGSEGV at this address. */
+#define BAD_ADDRESS 0x10
+void write_to_bad_address(void);
+
+#endif

@@ -1,0 +1,189 @@
+/* region_test.c: the pool, the time base and the live state, each alone. */
+#include "recorder/packed/live.h"
+#include "recorder/region/timebase.h"
+#include "runtime/pool.h"
+#include "tests/support/testing.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+    UNITS = 600
+};
+
+TEST(test_rings_never_overlap_growth_leaves_room_and_all_comes_back)
+{
+    static flr_word bitmap[UNITS / 64 + 1];
+    struct flr_ring held[64] = {0};
+    bool taken[UNITS] = {false};
+    struct flr_pool pool;
+    void *memory = mmap(NULL, UNITS * FLR_RING_UNIT_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    flr_pool_init(&pool, memory, UNITS, bitmap);
+    uint64_t seed = 4;
+    uint32_t highest_grade = 0;
+    for (size_t turn = 0; turn < 3000 + COUNT_OF(held); turn++) {
+        struct flr_ring *ring =
+            &held[turn < 3000 ? random_below(&seed, COUNT_OF(held)) : turn - 3000];
+        uint32_t grade = 1 + (uint32_t)random_below(&seed, FLR_RING_GRADES);
+        struct flr_ring changed = *ring;
+        if (ring->grade != 0 || turn >= 3000) {
+            flr_pool_give_back(&pool, *ring);
+            *ring = (struct flr_ring){0};
+        } else {
+            changed = *ring = flr_pool_take(&pool, grade, 0);
+            assert_true(ring->grade == grade || (ring->grade == 0 && grade > 1));
+        }
+        for (uint32_t unit = changed.unit; unit < changed.unit + flr_ring_units(changed.grade);
+             unit++) {
+            assert_in_range(unit, 0, UNITS - 1);
+            assert_int_not_equal(taken[unit], ring->grade != 0);
+            taken[unit] = ring->grade != 0;
+        }
+        highest_grade = (uint32_t)flr_max(highest_grade, ring->grade);
+    }
+    assert_int_equal(highest_grade, FLR_RING_GRADES);
+    assert_int_equal(pool.used_units + pool.grown_units + pool.grown_rings, 0);
+    munmap(memory, UNITS * FLR_RING_UNIT_BYTES);
+}
+
+TEST(test_reserving_memory_that_cannot_be_had_fails_without_a_signal)
+{
+    char *past_the_end =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0);
+    assert_ptr_not_equal(past_the_end, MAP_FAILED);
+    assert_false(flr_reserve(past_the_end, 1));
+}
+
+static struct flr_timebase two_ticks_per_ns(void)
+{
+    struct flr_timebase timebase;
+    flr_timebase_init(&timebase, (struct flr_clock_pair){10000, 1000},
+                      (struct flr_clock_pair){12000, 2000});
+    flr_timebase_advance(&timebase, (struct flr_clock_pair){14000, 3000});
+    return timebase;
+}
+
+TEST(test_ticks_are_interpolated_and_never_land_outside_the_recording)
+{
+    struct flr_timebase timebase = two_ticks_per_ns();
+    assert_int_equal(flr_timebase_ns(&timebase, 13000), 2500);
+    assert_int_equal(flr_timebase_ns(&timebase, 11000), 1500);
+    assert_int_equal(flr_timebase_ns(&timebase, 0), 1000);
+    assert_int_equal(flr_timebase_ns(&timebase, UINT64_MAX), 3000);
+    flr_timebase_extrapolate(&timebase);
+    assert_int_equal(flr_timebase_ns(&timebase, 20000), 6000);
+}
+
+TEST(test_after_the_counter_resets_time_goes_on)
+{
+    struct flr_timebase timebase = two_ticks_per_ns();
+    flr_timebase_advance(&timebase, (struct flr_clock_pair){500, 4000});
+    assert_int_equal(flr_timebase_ns(&timebase, 100), 3800);
+    flr_timebase_advance(&timebase, (struct flr_clock_pair){2500, 5000});
+    assert_int_equal(flr_timebase_ns(&timebase, 1500), 4500);
+}
+
+static struct flr_live live;
+
+static void apply(uint32_t track, enum flr_kind kind, uint64_t id, uint64_t time_ns)
+{
+    struct flr_event event;
+    flr_event_reset(&event, kind);
+    flr_event_set_u64(&event, FLR_FIELD_ID, id);
+    event.time_ns = time_ns;
+    flr_live_apply(&live, track, &event);
+}
+
+/* Through a checkpoint and back, as the decoder would get it. */
+static size_t count_carried(bool uncertain)
+{
+    static uint8_t packed[FLR_MAX_LIVE_BYTES];
+    static struct flr_heap_item items[FLR_MAX_LIVE_ENTRIES];
+    struct flr_bytes bytes = FLR_BYTES_OVER(packed);
+    flr_put_live(&bytes, &live);
+    assert_true(bytes.used <= flr_live_budget(0));
+    struct flr_cursor cursor = flr_cursor_over(packed, bytes.used);
+    flr_live_init(&live, 0, false);
+    flr_get_live(&cursor, &live);
+    assert_false(cursor.bad);
+
+    struct flr_heap queue = {items, 0};
+    size_t count = 0;
+    for (flr_live_queue(&live, &queue); queue.count > 0; flr_heap_drop_first(&queue)) {
+        count += flr_live_event(&live, queue.items[0])->uncertain == uncertain;
+    }
+    return count;
+}
+
+TEST(test_an_end_before_its_begin_leaves_no_phantom_even_across_a_checkpoint)
+{
+    flr_live_init(&live, 0, false);
+    apply(1, FLR_KIND_ZONE_END, flr_zone_id(2, 1), 20);
+    assert_int_equal(count_carried(false), 0);
+    apply(2, FLR_KIND_ZONE_BEGIN, flr_zone_id(2, 1), 10);
+    apply(2, FLR_KIND_ZONE_BEGIN, flr_zone_id(2, 2), 11);
+    assert_int_equal(count_carried(false), 1);
+}
+
+TEST(test_when_early_ends_overflow_no_phantom_is_called_certain)
+{
+    flr_live_init(&live, 0, false);
+    for (uint64_t seq = 1; seq <= 2000; seq++) {
+        apply(1, FLR_KIND_ZONE_END, flr_zone_id(2, seq), 2 * seq + 1);
+    }
+    assert_int_equal(count_carried(false), 0);
+    for (uint64_t seq = 1; seq <= 2000; seq++) {
+        apply(2, FLR_KIND_ZONE_BEGIN, flr_zone_id(2, seq), 2 * seq);
+    }
+    assert_int_equal(count_carried(false), 0);
+    assert_true(count_carried(true) > 0);
+}
+
+TEST(test_a_loss_casts_doubt_on_its_own_track_and_on_others_only_if_it_ends_their_zones)
+{
+    flr_live_init(&live, 0, false);
+    apply(1, FLR_KIND_ZONE_BEGIN, flr_zone_id(1, 1), 1);
+    apply(2, FLR_KIND_ZONE_BEGIN, flr_zone_id(2, 1), 1);
+    flr_live_doubt(&live, 1, FLR_LOSS_REFUSED, &(struct flr_tally){0});
+    assert_int_equal(count_carried(true), 0);
+    flr_live_doubt(&live, 1, FLR_LOSS_OVERRUN, &(struct flr_tally){0});
+    assert_int_equal(count_carried(true), 1);
+    flr_live_doubt(&live, 1, FLR_LOSS_OVERRUN, &(struct flr_tally){.flags = FLR_TALLY_ENDS_STRAYS});
+    assert_int_equal(count_carried(true), 2);
+}
+
+TEST(test_the_live_state_matches_a_plain_model_through_many_compactions)
+{
+    bool open[100] = {false};
+    size_t expected = 0;
+    uint64_t seed = 5;
+    flr_live_init(&live, 0, false);
+    for (uint64_t turn = 1; turn <= 100000; turn++) {
+        uint64_t zone = random_below(&seed, COUNT_OF(open));
+        apply(1, open[zone] ? FLR_KIND_ZONE_END : FLR_KIND_ZONE_BEGIN, flr_zone_id(1, zone), turn);
+        apply(1, FLR_KIND_ZONE_VALUE, flr_zone_id(1, zone), turn);
+        open[zone] = !open[zone];
+        expected = open[zone] ? expected + 2 : expected - 2;
+        if (turn % 9973 == 0) {
+            assert_int_equal(count_carried(false), expected);
+        }
+    }
+    assert_int_equal(live.left_out, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_rings_never_overlap_growth_leaves_room_and_all_comes_back),
+        cmocka_unit_test(test_reserving_memory_that_cannot_be_had_fails_without_a_signal),
+        cmocka_unit_test(test_ticks_are_interpolated_and_never_land_outside_the_recording),
+        cmocka_unit_test(test_after_the_counter_resets_time_goes_on),
+        cmocka_unit_test(test_an_end_before_its_begin_leaves_no_phantom_even_across_a_checkpoint),
+        cmocka_unit_test(test_when_early_ends_overflow_no_phantom_is_called_certain),
+        cmocka_unit_test(
+            test_a_loss_casts_doubt_on_its_own_track_and_on_others_only_if_it_ends_their_zones),
+        cmocka_unit_test(test_the_live_state_matches_a_plain_model_through_many_compactions),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
