@@ -1,21 +1,23 @@
 flr_add_objects(flr_recorder_common
   format/decoder.c format/event.c format/flight_writer.c format/jsonl.c format/output.c
+  host/memory.c
   packed/chunk.c packed/fields.c packed/frame.c packed/live.c packed/rows.c
   packed/snapshot_parts.c packed/window.c
-  region/buffer.c region/packer.c region/region.c region/snapshot.c region/tails.c
-  region/timebase.c region/track_reader.c
+  region/buffer.c region/packer.c region/region.c region/region_file.c region/snapshot.c
+  region/tails.c region/timebase.c region/track_reader.c
   text/decimal.c text/print.c)
 
 # The decoder and the writers, for the analyzer.
-add_library(flr_capture STATIC region/region_file.c
+add_library(flr_capture STATIC
   $<TARGET_OBJECTS:flr_runtime_common> $<TARGET_OBJECTS:flr_recorder_common>)
 
 flr_add_objects(flr_recorder
   lifecycle.c recording.c settings.c
   crash/altstack.c crash/backtrace.c crash/crash_dump.c crash/guard.c crash/handler.c
+  crash/own_stack.c crash/verdict.c
   dump/destination.c dump/dump.c dump/modules.c dump/requests.c
-  host/last_thread.c host/say.c host/signals.c
-  region/backing.c region/drainer.c)
+  host/descriptors.c host/last_thread.c host/say.c host/signals.c
+  region/backing.c region/drainer.c region/leftovers.c)
 
 set(objects $<TARGET_OBJECTS:flr_runtime_common> $<TARGET_OBJECTS:flr_runtime>
             $<TARGET_OBJECTS:flr_recorder_common> $<TARGET_OBJECTS:flr_recorder>)

@@ -2,6 +2,7 @@
 #include "recorder/crash/altstack.h"
 #include "recorder/crash/crash_dump.h"
 #include "recorder/crash/handler.h"
+#include "recorder/crash/verdict.h"
 #include "recorder/dump/dump.h"
 #include "recorder/dump/requests.h"
 #include "recorder/host/say.h"
@@ -19,7 +20,8 @@ enum progress {
     HAS_CRASH_MEMORY,
     HAS_DRAINER,
     DRAINING,
-    RECORDING
+    RECORDING,
+    ABANDONED /* stopped, with a dump still at work in it */
 };
 
 /* Error-checking, so that an exit from a signal handler cannot deadlock on it. It guards the rest.
@@ -30,6 +32,9 @@ static struct flr_recording recording;
 static struct flr_drainer *drainer;
 static pthread_t drainer_thread;
 static bool locked_for_fork;
+
+/* A child that ran no fork hooks may have inherited the mutex locked, and has nothing to stop. */
+static _Atomic pid_t starter;
 
 /* What a public call must leave as it was. Cancellation would strand a lock or half a file. */
 struct caller {
@@ -76,6 +81,12 @@ static void free_private_memory(void)
     progress = NOTHING;
 }
 
+static void retire(void)
+{
+    flr_backing_retire(&recording.backing);
+    free_private_memory();
+}
+
 static void before_fork(void)
 {
     locked_for_fork = pthread_mutex_lock(&mutex) == 0;
@@ -95,9 +106,9 @@ static void after_fork_in_child(void)
     flr_runtime_detach();
     flr_recording_forget();
     flr_drainer_forget_holds();
-    flr_handler_forget();
+    flr_verdict_forget();
     flr_altstack_after_fork();
-    if (progress == RECORDING) {
+    if (progress >= RECORDING) {
         flr_backing_fill_hole(&recording.backing);
         flr_handler_remove();
         flr_requests_forget();
@@ -118,6 +129,7 @@ static struct flr_runtime *create_runtime(const struct flr_region *region)
     if (runtime) {
         struct flr_clock_pair origin = region->identity.origin;
         struct flr_clock_pair now = flr_region_pair(region);
+        runtime->pid = region->identity.pid;
         runtime->counter = region->identity.counter;
         runtime->ticks_per_ms =
             flr_excess(now.ticks, origin.ticks) * FLR_NS_PER_MS / flr_max(now.ns - origin.ns, 1);
@@ -157,16 +169,23 @@ static int set_up(const char **step)
         return error;
     }
     progress = RECORDING;
-    flr_altstack_provide();
+    atomic_store(&starter, getpid());
     flr_recording_open(&recording);
     flr_handler_install();
+    flr_altstack_provide();
     flr_runtime_attach(runtime);
     return 0;
 }
 
 static int start(const flr_options *options)
 {
-    static pthread_once_t fork_hooks_once = PTHREAD_ONCE_INIT;
+    if (progress == ABANDONED) {
+        if (!flr_recording_is_unused()) {
+            flr_say("cannot start: a dump of the last recording has not finished");
+            return -EBUSY;
+        }
+        retire();
+    }
     if (progress != NOTHING) {
         flr_say("cannot start: already recording");
         return -EALREADY;
@@ -176,7 +195,7 @@ static int start(const flr_options *options)
     if (error != 0) {
         return -error;
     }
-    pthread_once(&fork_hooks_once, install_fork_hooks);
+
     flr_dump_check_folder(&recording);
     const char *step = NULL;
     error = set_up(&step);
@@ -196,7 +215,9 @@ static int start(const flr_options *options)
 
 int flr_start(const flr_options *options)
 {
+    static pthread_once_t fork_hooks_once = PTHREAD_ONCE_INIT;
     struct caller caller = receive_caller();
+    pthread_once(&fork_hooks_once, install_fork_hooks);
     int error = -pthread_mutex_lock(&mutex);
     if (error == 0) {
         error = start(options);
@@ -216,22 +237,21 @@ static void stop(void)
                      recording.settings.exit_dump, true);
     }
     bool unused = flr_recording_close();
-    if (!flr_handler_settle()) {
+    if (!flr_verdict_settle(&recording)) {
         flr_backing_remove_file(&recording.backing);
     }
     flr_handler_remove();
+    progress = ABANDONED;
     if (unused) {
-        flr_backing_retire(&recording.backing);
-        free_private_memory();
+        retire();
     }
-    progress = NOTHING;
 }
 
 void flr_stop(void)
 {
     struct caller caller = receive_caller();
-    if (pthread_mutex_lock(&mutex) == 0) {
-        if (progress == RECORDING && recording.backing.region.identity.pid == (uint32_t)getpid()) {
+    if (atomic_load(&starter) == getpid() && pthread_mutex_lock(&mutex) == 0) {
+        if (progress == RECORDING) {
             stop();
         }
         pthread_mutex_unlock(&mutex);

@@ -3,6 +3,10 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    PATIENCE_MS = 5000
+};
+
 /* Sequentially consistent, so that either the entrant sees the gate closed, or the closer sees the
  * entrant. */
 static const struct flr_recording *_Atomic open_recording;
@@ -11,6 +15,10 @@ static _Thread_local uint32_t own_entries __attribute__((tls_model("initial-exec
 
 const struct flr_recording *flr_recording_enter(void)
 {
+    /* Those who come after the gate has closed must not keep the count above zero. */
+    if (!atomic_load(&open_recording)) {
+        return NULL;
+    }
     own_entries++;
     atomic_fetch_add(&inside, 1);
     const struct flr_recording *recording = atomic_load(&open_recording);
@@ -36,10 +44,16 @@ void flr_recording_open(const struct flr_recording *recording)
 bool flr_recording_close(void)
 {
     atomic_store(&open_recording, NULL);
-    while (atomic_load(&inside) > own_entries) {
+    for (int waited_ms = 0; waited_ms < PATIENCE_MS && atomic_load(&inside) > own_entries;
+         waited_ms++) {
         nanosleep(&(struct timespec){.tv_nsec = FLR_NS_PER_MS}, NULL);
     }
-    return own_entries == 0;
+    return flr_recording_is_unused();
+}
+
+bool flr_recording_is_unused(void)
+{
+    return atomic_load(&inside) == 0;
 }
 
 void flr_recording_forget(void)

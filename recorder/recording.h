@@ -18,9 +18,10 @@ void flr_recording_leave(void);
 /* These are for one thread at a time. */
 void flr_recording_open(const struct flr_recording *recording);
 
-/* Waits until those inside have left. False if the caller is one of them, as when a signal handler
- * calls exit in the middle of a dump; the recording must then stay as it is. */
+/* Waits a while for those inside to leave. False if some have not, as when a signal handler exits
+ * or jumps in the middle of a dump; the recording must then stay as it is until it is unused. */
 bool flr_recording_close(void);
+bool flr_recording_is_unused(void);
 
 /* In a forked child. */
 void flr_recording_forget(void);

@@ -26,7 +26,7 @@ struct flr_draft {
 FLR_ALWAYS_INLINE struct flr_runtime *flr_active_runtime(void)
 {
     /* ORDER(runtime-attach) acquire */
-    return atomic_load_explicit(&flr_current_runtime, memory_order_acquire);
+    return atomic_load_explicit(&flr_attached.runtime, memory_order_acquire);
 }
 
 FLR_ALWAYS_INLINE void flr_draft_init(struct flr_draft *draft, enum flr_kind kind)
@@ -87,6 +87,7 @@ FLR_ALWAYS_INLINE bool flr_draft_store(const struct flr_draft *draft, struct flr
     struct flr_writer *writer = &flr_this_writer;
     if (!flr_writer_enter(writer, runtime->generation, draft->words) &&
         !flr_writer_enter_slowly(writer, runtime, draft->words)) {
+        flr_writer_refuse(writer, runtime);
         return false;
     }
     if (draft->fenced) {

@@ -1,10 +1,10 @@
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 uint32_t flr_generation_;
-uint32_t flr_own_generation;
-struct flr_runtime *_Atomic flr_current_runtime;
+struct flr_attachment flr_attached;
 
 static struct flr_runtime *newest_runtime;
 
@@ -36,21 +36,22 @@ struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
 
 static void announce(uint32_t generation)
 {
-    __atomic_store_n(&flr_own_generation, generation, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&flr_attached.generation, generation, __ATOMIC_SEQ_CST);
     __atomic_store_n(&flr_generation_, generation, __ATOMIC_SEQ_CST);
 }
 
 void flr_runtime_attach(struct flr_runtime *runtime)
 {
+    madvise(&flr_attached, sizeof flr_attached, MADV_WIPEONFORK);
     /* ORDER(runtime-attach) release: the runtime and its memory are set up. */
-    atomic_store_explicit(&flr_current_runtime, runtime, memory_order_release);
+    atomic_store_explicit(&flr_attached.runtime, runtime, memory_order_release);
     announce(runtime->generation);
 }
 
 void flr_runtime_detach(void)
 {
     announce(0);
-    atomic_store(&flr_current_runtime, NULL);
+    atomic_store(&flr_attached.runtime, NULL);
 }
 
 void flr_runtime_free_track(struct flr_runtime *runtime, uint32_t index, uint64_t next_seq)

@@ -1,7 +1,7 @@
 /* runtime.h: what the recorder hands the runtime for one recording.
  * A thread may be anywhere inside an event when recording stops. So a struct flr_runtime is never
  * freed, and the memory that it points to stays mapped, though it may turn to zeros at any time.
- * Pairs: runtime-attach (flr_current_runtime), track-count (track_count). */
+ * Pairs: runtime-attach (flr_attached), track-count (track_count). */
 #ifndef FLR_RUNTIME_RUNTIME_H
 #define FLR_RUNTIME_RUNTIME_H
 
@@ -20,10 +20,13 @@ struct flr_runtime_memory {
 struct flr_runtime {
     struct flr_runtime_memory memory;
     struct flr_pool pool;
-    uint32_t generation;          /* flr_generation_ while this recording runs */
-    bool counter;                 /* stamps come from the processor's counter */
-    uint64_t ticks_per_ms;        /* rough */
-    void (*prepare_thread)(void); /* async-signal-safe; runs at a thread's first event */
+    uint32_t generation; /* flr_generation_ while this recording runs */
+    uint32_t pid;
+    bool counter;          /* stamps come from the processor's counter */
+    uint64_t ticks_per_ms; /* rough */
+    /* Async-signal-safe. Runs at a thread's first event, and at each block until it returns true.
+     */
+    bool (*prepare_thread)(void);
     flr_doorbell drainer_doorbell;
     _Atomic uint32_t claims;   /* counts threads that came for a track */
     struct flr_runtime *older; /* keeps earlier recordings reachable, for leak checkers */
@@ -33,11 +36,20 @@ struct flr_runtime {
 /* The drainer is woken at this many claims, to look for the tracks of threads that have ended. */
 #define FLR_CLAIMS_PER_WAKE 16U
 
-/* A twin of flr_generation_ that is not exported, and so takes one load fewer to reach. */
-extern __attribute__((visibility("hidden"))) uint32_t flr_own_generation;
+#ifdef __x86_64__
+#define FLR_MAX_PAGE_BYTES 4096
+#else
+#define FLR_MAX_PAGE_BYTES 65536
+#endif
 
-/* NULL when not recording. */
-extern struct flr_runtime *_Atomic flr_current_runtime;
+/* Alone in a page that the kernel zeroes in a forked child. The child has no region, and may record
+ * before any fork handler of ours has run, or with none run at all. */
+struct flr_attachment {
+    alignas(FLR_MAX_PAGE_BYTES) uint32_t generation; /* as flr_generation_ */
+    struct flr_runtime *_Atomic runtime;             /* NULL when not recording */
+};
+
+extern __attribute__((visibility("hidden"))) struct flr_attachment flr_attached;
 
 /* These three are for one thread at a time. Create returns NULL when out of memory. */
 struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory);

@@ -4,6 +4,7 @@
 #include "runtime/clock.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum {
     RETRY_MS = 1,      /* how long a thread that got no ring waits before it asks again */
@@ -164,8 +165,11 @@ static void open_block(struct flr_writer *writer)
         /* ORDER(track-publish) release */
         atomic_store_explicit(&writer->track->head, writer->position, memory_order_release);
     }
-    fit_ring_to_load(writer);
-    /* ORDER(track-lap) release: a reader that sees any word of the new block sees head in it. */
+    if (!writer->prepared && writer->position != writer->ring.floor) {
+        writer->prepared = runtime->prepare_thread();
+    }
+    fit_ring_to_load(writer); /* ORDER(track-lap) release: a reader that sees any word of the new
+                                 block sees head in it. */
     atomic_thread_fence(memory_order_release);
 
     flr_word *block = &runtime->pool.words[flr_ring_word(writer->ring, writer->position)];
@@ -192,9 +196,14 @@ static bool has_own_track(const struct flr_writer *writer)
 static bool get_ring(struct flr_writer *writer, struct flr_runtime *runtime)
 {
     if (writer->runtime != runtime) {
+        /* A vfork child runs on its parent's thread state, and would claim a track in the wrong
+         * name. */
+        if ((uint32_t)getpid() != runtime->pid) {
+            return false;
+        }
         writer->ring = (struct flr_ring){0};
         writer->resting_key = FLR_KEY_SLOW;
-        runtime->prepare_thread();
+        writer->prepared = runtime->prepare_thread();
     } else if (flr_ticks(runtime->counter) - writer->woke_ticks <
                RETRY_MS * runtime->ticks_per_ms) {
         return false;
@@ -218,7 +227,6 @@ static bool get_ring(struct flr_writer *writer, struct flr_runtime *runtime)
 bool flr_writer_enter_slowly(struct flr_writer *writer, struct flr_runtime *runtime, size_t words)
 {
     if (writer->key == FLR_KEY_BUSY) {
-        flr_writer_refuse(writer, runtime);
         return false;
     }
     flr_writer_set_key(writer, FLR_KEY_BUSY);
@@ -226,7 +234,6 @@ bool flr_writer_enter_slowly(struct flr_writer *writer, struct flr_runtime *runt
     bool ready =
         (writer->runtime == runtime && writer->ring.grade != 0) || get_ring(writer, runtime);
     if (!ready) {
-        flr_writer_refuse(writer, runtime);
         flr_writer_set_key(writer, FLR_KEY_SLOW);
     } else if (writer->position + words * FLR_WORD_BYTES > writer->limit) {
         open_block(writer);

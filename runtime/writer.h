@@ -37,6 +37,7 @@ struct flr_writer {
     uint64_t block_seq;    /* of the current block's first event */
     uint64_t block_handle; /* the handle that it would have */
     uint64_t woke_ticks;   /* when this thread last woke it */
+    bool prepared;
     uint32_t quick_wakes;
     uint32_t denials_seen;
 };
@@ -45,7 +46,7 @@ extern _Thread_local struct flr_writer flr_this_writer __attribute__((tls_model(
 
 static inline uint32_t flr_generation(void)
 {
-    return __atomic_load_n(&flr_own_generation, __ATOMIC_RELAXED);
+    return __atomic_load_n(&flr_attached.generation, __ATOMIC_RELAXED);
 }
 
 static inline void flr_writer_set_key(struct flr_writer *writer, uint32_t key)
@@ -69,8 +70,8 @@ static inline bool flr_writer_enter(struct flr_writer *writer, uint32_t generati
     return false;
 }
 
-/* Claims a track, opens a block or moves to another ring, as needed. If it returns false, the event
- * has been counted as refused. */
+/* Claims a track, opens a block or moves to another ring, as needed. If it returns false, count
+ * the event as refused. */
 bool flr_writer_enter_slowly(struct flr_writer *writer, struct flr_runtime *runtime, size_t words);
 
 /* Counts an event as refused. */

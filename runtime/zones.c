@@ -72,6 +72,7 @@ __attribute__((noinline)) static flr_zone begin_slowly(flr_site *site)
     }
     struct flr_writer *writer = &flr_this_writer;
     if (!flr_writer_enter_slowly(writer, runtime, FLR_SHORT_RECORD_WORDS)) {
+        flr_writer_refuse(writer, runtime);
         return flr_refused_handle(runtime);
     }
     return commit_short(writer, state >> SITE_WORD_SHIFT, runtime->counter, writer->resting_key);
@@ -125,6 +126,8 @@ __attribute__((noinline)) static void end_slowly(flr_zone zone)
     }
     if (entered) {
         commit_short(writer, zone, runtime->counter, writer->resting_key);
+    } else {
+        flr_writer_refuse(writer, runtime);
     }
 }
 

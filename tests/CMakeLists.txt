@@ -1,5 +1,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+add_custom_target(concurrent_tests)
+
 # flr_add_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
 # The label `concurrent` also runs a test under ThreadSanitizer.
 function(flr_add_test name)
@@ -7,7 +9,11 @@ function(flr_add_test name)
   add_executable(${name} ${TEST_SOURCES})
   target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA ${TEST_LIBRARIES})
   target_compile_definitions(${name} PRIVATE FLR_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
-                                             FLR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+                                             FLR_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                             SANITIZED=$<BOOL:${FLR_SANITIZE}>)
+  if(concurrent IN_LIST TEST_LABELS)
+    add_dependencies(concurrent_tests ${name})
+  endif()
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 240)
 endfunction()

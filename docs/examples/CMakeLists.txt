@@ -1,3 +1,9 @@
+add_executable(hello hello.c)
+target_link_libraries(hello PRIVATE flightrec::flightrec)
+
+add_executable(dupes dupes.c)
+target_include_directories(dupes SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
+target_link_libraries(dupes PRIVATE flightrec::flightrec Threads::Threads ${XXHASH_LINK_LIBRARIES})
 
 if(FLR_BUILD_ANALYZER)
   add_subdirectory(analyzer)

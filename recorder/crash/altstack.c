@@ -1,20 +1,23 @@
 #include "recorder/crash/altstack.h"
 
+#include "recorder/host/memory.h"
 #include "runtime/track.h"
 
 #include <signal.h>
 #include <sys/mman.h>
 
-/* Only touched pages cost memory. The host's earlier handlers run here too, so it is roomy. */
 #define STACK_BYTES (256 * FLR_KIB)
+#define ROOMY_STACK_BYTES (8 * FLR_MIB)
 #define GUARD_BYTES (64 * FLR_KIB)
 #define MAX_STACKS (2 * FLR_MAX_TRACKS)
 
 struct stack {
     _Atomic uint32_t thread; /* 0: free */
     uint8_t *_Atomic base;
+    _Atomic size_t bytes;
 };
 
+static _Atomic size_t wanted_bytes = STACK_BYTES;
 static struct stack stacks[MAX_STACKS];
 static _Thread_local struct stack *own_stack __attribute__((tls_model("initial-exec")));
 
@@ -31,35 +34,41 @@ static struct stack *claim(void)
     return NULL;
 }
 
-static uint8_t *map_stack(void)
+void flr_altstack_make_roomy(void)
 {
-    uint8_t *mapping = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (mapping == MAP_FAILED) {
-        return NULL;
-    }
-    if (mprotect(mapping + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE) != 0) {
-        munmap(mapping, GUARD_BYTES + STACK_BYTES);
-        return NULL;
-    }
-    return mapping + GUARD_BYTES;
+    FLR_POKE(&wanted_bytes, ROOMY_STACK_BYTES);
 }
 
-void flr_altstack_provide(void)
+static void map_stack(struct stack *stack, size_t bytes)
+{
+    uint8_t *mapping = flr_set_aside(GUARD_BYTES + bytes);
+    if (mapping && !flr_take_into_use(mapping + GUARD_BYTES, bytes)) {
+        munmap(mapping, GUARD_BYTES + bytes);
+    } else if (mapping) {
+        if (FLR_PEEK(&stack->base)) {
+            munmap(FLR_PEEK(&stack->base) - GUARD_BYTES, GUARD_BYTES + FLR_PEEK(&stack->bytes));
+        }
+        FLR_POKE(&stack->base, mapping + GUARD_BYTES);
+        FLR_POKE(&stack->bytes, bytes);
+    }
+}
+
+bool flr_altstack_provide(void)
 {
     stack_t current;
     if (sigaltstack(NULL, &current) != 0 || !(current.ss_flags & SS_DISABLE)) {
-        return;
+        return true;
     }
     if (!own_stack) {
         own_stack = claim();
+        if (own_stack && FLR_PEEK(&own_stack->bytes) < FLR_PEEK(&wanted_bytes)) {
+            map_stack(own_stack, FLR_PEEK(&wanted_bytes));
+        }
     }
-    if (own_stack && !FLR_PEEK(&own_stack->base)) {
-        FLR_POKE(&own_stack->base, map_stack());
-    }
-    if (own_stack && FLR_PEEK(&own_stack->base)) {
-        sigaltstack(&(stack_t){.ss_sp = FLR_PEEK(&own_stack->base), .ss_size = STACK_BYTES}, NULL);
-    }
+    return !own_stack || !FLR_PEEK(&own_stack->base) ||
+           sigaltstack(&(stack_t){.ss_sp = FLR_PEEK(&own_stack->base),
+                                  .ss_size = FLR_PEEK(&own_stack->bytes)},
+                       NULL) != 0;
 }
 
 void flr_altstack_reclaim(void)

@@ -4,8 +4,13 @@
 #ifndef FLR_CRASH_ALTSTACK_H
 #define FLR_CRASH_ALTSTACK_H
 
-/* Does nothing if the calling thread has an alternate stack already. */
-void flr_altstack_provide(void);
+#include <stdbool.h>
+
+/* Returns false if it has only just set one. Returning from a signal handler would undo that. */
+bool flr_altstack_provide(void);
+
+/* An earlier handler expects a thread's own stack, and will run on these: make them as large. */
+void flr_altstack_make_roomy(void);
 
 /* Makes the stacks of threads that have ended free for others. */
 void flr_altstack_reclaim(void);

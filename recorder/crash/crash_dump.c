@@ -3,6 +3,7 @@
 #include "recorder/crash/backtrace.h"
 #include "recorder/crash/guard.h"
 #include "recorder/dump/dump.h"
+#include "recorder/host/memory.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
 #include "recorder/region/drainer.h"
@@ -18,7 +19,7 @@
 static void *memory;
 static size_t memory_bytes;
 
-/* Static, since the host's own alternate stack may be small. */
+/* What the guarded steps share. */
 static struct {
     const struct flr_fault *fault;
     struct flr_dump_job *job;
@@ -29,11 +30,10 @@ static struct {
 int flr_crash_dump_prepare(const struct flr_recording *recording)
 {
     flr_backtrace_prime();
-    /* PROT_NONE is neither counted against a commit limit nor made resident by mlockall. */
+
     size_t bytes = flr_dump_memory_bytes(recording);
-    void *mapping =
-        mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapping == MAP_FAILED) {
+    void *mapping = flr_set_aside(bytes);
+    if (!mapping) {
         return errno;
     }
     madvise(mapping, bytes, MADV_DONTDUMP);
@@ -94,7 +94,7 @@ bool flr_crash_dump_write(const struct flr_recording *recording, const struct fl
     /* Threads that are still running must not push the evidence out, of the buffer or, if the dump
      * fails, of the region. So when the process is sure to die, the hold is never released. */
     flr_drainer_hold();
-    if (mprotect(memory, memory_bytes, PROT_READ | PROT_WRITE) != 0) {
+    if (!flr_take_into_use(memory, memory_bytes)) {
         flr_drainer_release();
         return false;
     }

@@ -14,7 +14,10 @@ struct flr_fault {
     void *context;
     uint32_t thread;
     uint64_t time_ns;
-    bool is_fatal; /* no handler is left that could recover */
+    void (*front)(int, siginfo_t *, void *); /* the handler that the kernel called */
+    bool on_altstack;
+    bool handler_blocks_it; /* the signal is blocked while the earlier handler runs */
+    bool is_fatal;          /* no handler is left that could recover */
 };
 
 /* Sets address space aside, which costs no memory until a crash. Returns 0 or an errno value. */

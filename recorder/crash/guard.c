@@ -63,14 +63,16 @@ int flr_guard_run(void (*step)(void *), void *argument, int signal, uint64_t dea
     return result;
 }
 
-bool flr_guard_intercept(const siginfo_t *info)
+bool flr_guard_intercept(int signal, const siginfo_t *info)
 {
     bool is_timer = info && info->si_code == SI_TIMER && info->si_value.sival_ptr == &escape;
     if (FLR_PEEK(&guarded_thread) != flr_thread_id()) {
         return is_timer;
     }
-    /* A signal that was sent, and is no fault of the step, can wait: a crash is being handled. */
-    if (info && !is_timer && info->si_code <= 0 && info->si_pid != getpid()) {
+    /* The unwinder aborts on tables that it cannot read. No other signal that was sent is a fault.
+     */
+    if (info && !is_timer && info->si_code <= 0 &&
+        (signal != SIGABRT || info->si_pid != getpid())) {
         return true;
     }
     siglongjmp(escape, is_timer ? ETIMEDOUT : EFAULT);

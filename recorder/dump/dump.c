@@ -1,6 +1,7 @@
 #include "recorder/dump/dump.h"
 
 #include "recorder/format/jsonl.h"
+#include "recorder/host/memory.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
 #include "recorder/text/print.h"
@@ -211,9 +212,8 @@ int flr_dump_now(const struct flr_recording *recording, const struct flr_occasio
                  const char *path, bool stopped)
 {
     size_t bytes = flr_dump_memory_bytes(recording);
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) {
+    void *memory = flr_map_untouched(bytes);
+    if (!memory) {
         tell_of_failure(recording, path, -ENOMEM);
         return -ENOMEM;
     }

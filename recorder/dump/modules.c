@@ -21,15 +21,6 @@ struct mapping {
     const char *path;
 };
 
-static uint64_t take_hex(const char **at)
-{
-    uint64_t value = 0;
-    for (; (**at >= '0' && **at <= '9') || (**at >= 'a' && **at <= 'f'); ++*at) {
-        value = value << 4 | (uint64_t)(**at <= '9' ? **at - '0' : **at - 'a' + 10);
-    }
-    return value;
-}
-
 static void skip_field(const char **at)
 {
     *at += strcspn(*at, " ");
@@ -39,13 +30,13 @@ static void skip_field(const char **at)
 /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
 static struct mapping parse_mapping(const char *line)
 {
-    struct mapping mapping = {.start = take_hex(&line)};
+    struct mapping mapping = {.start = flr_take_hex(&line)};
     line += *line == '-';
-    mapping.end = take_hex(&line);
+    mapping.end = flr_take_hex(&line);
     skip_field(&line);
     mapping.executable = strnlen(line, 3) == 3 && line[2] == 'x';
     skip_field(&line);
-    mapping.offset = take_hex(&line);
+    mapping.offset = flr_take_hex(&line);
     for (int field = 0; field < 3; field++) {
         skip_field(&line);
     }

@@ -3,6 +3,7 @@
 
 #include "recorder/crash/altstack.h"
 #include "recorder/dump/dump.h"
+#include "recorder/host/descriptors.h"
 #include "recorder/host/last_thread.h"
 #include "recorder/host/signals.h"
 #include "runtime/text.h"
@@ -35,30 +36,68 @@ static pthread_t thread;
 static int taken_signal;
 static struct sigaction displaced;
 
+static bool claim_trigger(uint64_t now_ns)
+{
+    int state = TRIGGER_FREE;
+    /* ORDER(trigger-free) acquire: the last reason has been read, and its cooldown is set. */
+    if (now_ns < FLR_PEEK(&trigger.not_before_ns) ||
+        !atomic_compare_exchange_strong(&trigger.state, &state, TRIGGER_FILLING)) {
+        return false;
+    }
+    if (now_ns < FLR_PEEK(&trigger.not_before_ns)) {
+        atomic_store(&trigger.state, TRIGGER_FREE);
+        return false;
+    }
+    return true;
+}
+
 void flr_trigger(const char *reason)
 {
     int saved_errno = errno;
-    if (flr_recording_enter()) {
-        uint64_t now_ns = flr_monotonic_ns();
-        int state = TRIGGER_FREE;
-        /* ORDER(trigger-free) acquire: the last reason has been written out. */
-        if (now_ns >= FLR_PEEK(&trigger.not_before_ns) &&
-            atomic_compare_exchange_strong(&trigger.state, &state, TRIGGER_FILLING)) {
-            bool cut = false;
-            struct flr_text text = flr_text_take(reason ? reason : "", MAX_REASON_BYTES, &cut);
-            memcpy(trigger.reason, text.bytes, text.length);
-            trigger.reason[text.length] = '\0';
-            trigger.time_ns = now_ns;
-            trigger.thread = flr_thread_id();
-            /* ORDER(trigger-ready) release */
-            atomic_store_explicit(&trigger.state, TRIGGER_READY, memory_order_release);
-            flr_doorbell_ring(&doorbell);
-        } else {
-            FLR_COUNT(&trigger.repeats, 1);
-        }
-        flr_recording_leave();
+    if (!flr_recording_enter()) {
+        return;
     }
+    uint64_t now_ns = flr_monotonic_ns();
+    if (claim_trigger(now_ns)) {
+        bool cut = false;
+        struct flr_text text = flr_text_take(reason ? reason : "", MAX_REASON_BYTES, &cut);
+        memcpy(trigger.reason, text.bytes, text.length);
+        trigger.reason[text.length] = '\0';
+        trigger.time_ns = now_ns;
+        trigger.thread = flr_thread_id();
+        /* ORDER(trigger-ready) release */
+        atomic_store_explicit(&trigger.state, TRIGGER_READY, memory_order_release);
+        flr_doorbell_ring(&doorbell);
+    } else {
+        FLR_COUNT(&trigger.repeats, 1);
+    }
+    flr_recording_leave();
     errno = saved_errno;
+}
+
+struct errand {
+    const struct flr_recording *recording;
+    const struct flr_occasion *occasion;
+};
+
+static void *dump_apart(void *argument)
+{
+    const struct errand *errand = argument;
+    flr_part_from_host_descriptors();
+    flr_dump_now(errand->recording, errand->occasion, NULL, false);
+    return NULL;
+}
+
+/* On a thread of its own, since that thread's copy of stderr must not outlast the dump. */
+static void dump(const struct flr_recording *recording, const struct flr_occasion *occasion)
+{
+    pthread_t helper;
+    struct errand errand = {recording, occasion};
+    if (flr_start_own_thread(&helper, "flightrec-write", dump_apart, &errand) == 0) {
+        pthread_join(helper, NULL);
+    } else {
+        flr_dump_now(recording, occasion, NULL, false);
+    }
 }
 
 static void on_dump_signal(int signal, siginfo_t *info, void *context)
@@ -78,12 +117,10 @@ static void serve_signal(const struct flr_recording *recording)
     if (time_ns != 0) {
         char name[FLR_SIGNAL_NAME_BYTES];
         int signal = recording->settings.signal;
-        flr_dump_now(recording,
-                     &(struct flr_occasion){.cause = "signal",
-                                            .time_ns = time_ns,
-                                            .signal = signal,
-                                            .signal_name = flr_signal_name(signal, name)},
-                     NULL, false);
+        dump(recording, &(struct flr_occasion){.cause = "signal",
+                                               .time_ns = time_ns,
+                                               .signal = signal,
+                                               .signal_name = flr_signal_name(signal, name)});
     }
 }
 
@@ -109,7 +146,7 @@ static uint64_t serve_trigger(const struct flr_recording *recording, bool last_c
                                     .repeats = atomic_exchange(&trigger.repeats, 0)};
     /* ORDER(trigger-free) release: what happens while this dump is written can ask for the next. */
     atomic_store_explicit(&trigger.state, TRIGGER_FREE, memory_order_release);
-    flr_dump_now(recording, &occasion, NULL, false);
+    dump(recording, &occasion);
     return 0;
 }
 

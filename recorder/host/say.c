@@ -4,12 +4,14 @@
 #include "recorder/text/print.h"
 #include "runtime/system.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    LINE_BYTES = 1024
+    LINE_BYTES = 1024,
+    PATIENCE_MS = 200
 };
 
 static _Atomic uint64_t stderr_device;
@@ -28,6 +30,10 @@ void flr_say(const char *format, ...)
     struct stat status;
     if (fstat(STDERR_FILENO, &status) != 0 || status.st_dev != FLR_PEEK(&stderr_device) ||
         status.st_ino != FLR_PEEK(&stderr_inode)) {
+        return;
+    }
+    /* A pipe that nobody reads must not hold up a dump, and with it the host's exit. */
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, PATIENCE_MS) == 0) {
         return;
     }
     uint8_t room[LINE_BYTES];

@@ -49,6 +49,12 @@ const char *flr_signal_name(int signal, char name[FLR_SIGNAL_NAME_BYTES])
     return flr_bytes_string(&text);
 }
 
+bool flr_is_on_altstack(void)
+{
+    stack_t stack;
+    return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
+}
+
 bool flr_is_handler(const struct sigaction *action)
 {
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
@@ -100,7 +106,9 @@ int flr_start_own_thread(pthread_t *thread, const char *name, void *(*run)(void 
 {
     sigset_t blocked;
     sigset_t mask;
+    /* A fault has to reach the crash handler. SIGABRT need not: abort unblocks it. */
     flr_fill_harmless_signals(&blocked);
+    sigaddset(&blocked, SIGABRT);
     pthread_sigmask(SIG_BLOCK, &blocked, &mask);
     int error = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);

@@ -290,12 +290,15 @@ void flr_live_apply(struct flr_live *live, uint32_t track, const struct flr_even
 }
 
 void flr_live_doubt(struct flr_live *live, uint32_t track, enum flr_loss cause,
-                    const struct flr_tally *tally)
+                    const struct flr_tally *tally, uint64_t until_ns)
 {
     /* A refused end sets the flag, so a refusal without it closed nothing. */
     bool any_track = (tally->flags & FLR_TALLY_ENDS_STRAYS) != 0;
     if (cause == FLR_LOSS_REFUSED && !any_track) {
         return;
+    }
+    if (any_track) {
+        live->unsure_until_ns = flr_max(live->unsure_until_ns, until_ns);
     }
     uint32_t doubted_before = 0;
     struct entry *entry = NULL;

@@ -28,7 +28,7 @@ struct flr_live {
     size_t used_bytes; /* of `arena`, with entries that have been dropped */
     uint32_t adds_until_shed;
     uint64_t left_out;
-    uint64_t unsure_until_ns; /* an early end was left out, so a begin up to then may be closed */
+    uint64_t unsure_until_ns; /* a zone begun up to then may have an end that is lost or left out */
     uint32_t slots[FLR_LIVE_SLOTS];          /* a hash index: 1 + an entry's offset, or 0 */
     uint32_t bytes_by_track[FLR_MAX_TRACKS]; /* these two are scratch */
     uint32_t passed_by_track[FLR_MAX_TRACKS];
@@ -51,9 +51,9 @@ bool flr_annotates_zone(enum flr_kind kind);
 
 void flr_live_apply(struct flr_live *live, uint32_t track, const struct flr_event *event);
 
-/* Events of `track` were lost: marks as uncertain what they may have closed. */
+/* Events of `track` were lost, up to `until_ns`: marks as uncertain what they may have closed. */
 void flr_live_doubt(struct flr_live *live, uint32_t track, enum flr_loss cause,
-                    const struct flr_tally *tally);
+                    const struct flr_tally *tally, uint64_t until_ns);
 
 void flr_live_end_thread(struct flr_live *live, uint32_t track);
 

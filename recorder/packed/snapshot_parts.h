@@ -36,6 +36,7 @@ uint32_t flr_get_tallies(struct flr_cursor *cursor, struct flr_tally *tallies);
     X(evicted_events)   /* packed before the oldest segment that the buffer still had */   \
     X(buffer_bytes)                                                                        \
     X(retained_bytes)                                                                      \
+    X(missed_tracks)   /* whose newest events could be neither copied nor counted */       \
     X(scribbled_bytes) /* of the buffer, found unusable when the snapshot was taken */
 
 struct flr_facts {

@@ -140,6 +140,9 @@ bool flr_window_add(struct flr_window *window, const struct flr_frame *frame)
     struct flr_cursor cursor = frame->payload;
     if (frame->type == FLR_FRAME_FACTS) {
         flr_get_facts(&cursor, &window->facts);
+        if (window->facts.missed_tracks != 0) {
+            window->fault = "a track was overwritten faster than it could be copied";
+        }
         if (window->facts.scribbled_bytes != 0) {
             window->fault = "part of the flight buffer had been overwritten by a stray write";
         }
@@ -168,7 +171,7 @@ static void note_gap(struct flr_window *window, uint32_t track, struct flr_gap g
     }
     if (window->stage == FOLDING && until_ns < window->facts.window_start_ns) {
         window->older_events += gap.count;
-        flr_live_doubt(&window->live, track, gap.cause, &lane->tally);
+        flr_live_doubt(&window->live, track, gap.cause, &lane->tally, until_ns);
         return;
     }
     if (lane->waiting_gaps & 1U << gap.cause) {

@@ -1,6 +1,7 @@
 #include "recorder/region/backing.h"
 
 #include "recorder/host/say.h"
+#include "recorder/region/leftovers.h"
 #include "recorder/region/region_file.h"
 #include "recorder/text/print.h"
 
@@ -15,7 +16,7 @@
 #include <unistd.h>
 
 #define PRIVATE_MEMORY (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
-#define FILE_SUFFIX ".region"
+
 #define SPARE_BYTES FLR_MIB /* beyond the buffer, what the file system must have for tracks */
 
 /* The name goes into file names, so it keeps only what no shell or tool minds. */
@@ -102,14 +103,15 @@ static int map_open_file(struct flr_region *region, int file)
 static int map_file(struct flr_backing *backing, const char *folder)
 {
     const struct flr_identity *identity = &backing->region.identity;
+    flr_leftovers_remove_dumped(folder, identity->program);
     struct flr_bytes path = FLR_BYTES_OVER(backing->path);
-    flr_print(&path, "%s/flightrec-%s-%u-XXXXXX" FILE_SUFFIX, folder, identity->program,
-              identity->pid);
+    flr_print(&path, "%s/" FLR_REGION_PREFIX "%s-%u-XXXXXX" FLR_REGION_SUFFIX, folder,
+              identity->program, identity->pid);
     flr_bytes_string(&path);
     if (path.full) {
         return ENAMETOOLONG;
     }
-    int file = mkostemps(backing->path, sizeof FILE_SUFFIX - 1, O_CLOEXEC);
+    int file = mkostemps(backing->path, sizeof FLR_REGION_SUFFIX - 1, O_CLOEXEC);
     if (file < 0) {
         return errno;
     }
@@ -159,6 +161,9 @@ static void cover(const struct flr_region *region, int placement)
 {
     if (mmap(region->header, region->bytes, PROT_READ | PROT_WRITE, PRIVATE_MEMORY | placement, -1,
              0) == region->header) {
+        /* Under mlockall, the new mapping has just been made resident. */
+        munlock(region->header, region->bytes);
+        madvise(region->header, region->bytes, MADV_DONTNEED);
         madvise(region->header, region->bytes, MADV_DONTDUMP);
     }
 }

@@ -3,6 +3,7 @@
  * order and one thread's flood does not push out what others did after it. */
 #include "recorder/region/drainer.h"
 
+#include "recorder/host/memory.h"
 #include "recorder/packed/snapshot_parts.h"
 #include "recorder/region/buffer.h"
 #include "recorder/region/packer.h"
@@ -122,7 +123,7 @@ static void commit_chunk(void *user, const void *frame, size_t size)
     if (chunk->gap_until_ns != 0) {
         enum flr_loss cause =
             chunk->tally.overrun != before.overrun ? FLR_LOSS_OVERRUN : FLR_LOSS_REFUSED;
-        flr_live_doubt(&drainer->live, chunk->track, cause, &chunk->tally);
+        flr_live_doubt(&drainer->live, chunk->track, cause, &chunk->tally, chunk->gap_until_ns);
     }
     flr_packer_apply(&drainer->packer, &drainer->live);
     if (chunk->tally.flags & FLR_TALLY_ENDED) {
@@ -287,7 +288,7 @@ static bool sweep_is_due(struct flr_drainer *drainer)
 static void find_ended_threads(struct flr_drainer *drainer)
 {
     drainer->live_tracks = 0;
-    for (uint32_t track = 1; track < drainer->tracks; track++) {
+    for (uint32_t track = 1; track < flr_region_tracks(drainer->region); track++) {
         struct flr_track_state state;
         if (flr_track_read_state(drainer->region, track, &state)) {
             drainer->lanes[track].gone = flr_thread_is_gone((uint32_t)state.tenure);
@@ -312,11 +313,11 @@ static uint64_t period_for(const struct flr_drainer *drainer, uint32_t track, ui
 static void run_pass(struct flr_drainer *drainer)
 {
     const struct flr_region *region = drainer->region;
-    drainer->tracks = (uint32_t)flr_max(drainer->tracks, flr_region_tracks(region));
     if (sweep_is_due(drainer)) {
         find_ended_threads(drainer);
     }
     uint64_t pass_ns = flr_monotonic_ns();
+    drainer->tracks = (uint32_t)flr_max(drainer->tracks, flr_region_tracks(region));
     drainer->period_ns = flr_min(2 * drainer->period_ns, IDLE_PERIOD_NS);
     drainer->busy_count = 0;
     for (uint32_t track = 0; track < drainer->tracks; track++) {
@@ -361,13 +362,11 @@ void flr_drainer_quit(struct flr_drainer *drainer)
 struct flr_drainer *flr_drainer_create(const struct flr_region *region, struct flr_runtime *runtime,
                                        void (*after_sweep)(void))
 {
-    /* Mapped, because it is sized for the most threads and mostly never touched. */
-    struct flr_drainer *drainer = mmap(NULL, sizeof *drainer + checkpoint_room(region),
-                                       PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (drainer == MAP_FAILED) {
+    /* It is sized for the most threads. */
+    struct flr_drainer *drainer = flr_map_untouched(sizeof *drainer + checkpoint_room(region));
+    if (!drainer) {
         return NULL;
     }
-    madvise(drainer, sizeof *drainer, MADV_NOHUGEPAGE);
     drainer->region = region;
     drainer->runtime = runtime;
     drainer->after_sweep = after_sweep;

@@ -36,6 +36,7 @@ struct flr_region_header {
     struct flr_identity identity;
     _Atomic uint32_t track_count;
     _Atomic uint32_t partly_private; /* the file lacks the end of the flight buffer */
+    flr_word dumped_ns;              /* when a crash dump was finished; 0 if there is none */
     flr_word buffer_tail;            /* see buffer.h */
     flr_word buffer_head;
     flr_word clock_turn; /* its low bit picks the newer of the two pairs */

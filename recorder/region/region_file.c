@@ -1,5 +1,6 @@
 #include "recorder/region/region_file.h"
 
+#include "recorder/host/memory.h"
 #include "recorder/region/snapshot.h"
 
 #include <errno.h>
@@ -26,9 +27,8 @@ const char *flr_region_image_take(struct flr_region_image *image, const void *ma
         return problem;
     }
     size_t bytes = flr_snapshot_memory_bytes(&region);
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) {
+    void *memory = flr_map_untouched(bytes);
+    if (!memory) {
         return "there is not enough memory to copy the region";
     }
     struct flr_snapshot snapshot;

@@ -163,16 +163,19 @@ static void put_sites(struct flr_bytes *front, const struct flr_site_table *tabl
 }
 
 static void note_recorder(struct flr_snapshot *snapshot, const struct flr_region *region,
-                          const struct survey *survey)
+                          const struct survey *survey, uint64_t began_ns)
 {
     char room[256];
     struct flr_bytes extra = FLR_BYTES_OVER(room);
     flr_print(&extra,
               "\"recorder\":{\"tracks\":%u,\"sites\":%u,\"site_overflows\":%lu,\"left_out_of_"
-              "checkpoints\":%lu}",
+              "checkpoints\":%lu",
               flr_region_tracks(region) - 1, flr_sites_end(region->memory.sites) - 1,
               flr_min(FLR_PEEK(&region->memory.sites->overflows), INT64_MAX),
               flr_min(survey->left_out, INT64_MAX));
+    /* Running threads are copied one after another, so past this time some have more than others.
+     */
+    flr_print(&extra, ",\"complete_until_ns\":%lu}", flr_min(began_ns, INT64_MAX));
     flr_snapshot_note(snapshot, (struct flr_text)FLR_TEXT("flightrec: the recorder's counters"),
                       flr_bytes_text(&extra));
 }
@@ -186,6 +189,7 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
     struct flr_bytes frames = {0};
     struct flr_timebase timebase;
     flr_timebase_init(&timebase, region->identity.origin, flr_region_pair(region));
+    uint64_t began_ns = own ? flr_monotonic_ns() : timebase.current.ns;
     flr_tails_copy(tails, region);
     for (int attempt = 0; attempt < COPY_TRIES && !frames.data; attempt++) {
         frames.data =
@@ -210,6 +214,7 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
 
     struct flr_facts facts = place_window(&region->identity, &survey);
     size_t first = first_needed_offset(&frames, facts.window_start_ns, &snapshot->events);
+    facts.missed_tracks = tails->missed;
     facts.retained_bytes = flr_excess(buffer_used, first);
     struct flr_bytes front = {.data = memory, .capacity = FRONT_BYTES};
     flr_put_file_header(&front);
@@ -225,7 +230,7 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
         flr_max(own ? timebase.current.ns : timebase.previous.ns, facts.window_end_ns);
     snapshot->thread = occasion->thread != 0 ? occasion->thread : region->identity.thread;
     snapshot->workspace = image_end;
-    note_recorder(snapshot, region, &survey);
+    note_recorder(snapshot, region, &survey, began_ns);
     return !front.full && !frames.full;
 }
 

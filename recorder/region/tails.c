@@ -1,7 +1,7 @@
 #include "recorder/region/tails.h"
 
 enum {
-    COPY_TRIES = 8
+    COPY_TRIES = 100
 };
 
 /* A ring that is given back and taken again during the copy is met twice, so the pool's size may
@@ -60,7 +60,7 @@ void flr_tails_copy(struct flr_tails *tails, const struct flr_region *region)
     size_t room_words = room_bytes(region) / FLR_WORD_BYTES;
     size_t used_words = 0;
     uint32_t tracks = flr_region_tracks(region);
-    tails->count = 0;
+    tails->count = tails->missed = 0;
     for (uint32_t track = 0; track < tracks; track++) {
         struct flr_tail *tail = &tails->tails[tails->count];
         tail->track = track;
@@ -79,6 +79,7 @@ void flr_tails_copy(struct flr_tails *tails, const struct flr_region *region)
                 tails->count++;
                 break;
             }
+            tails->missed += attempt == COPY_TRIES - 1;
         }
     }
 }

@@ -15,6 +15,7 @@ struct flr_tail {
 
 struct flr_tails {
     uint32_t count;
+    uint32_t missed; /* tracks that were lapped at every try */
     struct flr_tail tails[FLR_MAX_TRACKS];
     struct flr_packer packer;
     uint64_t words[];

@@ -221,3 +221,12 @@ void flr_put_json_member(struct flr_bytes *bytes, const char *key, const char *t
     flr_print(bytes, ",\"%s\":", key);
     flr_put_json_text(bytes, flr_text_of(text), MAX_MEMBER_BYTES);
 }
+
+uint64_t flr_take_hex(const char **at)
+{
+    uint64_t value = 0;
+    for (; (**at >= '0' && **at <= '9') || (**at >= 'a' && **at <= 'f'); ++*at) {
+        value = value << 4 | (uint64_t)(**at <= '9' ? **at - '0' : **at - 'a' + 10);
+    }
+    return value;
+}

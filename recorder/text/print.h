@@ -26,6 +26,9 @@ bool flr_put_json_text(struct flr_bytes *bytes, struct flr_text text, size_t lim
 /* `,"key":"text"`, with the text cut at 8 KiB. */
 void flr_put_json_member(struct flr_bytes *bytes, const char *key, const char *text);
 
+/* Reads lower-case hex digits, as /proc writes them, and moves past them. */
+uint64_t flr_take_hex(const char **at);
+
 bool flr_is_utf8(struct flr_text text);
 
 /* Copies text, with U+FFFD for each byte that is not UTF-8: up to three times its length. */

@@ -1,6 +1,9 @@
 flr_add_test(events_test SOURCES events_test.c LIBRARIES test_support flightrec)
 flr_add_test(dumps_test SOURCES dumps_test.c LIBRARIES test_support flightrec)
 
+flr_add_test(handlers_test SOURCES handlers_test.c LIBRARIES test_support flightrec)
+flr_add_test(life_test SOURCES life_test.c LIBRARIES test_support flightrec)
+
 # These stall the drainer, which only the static library lets them reach.
 flr_add_test(crash_test SOURCES crash_test.c LIBRARIES test_support flightrec_static)
 flr_add_test(window_test SOURCES window_test.c LIBRARIES test_support flightrec_static
@@ -8,3 +11,9 @@ flr_add_test(window_test SOURCES window_test.c LIBRARIES test_support flightrec_
 flr_add_test(ledger_test SOURCES ledger_test.c LIBRARIES test_support flightrec_static
              LABELS concurrent)
 target_link_options(crash_test PRIVATE LINKER:--build-id)
+
+# A user's compiler would not link against a sanitized library.
+if(NOT FLR_SANITIZE)
+  flr_add_test(install_test SOURCES install_test.c LIBRARIES test_support flightrec)
+  add_dependencies(install_test flightrec_static hello dupes)
+endif()

@@ -1,7 +1,9 @@
 /* crash_test.c: hosts that really crash. */
+#include "recorder/crash/guard.h"
 #include "recorder/region/drainer.h"
 #include "tests/support/dump.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,15 +14,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define UNCHECKED __attribute__((noinline, no_sanitize("address", "undefined")))
-
 enum {
     WORKERS = 4
 };
 enum {
     READY,
-    SEEN_ADDRESS,
-    SEEN_CODE,
     HANDLED
 };
 
@@ -70,15 +68,6 @@ static void crash_with_a_stalled_drainer(void)
     fault();
 }
 
-static void load_the_one_crash_dump(int signal)
-{
-    load_dump("crash_test-*-crash.*");
-    assert_string_equal(text_at(&dump.rows[0], "/flightrec/cause"), "crash");
-    assert_int_equal(number_at(row_with("/flightrec/crash"), "/flightrec/crash/signal"), signal);
-    assert_int_equal(count_rows("stop", NULL), 0);
-    assert_int_equal(count_files(".flightrec*"), 0);
-}
-
 TEST(test_each_crash_signal_still_kills_and_every_threads_last_event_is_in_the_dump)
 {
     static const struct {
@@ -95,7 +84,7 @@ TEST(test_each_crash_signal_still_kills_and_every_threads_last_event_is_in_the_d
         host_run_to_signal(crash_with_a_stalled_drainer,
                            index % 2 ? "FORMAT=flight REGION_DIR=none" : "",
                            crashes[index / 2].signal);
-        load_the_one_crash_dump(crashes[index / 2].signal);
+        load_crash_dump(crashes[index / 2].signal);
         assert_has(dump.path, index % 2 ? ".flight" : ".jsonl");
         assert_grade("complete");
         assert_int_equal(dump.recorded, WORKERS * 1002 + 2);
@@ -132,7 +121,7 @@ TEST(test_the_backtrace_leads_from_the_fault_to_main_and_modules_have_their_buil
 {
     fault = write_to_bad_address;
     host_run_to_signal(crash_plainly, "", SIGSEGV);
-    load_the_one_crash_dump(SIGSEGV);
+    load_crash_dump(SIGSEGV);
     assert_int_equal(number_at(row_with("/flightrec/crash"), "/flightrec/crash/address"),
                      BAD_ADDRESS);
     assert_string_equal(
@@ -151,7 +140,7 @@ TEST(test_a_call_through_null_keeps_its_callers)
 {
     fault = NULL;
     host_run_to_signal(crash_plainly, "", SIGSEGV);
-    load_the_one_crash_dump(SIGSEGV);
+    load_crash_dump(SIGSEGV);
     assert_frame_is_in(1, "crash_plainly");
     assert_frame_is_in(2, "host_start");
 }
@@ -234,169 +223,12 @@ TEST(test_awkward_crashes_each_give_one_whole_dump)
         print_message("cause %zu\n", index);
         fault = causes[index];
         host_run_to_signal(crash_plainly, "", SIGSEGV);
-        load_the_one_crash_dump(SIGSEGV);
+        load_crash_dump(SIGSEGV);
         assert_grade("complete");
         assert_int_equal(count_rows("message", "last"), 1);
         unlink(dump.path);
     }
     command(0, "test -f hosts-own-file && ! test -s hosts-own-file");
-}
-
-static void (*earlier_handler)(int, siginfo_t *, void *);
-static int earlier_flags;
-static char *guarded_page;
-static sigjmp_buf recovery;
-
-static void note_and_exit(int signal, siginfo_t *info, void *context)
-{
-    (void)context;
-    shared[SEEN_ADDRESS] = (uintptr_t)info->si_addr;
-    shared[SEEN_CODE] = (uint64_t)info->si_code;
-    exit(signal);
-}
-
-static void abort_instead(int signal, siginfo_t *info, void *context)
-{
-    (void)signal, (void)info, (void)context;
-    abort();
-}
-
-static void raise_again(int number, siginfo_t *info, void *context)
-{
-    (void)info, (void)context;
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void do_nothing(int signal, siginfo_t *info, void *context)
-{
-    (void)signal, (void)info, (void)context;
-}
-
-static void repair_or_give_up(int signal, siginfo_t *info, void *context)
-{
-    if (info->si_addr == guarded_page) {
-        mprotect(guarded_page, 1, PROT_WRITE);
-    } else {
-        raise_again(signal, info, context);
-    }
-}
-
-static void jump_or_give_up(int signal, siginfo_t *info, void *context)
-{
-    if (info->si_addr == guarded_page) {
-        siglongjmp(recovery, 1);
-    }
-    raise_again(signal, info, context);
-}
-
-static void install_earlier_handler(int signal)
-{
-    sigaction(signal,
-              &(struct sigaction){.sa_sigaction = earlier_handler,
-                                  .sa_flags = SA_SIGINFO | earlier_flags},
-              NULL);
-}
-
-static void crash_under_an_earlier_handler(void)
-{
-    install_earlier_handler(fault == abort ? SIGABRT : SIGSEGV);
-    crash_plainly();
-}
-
-TEST(test_an_earlier_handler_sees_the_original_fault_and_decides_the_exit_status)
-{
-    fault = write_to_bad_address;
-    earlier_handler = note_and_exit;
-    earlier_flags = SA_NODEFER;
-    host_start(crash_under_an_earlier_handler, "");
-    host_wait();
-    assert_host_exited(SIGSEGV);
-    assert_int_equal(shared[SEEN_ADDRESS], BAD_ADDRESS);
-    assert_int_equal(shared[SEEN_CODE], SEGV_MAPERR);
-    load_the_one_crash_dump(SIGSEGV);
-}
-
-TEST(test_an_earlier_handler_that_gives_up_in_any_way_leaves_one_dump_of_the_first_signal)
-{
-    static const struct {
-        void (*handler)(int, siginfo_t *, void *);
-        void (*cause)(void);
-        int flags;
-        int first;
-        int last;
-    } ways[] = {{abort_instead, write_to_bad_address, 0, SIGSEGV, SIGABRT},
-                {abort_instead, write_to_bad_address, SA_NODEFER, SIGSEGV, SIGABRT},
-                {raise_again, write_to_bad_address, 0, SIGSEGV, SIGSEGV},
-                {do_nothing, write_to_bad_address, (int)SA_RESETHAND, SIGSEGV, SIGSEGV},
-                {do_nothing, abort, 0, SIGABRT, SIGABRT}};
-    for (size_t index = 0; index < COUNT_OF(ways); index++) {
-        earlier_handler = ways[index].handler;
-        earlier_flags = ways[index].flags;
-        fault = ways[index].cause;
-        host_run_to_signal(crash_under_an_earlier_handler, "", ways[index].last);
-        load_the_one_crash_dump(ways[index].first);
-        unlink(dump.path);
-    }
-}
-
-UNCHECKED static void fault_on_purpose(void)
-{
-    guarded_page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (sigsetjmp(recovery, 1) == 0) {
-        *(volatile char *)guarded_page = 1;
-    }
-    flr_message("recovered");
-}
-
-static void recover_then_go_on(void)
-{
-    install_earlier_handler(SIGSEGV);
-    start_recording();
-    for (uint64_t round = 0; round < shared[READY]; round++) {
-        fault_on_purpose();
-    }
-    if (fault) {
-        fault();
-    }
-}
-
-TEST(test_a_host_that_recovers_keeps_recording_with_no_crash_dump_until_it_really_crashes)
-{
-    earlier_flags = 0;
-    for (int way = 0; way < 4; way++) {
-        earlier_handler = way % 2 ? repair_or_give_up : jump_or_give_up;
-        shared[READY] = way < 2 ? 1 : 100;
-        fault = NULL;
-        host_run(recover_then_go_on, "EXIT_DUMP=exit.jsonl");
-        load_dump("*.jsonl");
-        assert_int_equal(count_rows("message", "recovered"), shared[READY]);
-        assert_int_equal(lines_saying("wrote"), 1);
-        unlink(dump.path);
-
-        fault = write_to_bad_address;
-        host_run_to_signal(recover_then_go_on, "", SIGSEGV);
-        load_the_one_crash_dump(SIGSEGV);
-        assert_int_equal(count_rows("message", "recovered"), shared[READY]);
-        unlink(dump.path);
-    }
-}
-
-static void crash_on_own_altstack(void)
-{
-    static char stack[32768];
-    stack_t current;
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-    start_recording();
-    flr_message("last");
-    REQUIRE(sigaltstack(NULL, &current) == 0 && current.ss_sp == stack);
-    write_to_bad_address();
-}
-
-TEST(test_the_hosts_own_alternate_stack_is_kept)
-{
-    host_run_to_signal(crash_on_own_altstack, "", SIGSEGV);
-    load_the_one_crash_dump(SIGSEGV);
 }
 
 TEST(test_a_crash_with_no_folder_to_dump_to_keeps_the_region_which_reads_as_a_capture)
@@ -438,11 +270,37 @@ static void crash_with_stderr_blocked(void)
     crash_plainly();
 }
 
-TEST(test_a_step_that_hangs_is_given_up_and_the_signal_still_kills)
+TEST(test_a_stderr_that_nobody_reads_does_not_hold_up_the_crash)
 {
     fault = write_to_bad_address;
     host_run_to_signal(crash_with_stderr_blocked, "", SIGSEGV);
-    load_the_one_crash_dump(SIGSEGV);
+    load_crash_dump(SIGSEGV);
+}
+
+static void hang(void *unused)
+{
+    (void)unused;
+    sleep_forever();
+}
+
+static void fault_again(void *unused)
+{
+    (void)unused;
+    write_to_bad_address();
+}
+
+static void run_steps_that_go_wrong(void)
+{
+    start_recording();
+    REQUIRE(flr_guard_run(hang, NULL, SIGABRT, flr_monotonic_ns() + FLR_NS_PER_MS) == -ETIMEDOUT);
+    REQUIRE(flr_guard_run(fault_again, NULL, SIGABRT, flr_monotonic_ns() + 60 * FLR_NS_PER_S) ==
+            -EFAULT);
+}
+
+TEST(test_a_step_of_the_handler_that_hangs_or_faults_is_given_up)
+{
+    host_run(run_steps_that_go_wrong, "");
+    assert_int_equal(count_files("*.jsonl"), 0);
 }
 
 static void *flood_once_the_dump_has_failed(void *unused)
@@ -474,16 +332,11 @@ int main(void)
         HOST_TEST(test_the_backtrace_leads_from_the_fault_to_main_and_modules_have_their_build_ids),
         HOST_TEST(test_a_call_through_null_keeps_its_callers),
         HOST_TEST(test_awkward_crashes_each_give_one_whole_dump),
-        HOST_TEST(test_an_earlier_handler_sees_the_original_fault_and_decides_the_exit_status),
-        HOST_TEST(
-            test_an_earlier_handler_that_gives_up_in_any_way_leaves_one_dump_of_the_first_signal),
-        HOST_TEST(
-            test_a_host_that_recovers_keeps_recording_with_no_crash_dump_until_it_really_crashes),
-        HOST_TEST(test_the_hosts_own_alternate_stack_is_kept),
         HOST_TEST(test_a_crash_with_no_folder_to_dump_to_keeps_the_region_which_reads_as_a_capture),
         HOST_TEST(
             test_a_crash_dump_that_is_cut_short_grades_damaged_and_the_signal_and_region_stay),
-        HOST_TEST(test_a_step_that_hangs_is_given_up_and_the_signal_still_kills),
+        HOST_TEST(test_a_stderr_that_nobody_reads_does_not_hold_up_the_crash),
+        HOST_TEST(test_a_step_of_the_handler_that_hangs_or_faults_is_given_up),
         HOST_TEST(test_threads_that_go_on_recording_do_not_push_the_crash_out_of_the_region),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

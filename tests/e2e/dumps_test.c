@@ -8,14 +8,12 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     READY,
     DONE,
-    HANDLED,
-    CHILD
+    HANDLED
 };
 
 static void record_one_message(void)
@@ -320,73 +318,6 @@ TEST(test_the_region_of_a_live_or_killed_process_reads_as_a_capture)
     assert_grade("complete");
 }
 
-static void fork_children(void)
-{
-    record_one_message();
-    FLR_ZONE("across the fork");
-    for (int way = 0; way < 3; way++) {
-        int status = 0;
-        pid_t child = fork();
-        if (child == 0) {
-            record_zones(1000);
-            if (way == 1) {
-                start_recording();
-                flr_message("the child's own");
-                shared[CHILD] = (uint64_t)getpid();
-            } else if (way == 2) {
-                write_to_bad_address();
-            }
-            return;
-        }
-        REQUIRE(waitpid(child, &status, 0) == child && status == (way == 2 ? SIGSEGV : 0));
-    }
-    REQUIRE(count_files("regions/*") == 1);
-}
-
-TEST(test_a_forked_child_leaves_its_parents_recording_alone_and_can_start_its_own)
-{
-    char path[64];
-    host_run(fork_children, "EXIT_DUMP=%p.jsonl");
-    assert_int_equal(count_files("*.jsonl"), 2);
-    assert_int_equal(count_files("regions/*"), 0);
-    snprintf(path, sizeof path, "%d.jsonl", host.pid);
-    load_dump(path);
-    assert_int_equal(dump.recorded, 3);
-    snprintf(path, sizeof path, "%lu.jsonl", shared[CHILD]);
-    load_dump(path);
-    assert_int_equal(dump.recorded, 1);
-    assert_int_equal(only_row("message", "the child's own")->thread, shared[CHILD]);
-}
-
-static void *outlive_main(void *unused)
-{
-    sleep_ms(50);
-    flr_message("last");
-    return unused;
-}
-
-static void leave_by_pthread_exit(void)
-{
-    sigset_t set;
-    int taken = 0;
-    start_recording();
-    sigemptyset(&set);
-    sigaddset(&set, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
-    kill(getpid(), SIGTERM);
-    sleep_ms(20);
-    REQUIRE(sigwait(&set, &taken) == 0 && taken == SIGTERM);
-    pthread_detach(start_thread(outlive_main, 0));
-    pthread_exit(NULL);
-}
-
-TEST(test_our_threads_take_no_signals_and_do_not_keep_the_host_alive)
-{
-    host_run(leave_by_pthread_exit, "EXIT_DUMP=a.jsonl");
-    load_dump("a.jsonl");
-    assert_int_equal(count_rows("message", "last"), 1);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -405,8 +336,6 @@ int main(void)
         HOST_TEST(test_an_unusable_folder_gets_one_line_that_names_it_and_the_host_lives),
         HOST_TEST(test_a_dump_that_cannot_be_written_fails_with_its_cause_and_destroys_nothing),
         HOST_TEST(test_the_region_of_a_live_or_killed_process_reads_as_a_capture),
-        HOST_TEST(test_a_forked_child_leaves_its_parents_recording_alone_and_can_start_its_own),
-        HOST_TEST(test_our_threads_take_no_signals_and_do_not_keep_the_host_alive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

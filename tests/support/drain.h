@@ -10,7 +10,7 @@
 /* Returns once all that has been recorded so far is in the flight buffer. */
 static inline void wait_until_drained(void)
 {
-    struct flr_runtime *runtime = flr_current_runtime;
+    struct flr_runtime *runtime = flr_attached.runtime;
     for (uint32_t index = 0; index < *runtime->memory.track_count; index++) {
         const struct flr_track *track = &runtime->memory.tracks[index];
         for (uint64_t head = track->head; track->drained < head; sched_yield()) {

@@ -247,3 +247,12 @@ void assert_grade(const char *grade)
     assert_has(command(0, "flightrec check '%s' --require damaged --format jsonl", dump.path),
                expected);
 }
+
+void load_crash_dump(int signal)
+{
+    load_dump("*-crash.*");
+    assert_string_equal(text_at(&dump.rows[0], "/flightrec/cause"), "crash");
+    assert_int_equal(number_at(row_with("/flightrec/crash"), "/flightrec/crash/signal"), signal);
+    assert_int_equal(count_rows("stop", NULL), 0);
+    assert_int_equal(count_files(".flightrec*"), 0);
+}

@@ -39,6 +39,9 @@ extern struct dump dump;
 /* Loads the one file that matches. A .flight file is exported to JSONL first. */
 void load_dump(const char *pattern);
 
+/* Loads the one crash dump, which must be of this signal. */
+void load_crash_dump(int signal);
+
 #define FOR_EACH_ROW(row) \
     for (const struct row *row = dump.rows; (row) < dump.rows + dump.count; (row)++)
 

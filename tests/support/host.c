@@ -263,8 +263,7 @@ void record_zones(uint64_t count)
     }
 }
 
-__attribute__((noinline, no_sanitize("address", "undefined", "thread"))) void
-write_to_bad_address(void)
+UNCHECKED void write_to_bad_address(void)
 {
     volatile uintptr_t address = BAD_ADDRESS;
     *(volatile int *)address = 0;

@@ -65,6 +65,9 @@ void wait_until_at_least(_Atomic uint64_t *number, uint64_t least);
 void wait_for_files(const char *pattern, size_t count);
 void record_zones(uint64_t count);
 
+/* For a function that faults on purpose, and must be a frame of its own. */
+#define UNCHECKED __attribute__((noinline, no_sanitize("address", "undefined", "thread")))
+
 /* Faults with SIGSEGV at this address. */
 #define BAD_ADDRESS 0x10
 void write_to_bad_address(void);

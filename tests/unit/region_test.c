@@ -145,12 +145,16 @@ TEST(test_a_loss_casts_doubt_on_its_own_track_and_on_others_only_if_it_ends_thei
     flr_live_init(&live, 0, false);
     apply(1, FLR_KIND_ZONE_BEGIN, flr_zone_id(1, 1), 1);
     apply(2, FLR_KIND_ZONE_BEGIN, flr_zone_id(2, 1), 1);
-    flr_live_doubt(&live, 1, FLR_LOSS_REFUSED, &(struct flr_tally){0});
+    flr_live_doubt(&live, 1, FLR_LOSS_REFUSED, &(struct flr_tally){0}, 5);
     assert_int_equal(count_carried(true), 0);
-    flr_live_doubt(&live, 1, FLR_LOSS_OVERRUN, &(struct flr_tally){0});
+    flr_live_doubt(&live, 1, FLR_LOSS_OVERRUN, &(struct flr_tally){0}, 5);
     assert_int_equal(count_carried(true), 1);
-    flr_live_doubt(&live, 1, FLR_LOSS_OVERRUN, &(struct flr_tally){.flags = FLR_TALLY_ENDS_STRAYS});
+    flr_live_doubt(&live, 1, FLR_LOSS_OVERRUN, &(struct flr_tally){.flags = FLR_TALLY_ENDS_STRAYS},
+                   5);
     assert_int_equal(count_carried(true), 2);
+    apply(3, FLR_KIND_ZONE_BEGIN, flr_zone_id(3, 1), 4);
+    apply(3, FLR_KIND_ZONE_BEGIN, flr_zone_id(3, 2), 6);
+    assert_int_equal(count_carried(true), 3);
 }
 
 TEST(test_the_live_state_matches_a_plain_model_through_many_compactions)

@@ -1,0 +1,8 @@
+/* own_stack.h: moves the crash handler's work off the host's alternate stack, which may be as small
+ * as 8 KiB. Context: one thread at a time, with every signal blocked. */
+#ifndef FLR_CRASH_OWN_STACK_H
+#define FLR_CRASH_OWN_STACK_H
+
+void flr_run_on_own_stack(void (*work)(void *), void *argument);
+
+#endif

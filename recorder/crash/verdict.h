@@ -1,0 +1,26 @@
+/* verdict.h: decides which faults get a dump, and which dumps stay.
+ *
+ * A dump has to be written before an earlier handler runs, since that handler may end the process.
+ * But it may also recover, by returning or by a long jump. So a dump stays "unsettled" until the
+ * outcome is known. When in doubt, evidence is kept. Context: async-signal-safe. */
+#ifndef FLR_CRASH_VERDICT_H
+#define FLR_CRASH_VERDICT_H
+
+#include "recorder/crash/crash_dump.h"
+
+enum flr_fault_stage {
+    FLR_FAULT_ARRIVED,  /* or, if it is fatal, is about to kill */
+    FLR_FAULT_SURVIVED, /* the earlier handler has returned */
+    FLR_FAULT_LEFT_OPEN /* it has returned, but the process may yet die of this */
+};
+
+void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stage);
+
+/* At stop: removes the dump of a fault that the host has recovered from. Returns whether the region
+ * is the only record of a crash, and so must stay. */
+bool flr_verdict_settle(const struct flr_recording *recording);
+
+/* In a forked child, for which no fault has happened. */
+void flr_verdict_forget(void);
+
+#endif

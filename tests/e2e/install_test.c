@@ -1,0 +1,93 @@
+/* install_test.c: the installed product and the examples, as a user meets them. */
+#include "tests/support/dump.h"
+
+#include <signal.h>
+
+#define USER_DIR "'" FLR_SOURCE_DIR "/tests/e2e/user'"
+#define STRICT " -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror "
+
+static void install(void)
+{
+    command(0, "cmake --install '" FLR_BIN_DIR "/..' --prefix elsewhere && mv elsewhere prefix");
+}
+
+static void assert_program_records(const char *program)
+{
+    assert_has(command(0, "rm -f whole.jsonl; %s; prefix/bin/flightrec check whole.jsonl", program),
+               "Grade: complete");
+}
+
+TEST(test_a_moved_installation_serves_pkg_config_from_c_and_cplusplus)
+{
+    static const char *const compilers[] = {"cc -std=c11", "c++ -std=c++17 -x c++"};
+    install();
+    for (size_t index = 0; index < COUNT_OF(compilers); index++) {
+        command(0,
+                "%s" STRICT USER_DIR
+                "/whole_api.c -o program $(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkg-config "
+                "--cflags --libs flightrec)",
+                compilers[index]);
+        assert_program_records("LD_LIBRARY_PATH=prefix/lib ./program");
+    }
+    assert_string_equal(
+        command(0, "nm -D --defined-only prefix/lib/libflightrec.so | sed '/ flr_/d'"), "");
+}
+
+TEST(test_find_package_gives_the_shared_and_the_static_library)
+{
+    install();
+    command(0, "cmake -S " USER_DIR
+               " -B build -DCMAKE_PREFIX_PATH=\"$PWD/prefix\" && cmake --build build");
+    assert_program_records("build/with_shared");
+    assert_program_records("build/with_static");
+}
+
+TEST(test_with_flr_disable_nothing_is_left_and_no_library_is_needed)
+{
+    static const char *const compilers[] = {"cc -std=c11", "c++ -std=c++17 -x c++"};
+    for (size_t index = 0; index < COUNT_OF(compilers); index++) {
+        command(0,
+                "%s" STRICT "-DFLR_DISABLE -I'" FLR_SOURCE_DIR "/runtime/include' " USER_DIR
+                "/whole_api.c -o program && ./program",
+                compilers[index]);
+        assert_string_equal(command(0, "nm program | sed -n /flr_/p"), "");
+        assert_int_equal(count_files("*.jsonl"), 0);
+    }
+}
+
+TEST(test_the_readmes_program_is_the_example_and_its_dump_shows_the_open_zone)
+{
+    command(0, "sed -n '/^```c$/,/^```$/{/```/!p}' '" FLR_SOURCE_DIR
+               "/README.md' | diff - '" FLR_SOURCE_DIR "/docs/examples/hello.c'");
+    command(128 + SIGSEGV, "ulimit -c 0; hello -v; true");
+    load_crash_dump(SIGSEGV);
+    assert_int_equal(count_rows("zone.begin", "argument"), 3);
+    assert_int_equal(count_rows("zone.end", NULL), 2);
+}
+
+TEST(test_the_demo_program_wraps_the_buffer_and_dies_inside_the_planted_bug)
+{
+    command(128 + SIGSEGV,
+            "ulimit -c 0; FLIGHTREC_BUFFER=256K dupes '" FLR_SOURCE_DIR "/recorder' 10000; true");
+    load_crash_dump(SIGSEGV);
+    assert_grade("window");
+    assert_true(lost("evicted") > 0 && only_row("zone.begin", "watch")->carried);
+    const struct row *last = dump.rows;
+    uint64_t thread = number_at(&dump.rows[0], "/flightrec/cause_thread");
+    FOR_EACH_ROW (row) {
+        last = row->thread == thread && !row->ours ? row : last;
+    }
+    assert_string_equal(last->name, "history.remember");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HOST_TEST(test_a_moved_installation_serves_pkg_config_from_c_and_cplusplus),
+        HOST_TEST(test_find_package_gives_the_shared_and_the_static_library),
+        HOST_TEST(test_with_flr_disable_nothing_is_left_and_no_library_is_needed),
+        HOST_TEST(test_the_readmes_program_is_the_example_and_its_dump_shows_the_open_zone),
+        HOST_TEST(test_the_demo_program_wraps_the_buffer_and_dies_inside_the_planted_bug),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
