@@ -1,45 +1,57 @@
 pkg_check_modules(ANALYZER_JSON REQUIRED IMPORTED_TARGET json-c>=0.15)
 pkg_check_modules(ANALYZER_CODECS REQUIRED IMPORTED_TARGET libxxhash zlib libzstd)
 
-add_library(flr_analyzer STATIC
-  analyses/capture.c
-  analyses/counts.c
-  analyses/grade.c
-  analyses/integrity.c
-  analyses/ledger.c
-  analyses/origin.c
-  analyses/summary.c
-  analyses/zones.c
-  commands/check.c
-  commands/command.c
-  commands/destination.c
-  commands/export.c
-  commands/exporters.c
-  commands/summary.c
-  readers/flight.c
-  readers/jsonl.c
-  readers/reader.c
-  readers/row.c
-  readers/row_fast.c
-  readers/stream.c
-  render/csv.c
-  render/findings.c
-  render/jsonl.c
-  render/printable.c
+flr_add_objects(flr_analyzer_objects
+  analyses/fibers.c analyses/locks.c analyses/memory.c analyses/plots.c analyses/samples.c
+  analyses/sched.c analyses/system.c
+  analyses/frames/discrepancy.c analyses/frames/frames.c
+  analyses/gpu/clock.c analyses/gpu/gpu.c analyses/gpu/pairing.c
+  analyses/listings/events.c analyses/listings/messages.c
+  analyses/trust/check.c analyses/trust/counts.c analyses/trust/integrity.c
+  analyses/trust/ledger.c analyses/trust/origin.c analyses/trust/slice.c
+  analyses/zones/open.c analyses/zones/source.c analyses/zones/tracker.c analyses/zones/tree.c
+  analyses/zones/zone_times.c analyses/zones/zones.c
+  containers/catalog.c containers/id_map.c containers/name_table.c containers/samples.c
+  fold/capture.c fold/figures.c fold/fold.c fold/grade.c fold/selection.c fold/topics.c
+  library/analyzer.c library/feed.c library/options.c library/rows.c
+  readers/flight.c readers/jsonl.c readers/reader.c readers/reading.c readers/row.c
+  readers/row_fast.c readers/stream.c
+  render/cell.c render/csv.c render/jsonl.c render/kv.c render/printable.c render/render.c
   render/text.c
-  support/id_map.c
-  support/memory.c
-  support/name_table.c
-  support/numbers.c
-  support/record.c
-  support/samples.c
-  support/strict_json.c
+  support/failure.c support/memory.c support/numbers.c support/record.c support/strict_json.c
   support/text.c
+  tables/findings.c tables/ranking.c
 )
+target_link_libraries(flr_analyzer_objects PRIVATE PkgConfig::ANALYZER_JSON PkgConfig::ANALYZER_CODECS)
+set_target_properties(flr_capture PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# With its insides in reach, for the command's export and for tests.
+add_library(flr_analyzer STATIC $<TARGET_OBJECTS:flr_analyzer_objects>)
 target_link_libraries(flr_analyzer PUBLIC flr_capture PkgConfig::ANALYZER_JSON
                                           PkgConfig::ANALYZER_CODECS)
 
-add_executable(flightrec_command main.c)
+add_library(flightrec_analyzer SHARED $<TARGET_OBJECTS:flr_analyzer_objects>)
+add_library(flightrec::analyzer ALIAS flightrec_analyzer)
+set_target_properties(flightrec_analyzer PROPERTIES OUTPUT_NAME flightrec-analyzer
+  EXPORT_NAME analyzer VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH "$ORIGIN")
+target_include_directories(flightrec_analyzer INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(flightrec_analyzer PRIVATE flr_capture PkgConfig::ANALYZER_JSON
+                                                 PkgConfig::ANALYZER_CODECS)
+target_link_options(flightrec_analyzer PRIVATE LINKER:--exclude-libs,ALL)
+
+add_executable(flightrec_command main.c
+  commands/analyse.c commands/command.c commands/destination.c commands/export.c
+  commands/exporters.c commands/notices.c)
 set_target_properties(flightrec_command PROPERTIES OUTPUT_NAME flightrec)
 target_link_libraries(flightrec_command PRIVATE flr_analyzer)
+
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(flightrec-analyzer.pc.in flightrec-analyzer.pc @ONLY)
+
 install(TARGETS flightrec_command RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+install(TARGETS flightrec_analyzer EXPORT flightrec)
+install(FILES include/flightrec_analyzer.h TYPE INCLUDE)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flightrec-analyzer.pc
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

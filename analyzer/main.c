@@ -1,29 +1,35 @@
-/* main.c: the command line of `flightrec`. */
+/* main.c: the command line of `flightrec`. Each command judges its own options. */
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/exporters.h"
+#include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
-#include "analyzer/support/numbers.h"
 
 #include <errno.h>
 #include <getopt.h>
-#include <locale.h>
 #include <signal.h>
-
-#define DEFAULT_TOP 20
+#include <stdio.h>
 
 static const char help[] =
     "Usage: flightrec COMMAND FILE [OPTIONS]\n"
     "\n"
     "Commands:\n"
-    "  summary FILE   The grade, why the dump was made, open zones, and where the time went\n"
-    "  check FILE     The grade and the ledger; fails if the grade is too low\n"
-    "  export FILE    Write the capture in another form\n"
+    "  summary FILE      The grade, why the dump was made, and every analysis in brief\n"
+    "  show TOPIC FILE   One analysis in full: zones, tree, source, frames, locks, memory, plots,\n"
+    "                    samples, fibers, gpu, sched, system, messages or events\n"
+    "  check FILE        The grade and the ledger; fails if the grade is too low\n"
+    "  export FILE       Write the capture in another form\n"
     "\n"
     "FILE is JSONL, a .flight file or a region file: plain, gzip or zstd; - is standard input.\n"
     "\n"
     "Options:\n"
-    "  --format FORMAT    summary, check: text (default), jsonl or csv\n"
-    "  --top N            summary: most rows of each table (default 20), or all\n"
+    "  --format FORMAT    text (default), jsonl or csv; for summary also kv\n"
+    "  --top N            summary, show: most rows of each table, or all (summary: 20)\n"
+    "  --name GLOB        show: only these names, as in 'db.*'\n"
+    "  --thread THREAD    show: only this thread or fiber, by id, name or glob\n"
+    "  --since TIME       show: from this long after the start, as in 2.5s, or from a time_ns\n"
+    "  --until TIME       show: up to such a time\n"
+    "  --last DURATION    show: only the last stretch, as in 500ms\n"
+    "  --sort COLUMN      show: by this column; +COLUMN ascends and -COLUMN descends\n"
+    "  --budget DURATION  show frames: the time that a frame may take, as in 16.7ms\n"
     "  --require GRADE    check: complete, window (default), lossy, damaged or unverified\n"
     "  --to KIND          export: jsonl or flight\n"
     "  -o, --output OUT   export: where to write; - is standard output\n"
@@ -37,123 +43,96 @@ enum option_code {
     OPTION_WORD = 1,
     OPTION_HELP = 'h',
     OPTION_OUTPUT = 'o',
-    OPTION_FORMAT = 'F',
-    OPTION_TOP = 'N',
-    OPTION_REQUIRE = 'R',
-    OPTION_TO = 'T',
-    OPTION_VERSION = 'V'
+    OPTION_VERSION = 'V',
+    OPTION_WITH_VALUE = 256 /* and up: getopt lets an abbreviation stand for options of one code */
 };
 
 static const struct option options[] = {
-    {"format", required_argument, NULL, OPTION_FORMAT},
-    {"top", required_argument, NULL, OPTION_TOP},
-    {"require", required_argument, NULL, OPTION_REQUIRE},
-    {"to", required_argument, NULL, OPTION_TO},
+    {"format", required_argument, NULL, OPTION_WITH_VALUE + 0},
+    {"top", required_argument, NULL, OPTION_WITH_VALUE + 1},
+    {"name", required_argument, NULL, OPTION_WITH_VALUE + 2},
+    {"thread", required_argument, NULL, OPTION_WITH_VALUE + 3},
+    {"since", required_argument, NULL, OPTION_WITH_VALUE + 4},
+    {"until", required_argument, NULL, OPTION_WITH_VALUE + 5},
+    {"last", required_argument, NULL, OPTION_WITH_VALUE + 6},
+    {"sort", required_argument, NULL, OPTION_WITH_VALUE + 7},
+    {"budget", required_argument, NULL, OPTION_WITH_VALUE + 8},
+    {"require", required_argument, NULL, OPTION_WITH_VALUE + 9},
+    {"to", required_argument, NULL, OPTION_WITH_VALUE + 10},
     {"output", required_argument, NULL, OPTION_OUTPUT},
     {"help", no_argument, NULL, OPTION_HELP},
     {"version", no_argument, NULL, OPTION_VERSION},
     {0},
 };
 
+_Static_assert(COUNT_OF(options) <= MOST_OPTIONS, "there is room for all of them at once");
+
 struct command {
     const char *name;
     enum exit_status (*run)(const struct arguments *arguments);
-    char optional[8]; /* option codes */
-    char required[8];
+    bool takes_topic;
 };
 
 static const struct command commands[] = {
-    {"summary", command_summary, {OPTION_FORMAT, OPTION_TOP}, {0}},
-    {"check", command_check, {OPTION_FORMAT, OPTION_REQUIRE}, {0}},
-    {"export", command_export, {0}, {OPTION_TO, OPTION_OUTPUT}},
+    {"summary", command_analyse, false},
+    {"show", command_analyse, true},
+    {"check", command_analyse, false},
+    {"export", command_export, false},
 };
 
 struct command_line {
+    int argc;
+    char **argv;
     const struct command *command;
     struct arguments arguments;
-    bool given[128]; /* by option code */
+    const char *answer; /* to --help or --version */
+    enum exit_status status;
 };
 
-static renderer *renderer_named(const char *name)
+static void take_option(struct arguments *arguments, const char *name, const char *value)
 {
-    return !strcmp(name, "text")    ? render_text
-           : !strcmp(name, "jsonl") ? render_jsonl
-           : !strcmp(name, "csv")   ? render_csv
-                                    : NULL;
-}
-
-static enum grade grade_named(const char *name)
-{
-    enum grade grade = 0;
-    while (grade < GRADE_COUNT && strcmp(name, grade_names[grade]) != 0) {
-        grade++;
+    size_t at = 0;
+    while (at < arguments->option_count && strcmp(arguments->options[at].name, name) != 0) {
+        at++;
     }
-    return grade;
-}
-
-static bool expect(bool valid, const char *option, const char *expected, const char *value)
-{
-    if (!valid) {
-        complain("%s takes %s, not '%s'", option, expected, value);
-    }
-    return valid;
-}
-
-static bool take_value(struct arguments *arguments, int code, const char *value)
-{
-    switch (code) {
-    case OPTION_FORMAT:
-        arguments->render = renderer_named(value);
-        return expect(arguments->render != NULL, "--format", "text, jsonl or csv", value);
-    case OPTION_TOP:
-        arguments->top = UINT64_MAX;
-        return expect(!strcmp(value, "all") || parse_u64(value, &arguments->top), "--top",
-                      "a number of rows or all", value);
-    case OPTION_REQUIRE:
-        arguments->required = grade_named(value);
-        return expect(arguments->required != GRADE_COUNT, "--require",
-                      "complete, window, lossy, damaged or unverified", value);
-    case OPTION_TO:
-        arguments->exporter = exporter_named(value);
-        return expect(arguments->exporter != NULL, "--to", "jsonl or flight", value);
-    case OPTION_OUTPUT:
-        arguments->output = value;
-        return expect(value[0] != '\0', "--output", "a path or -", value);
-    default:
-        return true;
-    }
+    arguments->option_count += at == arguments->option_count;
+    arguments->options[at] = (struct given_option){name, value};
 }
 
 static bool take_word(struct command_line *line, const char *word)
 {
+    struct arguments *arguments = &line->arguments;
     if (line->command != NULL) {
-        if (line->arguments.input != NULL) {
+        if (arguments->input != NULL) {
             complain("%s takes one file, but '%s' is a second", line->command->name, word);
             return false;
         }
-        line->arguments.input = word;
+        bool is_topic = line->command->takes_topic && arguments->topic == NULL;
+        *(is_topic ? &arguments->topic : &arguments->input) = word;
         return true;
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(word, commands[i].name) == 0) {
             line->command = &commands[i];
+            arguments->command = commands[i].name;
             return true;
         }
     }
     if (strcmp(word, "help") == 0) {
-        line->given[OPTION_HELP] = true;
+        line->answer = help;
         return true;
     }
     complain("unknown command '%s'; see flightrec --help", word);
     return false;
 }
 
-static bool parse(struct command_line *line, int argc, char **argv)
+static bool parse(struct command_line *line)
 {
     for (;;) {
-        const char *argument = argv[optind];
+        const char *argument = line->argv[optind];
+        int index = 0;
         /* The dash keeps the arguments in order; the colon leaves the messages to us. */
-        int code = getopt_long(argc, argv, "-:ho:", options, NULL);
+        int code = getopt_long(line->argc, line->argv, "-:ho:", options, &index);
         if (code == -1) {
             break;
         }
@@ -162,65 +141,51 @@ static bool parse(struct command_line *line, int argc, char **argv)
                      code == '?' ? "unknown option" : "a value must follow", argument);
             return false;
         }
-        line->given[code] = true;
-        if (!(code == OPTION_WORD ? take_word(line, optarg)
-                                  : take_value(&line->arguments, code, optarg))) {
+        if (code == OPTION_HELP || code == OPTION_VERSION) {
+            line->answer = code == OPTION_HELP ? help : "flightrec " FLR_VERSION "\n";
+        } else if (code != OPTION_WORD) {
+            take_option(&line->arguments, code == OPTION_OUTPUT ? "output" : options[index].name,
+                        optarg);
+        } else if (!take_word(line, optarg)) {
             return false;
         }
     }
-    while (optind < argc) { /* after -- */
-        if (!take_word(line, argv[optind++])) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool is_complete(const struct command_line *line)
-{
-    const struct command *command = line->command;
-    if (line->arguments.input == NULL) {
-        complain("%s needs a file, or - for standard input", command->name);
-        return false;
-    }
-    for (const struct option *option = options; option->name != NULL; option++) {
-        bool given = line->given[option->val];
-        bool required = strchr(command->required, option->val) != NULL;
-        if (given != required && strchr(command->optional, option->val) == NULL) {
-            complain("%s %s --%s; see flightrec --help", command->name,
-                     required ? "needs" : "does not take", option->name);
+    while (optind < line->argc) { /* after -- */
+        if (!take_word(line, line->argv[optind++])) {
             return false;
         }
     }
     return true;
 }
 
-static enum exit_status run(int argc, char **argv)
+static void run(void *state)
 {
-    struct command_line line = {
-        .arguments = {.render = render_text, .top = DEFAULT_TOP, .required = GRADE_WINDOW}};
-    if (!parse(&line, argc, argv)) {
-        return EXIT_TROUBLE;
+    struct command_line *line = state;
+    if (!parse(line)) {
+        return;
     }
-    if (line.given[OPTION_HELP] || line.given[OPTION_VERSION]) {
-        fputs(line.given[OPTION_HELP] ? help : "flightrec " FLR_VERSION "\n", stdout);
-        return EXIT_DONE;
-    }
-    if (line.command == NULL) {
+    if (line->answer != NULL) {
+        if (fputs(line->answer, stdout) < 0 || fflush(stdout) != 0) {
+            give_up(errno, "standard output: cannot write: %s", strerror(errno));
+        }
+        line->status = EXIT_DONE;
+    } else if (line->command == NULL) {
         fputs(help, stderr);
-        return EXIT_TROUBLE;
+    } else if (line->arguments.input == NULL) {
+        complain("%s needs %sa file, or - for standard input", line->command->name,
+                 line->command->takes_topic ? "a topic and then " : "");
+    } else {
+        line->status = line->command->run(&line->arguments);
     }
-    return is_complete(&line) ? line.command->run(&line.arguments) : EXIT_TROUBLE;
 }
 
 int main(int argc, char **argv)
 {
-    setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of characters; output is always UTF-8 */
-    signal(SIGXFSZ, SIG_IGN);       /* a file size limit is then a write error like any other */
-    enum exit_status status = run(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        complain("standard output: cannot write: %s", strerror(errno));
-        return EXIT_TROUBLE;
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a write error like any other */
+    struct command_line line = {.argc = argc, .argv = argv, .status = EXIT_TROUBLE};
+    struct failure failure;
+    if (attempt(run, &line, &failure) != 0) {
+        fprintf(stderr, "flightrec: %s\n", failure.reason);
     }
-    return (int)status;
+    return (int)line.status;
 }

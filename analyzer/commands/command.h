@@ -2,8 +2,9 @@
 #ifndef FLR_ANALYZER_COMMANDS_COMMAND_H
 #define FLR_ANALYZER_COMMANDS_COMMAND_H
 
-#include "analyzer/analyses/summary.h"
-#include "analyzer/render/render.h"
+#include "analyzer/support/text.h"
+
+#define MOST_OPTIONS 16
 
 enum exit_status {
     EXIT_DONE,
@@ -11,30 +12,26 @@ enum exit_status {
     EXIT_TROUBLE /* bad usage, nothing readable, or output that could not be written */
 };
 
-struct arguments {
-    const char *input; /* "-" is standard input */
-    const char *output;
-    renderer *render;
-    uint64_t top;
-    enum grade required;
-    const struct exporter *exporter;
+struct given_option {
+    const char *name; /* without its dashes */
+    const char *value;
 };
 
-enum exit_status command_check(const struct arguments *arguments);
-enum exit_status command_summary(const struct arguments *arguments);
+struct arguments {
+    const char *command;
+    const char *topic; /* of `show` */
+    const char *input; /* "-" is standard input */
+    size_t option_count;
+    struct given_option options[MOST_OPTIONS]; /* each once, with its last value */
+};
+
+enum exit_status command_analyse(const struct arguments *arguments);
 enum exit_status command_export(const struct arguments *arguments);
 
 /* Prints one line on standard error, safe for a terminal whatever it quotes. */
 void complain(const char *format, ...) PRINTF_LIKE(1);
 
-/* Takes an event, a report or damage. Returns false to stop the reading. */
-typedef bool item_sink(void *state, const struct flr_item *item);
-
-/* Feeds a capture to `sink`, and warns of damage. Returns false, having said why, if it is refused:
- * then whatever `sink` was given is void. */
-bool read_capture(const char *path, item_sink *sink, void *state);
-
-/* For the caller to close; or NULL, having said why. */
-struct summary *summarize_capture(const char *path, struct analysis_options options);
+/* Complains of an option that is not for this command. */
+void refuse_option(const struct arguments *arguments, const char *name);
 
 #endif

@@ -4,13 +4,22 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/destination.h"
 #include "analyzer/commands/exporters.h"
+#include "analyzer/commands/notices.h"
+#include "analyzer/readers/reading.h"
+#include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
 #include "analyzer/support/numbers.h"
+#include "analyzer/support/record.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 struct export_job {
+    const char *input;
+    struct reading reading;
+    int opened; /* the input, unless that is standard input; or -1 */
     const struct exporter *exporter;
     void *writer;
     struct flr_output output;
@@ -88,23 +97,86 @@ static void declare_damage(struct export_job *job)
     free(damage);
 }
 
+static void read_input(void *state)
+{
+    struct export_job *job = state;
+    if (strcmp(job->input, "-") != 0) {
+        job->opened = open(job->input, O_RDONLY | O_CLOEXEC);
+        if (job->opened < 0) {
+            give_up(errno, "cannot open: %s", strerror(errno));
+        }
+    }
+    read_items(&job->reading, job->opened >= 0 ? job->opened : STDIN_FILENO, export_item, job);
+}
+
+/* Returns false, having said why, if the capture is refused. */
+static bool copy_rows(struct export_job *job, const char *input, bool shows_progress)
+{
+    struct notices notices = notices_begin(input, shows_progress);
+    job->input = input;
+    job->opened = -1;
+    job->reading = (struct reading){notices_damage, &notices, notices_progress, &notices, NULL};
+    struct failure failure;
+    attempt(read_input, job, &failure);
+    reading_end(&job->reading);
+    job->reading = (struct reading){0};
+    if (job->opened >= 0) {
+        close(job->opened);
+    }
+    notices_end(&notices, failure.code != 0 ? failure.reason : NULL);
+    return failure.code == 0;
+}
+
+/* Returns false, having said why. */
+static bool take_options(const struct arguments *arguments, const struct exporter **exporter,
+                         const char **output)
+{
+    for (size_t i = 0; i < arguments->option_count; i++) {
+        const struct given_option *option = &arguments->options[i];
+        bool is_kind = strcmp(option->name, "to") == 0;
+        if (is_kind) {
+            *exporter = exporter_named(option->value);
+        } else if (strcmp(option->name, "output") == 0) {
+            *output = option->value;
+        } else {
+            refuse_option(arguments, option->name);
+            return false;
+        }
+        if (is_kind ? *exporter == NULL : option->value[0] == '\0') {
+            complain("--%s takes %s, not '%s'", option->name,
+                     is_kind ? "jsonl or flight" : "a path or -", option->value);
+            return false;
+        }
+    }
+    if (*exporter == NULL || *output == NULL) {
+        complain("export needs --%s; see flightrec --help", *exporter == NULL ? "to" : "output");
+        return false;
+    }
+    return true;
+}
+
 enum exit_status command_export(const struct arguments *arguments)
 {
-    struct destination destination;
-    if (!destination_open(&destination, arguments->output, arguments->input)) {
+    const struct exporter *exporter = NULL;
+    const char *output = NULL;
+    if (!take_options(arguments, &exporter, &output)) {
         return EXIT_TROUBLE;
     }
-    if (arguments->exporter->binary && isatty(destination.descriptor)) {
+    struct destination destination;
+    if (!destination_open(&destination, output, arguments->input)) {
+        return EXIT_TROUBLE;
+    }
+    if (exporter->binary && isatty(destination.descriptor)) {
         complain("%s: will not write binary data to a terminal", destination.name);
         destination_discard(&destination);
         return EXIT_TROUBLE;
     }
     struct export_job *job = allocate_zeroed(1, sizeof *job);
-    job->exporter = arguments->exporter;
+    job->exporter = exporter;
     flr_output_init(&job->output, destination.descriptor);
     job->writer = job->exporter->open(&job->output);
 
-    bool done = read_capture(arguments->input, export_item, job);
+    bool done = copy_rows(job, arguments->input, !isatty(destination.descriptor));
     if (!done) {
         flr_output_init(&job->output, FLR_OUTPUT_COUNT_ONLY); /* nothing more goes out */
     } else if (job->problems > 0) {

@@ -93,6 +93,9 @@ static const char *open_decoder(struct flight_reader *reader)
     if (!mapped && !copy_stream(reader)) {
         return "it is larger than 4 GiB; give it as an uncompressed file";
     }
+    if (stream_was_refused(reader->input->stream)) {
+        return stream_fault(reader->input->stream);
+    }
     const void *image = reader->file.bytes;
     size_t image_bytes = reader->file_bytes;
     if (memcmp(image, FLR_REGION_MAGIC, FLR_MAGIC_BYTES) == 0) {

@@ -92,6 +92,10 @@ static uint64_t format_version(const struct flr_event *start)
 static struct flr_item vetted(struct reader *reader, struct flr_item item)
 {
     struct input *input = &reader->input;
+    if (stream_was_refused(input->stream)) {
+        input->line = 0; /* no one line is at fault */
+        return input_problem(input, FLR_ITEM_REFUSED, "%s", stream_fault(input->stream));
+    }
     if (item.type == FLR_ITEM_EVENT) {
         uint64_t version = format_version(item.event);
         if (version > FLR_FORMAT_VERSION) {
@@ -122,6 +126,15 @@ struct flr_item reader_next(struct reader *reader)
     struct flr_item item = vetted(reader, given);
     reader->ended = given.type == FLR_ITEM_END || item.type == FLR_ITEM_REFUSED;
     return item;
+}
+
+uint64_t reader_bytes_taken(const struct reader *reader)
+{
+    const struct stream *stream = reader->input.stream;
+    while (stream->source != NULL) {
+        stream = stream->source;
+    }
+    return reader->format == &jsonl_format ? stream->total_bytes : 0;
 }
 
 void reader_close(struct reader *reader)

@@ -14,6 +14,9 @@ struct reader *reader_open(int descriptor);
 /* What an item points to lasts until the next call. After REFUSED, drop whatever came before. */
 struct flr_item reader_next(struct reader *reader);
 
+/* How much of the descriptor is behind the rows so far; 0 for a form that is not read in order. */
+uint64_t reader_bytes_taken(const struct reader *reader);
+
 void reader_close(struct reader *reader);
 
 #endif

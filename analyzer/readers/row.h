@@ -2,7 +2,7 @@
 #ifndef FLR_ANALYZER_READERS_ROW_H
 #define FLR_ANALYZER_READERS_ROW_H
 
-#include "analyzer/support/name_table.h"
+#include "analyzer/containers/name_table.h"
 #include "analyzer/support/strict_json.h"
 #include "recorder/format/event.h"
 

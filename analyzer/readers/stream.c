@@ -1,6 +1,7 @@
 #include "analyzer/readers/stream.h"
 
 #include "analyzer/support/memory.h"
+#include "analyzer/support/numbers.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -162,6 +163,20 @@ struct stream *stream_as_utf8(struct stream *source)
     return stream;
 }
 
+static void limit_expansion(struct stream *stream)
+{
+    const struct stream *source = stream->source;
+    if (source != NULL && stream->fault == NULL &&
+        stream->total_bytes >
+            FREELY_DECOMPRESSED_BYTES +
+                MOST_EXPANSION * (source->total_bytes - (source->end - source->start))) {
+        stream->ended = stream->refused = true;
+        stream->fault = format_string("it decompresses to more than %s plus %d times its size; if "
+                                      "that is right, pipe it in decompressed",
+                                      spell_bytes(FREELY_DECOMPRESSED_BYTES).text, MOST_EXPANSION);
+    }
+}
+
 struct flr_text stream_peek(struct stream *stream, size_t wanted)
 {
     if (stream->end - stream->start < wanted && !stream->ended) {
@@ -169,7 +184,10 @@ struct flr_text stream_peek(struct stream *stream, size_t wanted)
         stream->end -= stream->start;
         stream->start = 0;
         while (stream->end < wanted && !stream->ended) {
+            size_t before = stream->end;
             stream->codec->step(stream);
+            stream->total_bytes += stream->end - before;
+            limit_expansion(stream);
         }
     }
     return text_between(stream->buffer + stream->start, stream->buffer + stream->end);
@@ -182,6 +200,14 @@ const char *stream_fault(const struct stream *stream)
         deepest = stream->fault != NULL ? stream->fault : deepest;
     }
     return deepest;
+}
+
+bool stream_was_refused(const struct stream *stream)
+{
+    while (stream != NULL && !stream->refused) {
+        stream = stream->source;
+    }
+    return stream != NULL;
 }
 
 void stream_close(struct stream *stream)

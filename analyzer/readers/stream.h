@@ -6,10 +6,16 @@
 
 #define STREAM_BYTES (512 * 1024)
 
+/* Captures shrink 10 to 50 times. Data that outgrows this was made to exhaust its reader. */
+#define FREELY_DECOMPRESSED_BYTES (UINT64_C(128) << 20)
+#define MOST_EXPANSION 500
+
 struct stream {
     size_t start; /* the unread bytes are [start, end) */
     size_t end;
     bool ended;            /* nothing follows what is buffered */
+    bool refused;          /* it ended at a limit, so what came before is void */
+    uint64_t total_bytes;  /* ever put in the buffer */
     char *fault;           /* why it ended early, or NULL */
     int descriptor;        /* borrowed; only without a source */
     struct stream *source; /* owned */
@@ -36,5 +42,7 @@ static inline void stream_skip(struct stream *stream, size_t size)
 
 /* Why an ended stream, or one beneath it, ended early; or NULL. */
 const char *stream_fault(const struct stream *stream);
+
+bool stream_was_refused(const struct stream *stream);
 
 #endif

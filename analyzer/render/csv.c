@@ -97,6 +97,8 @@ static void print_line(FILE *out, json_object *columns, json_object *row)
             print_text(out, text_of(column.key));
         } else if (json_object_is_type(value, json_type_string)) {
             print_text(out, value_as_text(value));
+        } else if (json_object_is_type(value, json_type_object)) {
+            print_text(out, text_of(value_to_json(value)));
         } else if (value != NULL) {
             fputs(value_to_json(value), out);
         }
@@ -104,11 +106,41 @@ static void print_line(FILE *out, json_object *columns, json_object *row)
     fputc('\n', out);
 }
 
-void render_csv(FILE *out, const struct findings *findings)
+/* A listing may come in pages, so its columns cannot depend on its rows. */
+static json_object *listing_keys(const struct findings *findings)
 {
-    struct flattening work = {.records = records_for_programs(findings), .paths = list_new()};
+    const struct table *table = findings->tables;
+    while (table != NULL && table->every_key == NULL) {
+        table = table->next;
+    }
+    return table != NULL ? table->every_key : NULL;
+}
+
+static void print_listing(FILE *out, const struct findings *findings, bool with_header)
+{
+    if (with_header) {
+        print_line(out, listing_keys(findings), NULL);
+    }
+    json_object *records = records_for_programs(findings, false);
+    for (size_t i = 0; i < json_object_array_length(records); i++) {
+        print_line(out, listing_keys(findings), json_object_array_get_idx(records, i));
+    }
+    json_object_put(records);
+}
+
+void render_csv(struct page *page, const struct findings *findings)
+{
+    FILE *out = page->out;
+    if (listing_keys(findings) != NULL) {
+        print_listing(out, findings, !page->continues);
+        return;
+    }
+    /* One topic's rows make a clean table, which its head record would only widen. */
+    struct flattening work = {.records = records_for_programs(findings, !findings->one_topic),
+                              .paths = list_new()};
     json_object *rows = list_new();
     json_object *columns = record_new();
+    record_put(columns, "kind", NULL);
     for (size_t i = 0; i < json_object_array_length(work.records); i++) {
         work.flat = list_add(rows, record_new());
         json_c_visit(json_object_array_get_idx(work.records, i), 0, flatten_value, &work);

@@ -1,18 +1,28 @@
-/* render.h: the output formats. The caller checks the stream for errors. */
+/* render.h: the output formats. */
 #ifndef FLR_ANALYZER_RENDER_RENDER_H
 #define FLR_ANALYZER_RENDER_RENDER_H
 
-#include "analyzer/render/findings.h"
+#include "analyzer/tables/findings.h"
 
 #include <stdio.h>
 
-typedef void renderer(FILE *out, const struct findings *findings);
+struct page {
+    FILE *out;
+    bool color;
+    bool continues; /* earlier rows of the same listing have been written */
+};
+
+typedef void renderer(struct page *page, const struct findings *findings);
 
 renderer render_text;
 renderer render_jsonl;
 renderer render_csv;
+renderer render_kv; /* only for the summary */
+
+/* Gives up if anything written so far was lost. */
+void page_flush(const struct page *page);
 
 /* The records that programs get, in order, as a list for the caller to put. */
-json_object *records_for_programs(const struct findings *findings);
+json_object *records_for_programs(const struct findings *findings, bool with_head);
 
 #endif

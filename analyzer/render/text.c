@@ -1,5 +1,6 @@
 /* text.c: aligned tables with units, for a person at a terminal.
  * A column with nothing in it is left out, and so is a table with no rows or notes. */
+#include "analyzer/render/cell.h"
 #include "analyzer/render/printable.h"
 #include "analyzer/render/render.h"
 #include "analyzer/support/memory.h"
@@ -10,43 +11,24 @@
 #define WIDEST_INNER_COLUMN 60 /* the last column pushes nothing aside, so it has no limit */
 #define COLUMN_SPACING 2
 
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define PLAIN "\033[0m"
+
+/* The rows of one table that people are shown. */
+struct view {
+    const struct page *page;
+    const struct column *columns;
+    json_object *rows;
+    uint64_t origin_ns;
+};
+
 /* The cells of one column, with the heading first. */
 struct column_cells {
     char **cells;
     size_t width;
     bool right_aligned;
 };
-
-static char *spell_text(json_object *value, json_object *line)
-{
-    char *text =
-        printable(json_object_is_type(value, json_type_string) ? value_as_text(value)
-                                                               : text_of(value_to_json(value)),
-                  "");
-    if (line == NULL) {
-        return text;
-    }
-    char *with_line = format_string("%s:%s", text, value_to_json(line));
-    free(text);
-    return with_line;
-}
-
-static char *spell_cell(json_object *row, const struct column *column)
-{
-    json_object *value = json_object_object_get(row, column->key);
-    uint64_t number = 0;
-    if (value == NULL || column->unit == UNIT_FLAG) {
-        return format_string("%s", json_object_get_boolean(value) ? "yes" : "");
-    }
-    if (column->unit == UNIT_COUNT && value_as_u64(value, &number)) {
-        return format_string("%s", spell_count(number).text);
-    }
-    if (column->unit == UNIT_NANOSECONDS && value_as_u64(value, &number)) {
-        return format_string("%s", spell_duration(number).text);
-    }
-    return spell_text(value,
-                      column->unit == UNIT_SOURCE ? record_get(row, "line", json_type_int) : NULL);
-}
 
 static void free_cells(char **cells, size_t lines)
 {
@@ -57,13 +39,14 @@ static void free_cells(char **cells, size_t lines)
 }
 
 /* Returns NULL if no row has anything for this column. */
-static char **spell_column(const struct table *table, const struct column *column, size_t lines)
+static char **spell_column(const struct view *view, const struct column *column, size_t lines)
 {
     char **cells = allocate_zeroed(lines, sizeof *cells);
     cells[0] = format_string("%s", column->heading);
     bool used = false;
     for (size_t line = 1; line < lines; line++) {
-        cells[line] = spell_cell(json_object_array_get_idx(table->rows, line - 1), column);
+        cells[line] = spell_cell(json_object_array_get_idx(view->rows, line - 1), column,
+                                 view->columns, view->origin_ns);
         used |= cells[line][0] != '\0';
     }
     if (!used) {
@@ -97,18 +80,27 @@ static void print_line(FILE *out, const struct column_cells *columns, size_t cou
         }
         owed += columns[i].right_aligned ? 0 : padding;
     }
-    fputc('\n', out);
 }
 
-static void print_rows(FILE *out, const struct table *table, size_t shown)
+static void begin_style(const struct page *page, const char *style)
 {
-    size_t lines = shown + 1;
+    fputs(page->color ? style : "", page->out);
+}
+
+static void end_line(const struct page *page, const char *style)
+{
+    fputs(page->color && style[0] != '\0' ? PLAIN "\n" : "\n", page->out);
+}
+
+static void print_rows(const struct view *view)
+{
+    size_t lines = json_object_array_length(view->rows) + 1;
     struct column_cells *columns = NULL;
     size_t capacity = 0;
     size_t count = 0;
     bool has_headings = false;
-    for (const struct column *column = table->layout->columns; column->key != NULL; column++) {
-        char **cells = spell_column(table, column, lines);
+    for (const struct column *column = view->columns; column->key != NULL; column++) {
+        char **cells = column->heading != NULL ? spell_column(view, column, lines) : NULL;
         if (cells != NULL) {
             columns = array_reserve(columns, &capacity, count + 1, sizeof *columns);
             columns[count++] = (struct column_cells){cells, 0, column->unit >= UNIT_ID};
@@ -119,7 +111,10 @@ static void print_rows(FILE *out, const struct table *table, size_t shown)
         measure(&columns[i], lines, i + 1 == count);
     }
     for (size_t line = has_headings ? 0 : 1; line < lines; line++) {
-        print_line(out, columns, count, line);
+        const char *style = line == 0 ? DIM : "";
+        begin_style(view->page, style);
+        print_line(view->page->out, columns, count, line);
+        end_line(view->page, style);
     }
     for (size_t i = 0; i < count; i++) {
         free_cells(columns[i].cells, lines);
@@ -127,35 +122,72 @@ static void print_rows(FILE *out, const struct table *table, size_t shown)
     free(columns);
 }
 
-static void print_table(FILE *out, const struct table *table)
+/* Returns a list for the caller to put, and sets how many rows there were to choose from. */
+static json_object *rows_for_people(const struct table *table, bool brief, uint64_t *total)
 {
-    size_t rows = json_object_array_length(table->rows);
-    if (rows > 0) {
-        size_t most = table->layout->most_shown;
-        size_t shown = most > 0 && most < rows ? most : rows;
-        uint64_t total = table->total_rows > rows ? table->total_rows : rows;
-        fputs(table->layout->title, out);
-        if (shown < total) {
-            fprintf(out, " (%s of %s)", spell_count(shown).text, spell_count(total).text);
+    const struct table_layout *layout = table->layout;
+    size_t count = json_object_array_length(table->rows);
+    json_object *rows = list_new();
+    *total = count + table->rows_left_out;
+    for (size_t i = 0; i < count && (layout->most_shown == 0 || i < layout->most_shown); i++) {
+        json_object *row = json_object_array_get_idx(table->rows, i);
+        uint64_t activity = 0;
+        if (brief && layout->idle_key != NULL && record_get_u64(row, layout->idle_key, &activity) &&
+            activity == 0) {
+            *total = i;
+            break;
         }
-        fputc('\n', out);
-        print_rows(out, table, shown);
+        list_add(rows, json_object_get(row));
     }
+    return rows;
+}
+
+static void print_title(const struct page *page, const char *title, size_t shown, uint64_t total)
+{
+    begin_style(page, BOLD);
+    fputs(title, page->out);
+    if (shown < total) {
+        fprintf(page->out, " (%s of %s)", spell_count(shown).text, spell_count(total).text);
+    }
+    end_line(page, BOLD);
+}
+
+static void print_notes(const struct page *page, const struct table *table, const char *indent)
+{
+    static const char *const styles[] = {[TONE_PLAIN] = "",
+                                         [TONE_GOOD] = "\033[1;32m",
+                                         [TONE_DOUBTFUL] = "\033[1;33m",
+                                         [TONE_BAD] = "\033[1;31m"};
     for (size_t i = 0; i < json_object_array_length(table->notes); i++) {
-        char *note = spell_text(json_object_array_get_idx(table->notes, i), NULL);
-        fprintf(out, "%s%s\n", rows > 0 ? "  " : "", note);
+        char *note = printable(value_as_text(json_object_array_get_idx(table->notes, i)), "");
+        const char *style = i == 0 ? styles[table->tone] : "";
+        begin_style(page, style);
+        fprintf(page->out, "%s%s", indent, note);
+        end_line(page, style);
         free(note);
     }
 }
 
-void render_text(FILE *out, const struct findings *findings)
+void render_text(struct page *page, const struct findings *findings)
 {
-    const char *separator = "";
+    const char *separator = page->continues ? "\n" : "";
     for (const struct table *table = findings->tables; table != NULL; table = table->next) {
-        if (json_object_array_length(table->rows) + json_object_array_length(table->notes) > 0) {
-            fputs(separator, out);
-            print_table(out, table);
+        uint64_t total = 0;
+        struct view view = {page, table->layout->columns,
+                            rows_for_people(table, !findings->one_topic, &total),
+                            findings->origin_ns};
+        size_t shown = json_object_array_length(view.rows);
+        if (shown + json_object_array_length(table->notes) > 0) {
+            fputs(separator, page->out);
             separator = "\n";
         }
+        if (shown > 0) {
+            if (!page->continues) {
+                print_title(page, table->layout->title, shown, total);
+            }
+            print_rows(&view);
+        }
+        print_notes(page, table, shown > 0 ? "  " : "");
+        json_object_put(view.rows);
     }
 }

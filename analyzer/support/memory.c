@@ -1,13 +1,14 @@
 #include "analyzer/support/memory.h"
 
-#include <stdio.h>
+#include "analyzer/support/failure.h"
+
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 void out_of_memory(void)
 {
-    fputs("flightrec: out of memory\n", stderr);
-    exit(2);
+    give_up(ENOMEM, "out of memory");
 }
 
 void *allocate_zeroed(size_t count, size_t item_bytes)

@@ -1,4 +1,4 @@
-/* memory.h: allocation that does not fail. Out of memory, the process says so and exits with 2. */
+/* memory.h: allocation that does not fail. Out of memory, it gives up: see failure.h. */
 #ifndef FLR_ANALYZER_SUPPORT_MEMORY_H
 #define FLR_ANALYZER_SUPPORT_MEMORY_H
 

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct scale {
     const char *name;
@@ -53,6 +54,38 @@ struct spelling spell_bytes(uint64_t bytes)
     static const struct scale scales[] = {
         {"B", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}};
     return spell_scaled(bytes, scales, COUNT_OF(scales));
+}
+
+struct spelling spell_exactly(double finite)
+{
+    struct spelling spelling;
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(spelling.text, sizeof spelling.text, "%.*g", digits, finite);
+        if (strtod(spelling.text, NULL) == finite) {
+            break;
+        }
+    }
+    return spelling;
+}
+
+bool parse_duration(const char *text, uint64_t *nanoseconds)
+{
+    static const struct scale units[] = {{"ns", 1},     {"us", 1e3},  {"\xC2\xB5s", 1e3},
+                                         {"ms", 1e6},   {"s", 1e9},   {"m", 60e9},
+                                         {"min", 60e9}, {"h", 3600e9}};
+    char *end = NULL;
+    long double number = strtold(text, &end);
+    if (end == text || end != text + strspn(text, "0123456789.")) {
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        long double rounded = number * units[i].size + 0.5L;
+        if (strcmp(end + (*end == ' '), units[i].name) == 0 && rounded < 0x1p64L) {
+            *nanoseconds = (uint64_t)rounded;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool parse_u64(const char *digits, uint64_t *value)

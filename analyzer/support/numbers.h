@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* For sums and products of 64-bit numbers that must come out exact. */
+__extension__ typedef __int128 wide_int;
+
 static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 {
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;
@@ -13,6 +16,16 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 static inline uint64_t saturating_subtract(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
+}
+
+static inline uint64_t smaller_of(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t larger_of(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
 }
 
 static inline int compare_u64(uint64_t a, uint64_t b)
@@ -33,6 +46,10 @@ struct spelling {
 struct spelling spell_count(uint64_t count);          /* 1,234,567 */
 struct spelling spell_duration(uint64_t nanoseconds); /* 1.23 ms */
 struct spelling spell_bytes(uint64_t bytes);          /* 16.0 MiB */
+struct spelling spell_exactly(double finite);         /* in the fewest digits that read back */
+
+/* Takes a number and a unit, as in 16.7ms: ns, us, ms, s, m or min, h. */
+bool parse_duration(const char *text, uint64_t *nanoseconds);
 
 /* Takes decimal digits and nothing else: no sign, space or overflow. */
 bool parse_u64(const char *digits, uint64_t *value);

@@ -1,8 +1,10 @@
 #include "analyzer/support/record.h"
 
 #include "analyzer/support/memory.h"
+#include "analyzer/support/numbers.h"
 
 #include <json_visit.h>
+#include <math.h>
 #include <stdlib.h>
 
 json_object *record_new(void)
@@ -21,6 +23,26 @@ json_object *record_put(json_object *record, const char *key, json_object *value
 void record_put_u64(json_object *record, const char *key, uint64_t value)
 {
     record_put(record, key, allocated(json_object_new_uint64(value)));
+}
+
+void record_put_i64(json_object *record, const char *key, int64_t value)
+{
+    record_put(record, key, allocated(json_object_new_int64(value)));
+}
+
+void record_put_f64(json_object *record, const char *key, double value)
+{
+    record_put(record, key,
+               isfinite(value)
+                   ? allocated(json_object_new_double_s(value, spell_exactly(value).text))
+                   : NULL);
+}
+
+void record_put_nonzero(json_object *record, const char *key, uint64_t value)
+{
+    if (value != 0) {
+        record_put_u64(record, key, value);
+    }
 }
 
 void record_put_bool(json_object *record, const char *key, bool value)
@@ -100,6 +122,20 @@ const char *record_get_string(json_object *record, const char *key)
 bool record_get_u64(json_object *record, const char *key, uint64_t *value)
 {
     return value_as_u64(json_object_object_get(record, key), value);
+}
+
+json_object *record_at_path(json_object *record, struct flr_text path)
+{
+    char keys[128];
+    if (path.length >= sizeof keys) {
+        return NULL;
+    }
+    *(char *)mempcpy(keys, path.bytes, path.length) = '\0';
+    char *rest = keys;
+    for (const char *key; (key = strsep(&rest, ".")) != NULL;) {
+        record = json_object_object_get(record, key);
+    }
+    return record;
 }
 
 bool value_as_u64(json_object *value, uint64_t *number)

@@ -12,6 +12,9 @@ json_object *record_new(void);
 /* Takes over the reference to `value`, and returns it. NULL is JSON's null. */
 json_object *record_put(json_object *record, const char *key, json_object *value);
 void record_put_u64(json_object *record, const char *key, uint64_t value);
+void record_put_i64(json_object *record, const char *key, int64_t value);
+void record_put_f64(json_object *record, const char *key, double value); /* null unless finite */
+void record_put_nonzero(json_object *record, const char *key, uint64_t value);
 void record_put_bool(json_object *record, const char *key, bool value);
 void record_put_text(json_object *record, const char *key, struct flr_text value);
 void record_put_string(json_object *record, const char *key, const char *value_or_null);
@@ -26,6 +29,9 @@ void record_sort_keys(json_object *record);
 json_object *record_get(json_object *record, const char *key, json_type type);
 const char *record_get_string(json_object *record, const char *key);
 bool record_get_u64(json_object *record, const char *key, uint64_t *value);
+
+/* The value that keys joined by dots lead to, or NULL. It allocates nothing. */
+json_object *record_at_path(json_object *record, struct flr_text path);
 
 bool value_as_u64(json_object *value, uint64_t *number);
 struct flr_text value_as_text(json_object *string);

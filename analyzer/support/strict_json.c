@@ -144,6 +144,8 @@ static int count_member(json_object *value, int flags, json_object *parent, cons
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
+_Static_assert(JSON_MOST_DEPTH == 64, "a message below gives the number");
+
 static const char *build_tree(struct json_document *document, size_t length, size_t members)
 {
     json_tokener *tokener = allocated(json_tokener_new_ex(JSON_MOST_DEPTH));
@@ -153,7 +155,7 @@ static const char *build_tree(struct json_document *document, size_t length, siz
     json_tokener_free(tokener);
     if (document->root == NULL) {
         return error == json_tokener_continue      ? cut_short
-               : error == json_tokener_error_depth ? "it is nested too deeply"
+               : error == json_tokener_error_depth ? "it is nested more than 64 levels deep"
                                                    : "it is not valid JSON";
     }
     size_t kept = 0;

@@ -14,6 +14,24 @@ int text_compare(struct flr_text a, struct flr_text b)
     return order != 0 ? order : compare_u64(a.length, b.length);
 }
 
+bool take_listed_word(const char **list, struct flr_text *word)
+{
+    const char *end = strchrnul(*list, ' ');
+    *word = text_between(*list, end);
+    *list = end + (*end == ' ');
+    return word->length > 0;
+}
+
+bool is_listed_word(struct flr_text word, const char *list)
+{
+    for (struct flr_text listed; take_listed_word(&list, &listed);) {
+        if (text_equal(word, listed)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 struct flr_text text_copy(struct flr_text text)
 {
     char *bytes = allocate_zeroed((size_t)text.length + 1, 1);

@@ -32,6 +32,10 @@ static inline bool text_starts_with(struct flr_text text, struct flr_text prefix
 
 int text_compare(struct flr_text a, struct flr_text b);
 
+/* Takes the next word off a list of them that single spaces divide. Returns false at its end. */
+bool take_listed_word(const char **list, struct flr_text *word);
+bool is_listed_word(struct flr_text word, const char *list);
+
 /* The copy is terminated as well as counted. Release it with text_free. */
 struct flr_text text_copy(struct flr_text text);
 void text_free(struct flr_text text);

@@ -5,6 +5,8 @@ target_compile_definitions(analyzer_test_shell PRIVATE
                            FLR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(analyzer_test_shell flightrec_command)
 
-foreach(subject conformance export grade input row summary support)
+foreach(subject conformance export filter grade input library row rules show summary support
+                terminal)
   flr_add_test(analyzer_${subject}_test SOURCES ${subject}_test.c LIBRARIES analyzer_test_shell)
 endforeach()
+add_dependencies(analyzer_library_test busiest_zones)

@@ -1,8 +1,4 @@
-/* Every vector in conformance/, through `flightrec summary --format jsonl`.
- *
- * The summary keys and row kinds listed here are checked wherever a vector expects them. The
- * vectors' other keys and kinds belong to analyses that flightrec does not have (plots, memory,
- * locks, samples, fibers, GPU, system, scheduling), and are checked to be absent. */
+/* Every vector in conformance/, through `flightrec summary --format jsonl`. */
 #include "tests/analyzer/shell.h"
 
 #include <glob.h>
@@ -10,28 +6,20 @@
 
 #define VECTOR_COUNT 24
 
-static const char checked_keys[] =
-    " events zones zone_duration_samples zone_timestamp_regressions zone_duration_evidence"
-    " zone_prefixes zone_threads active_zones messages frames duration_ns unmatched_zone_ends"
-    " capture_integrity ";
-static const char checked_kinds[] = " zone zone_prefix zone_thread ";
-
-/* These vectors are unbalanced only in their fibers or frees, which nothing counts, so the keys
- * that follow from `unbalanced_event_count` are not checked for them. */
-static const char unbalanced_outside_zones[] = " fibers_implicit_close_and_open memory_anomalies ";
-static const char keys_that_follow[] = " unbalanced_event_count status zone_duration_evidence ";
-
-static bool is_listed(const char *list, const char *word)
+/* Nested objects have calls of their own, so they only need to be objects here. */
+static bool is_as_expected(json_object *expected, json_object *actual)
 {
-    char *spaced = format_string(" %s ", word);
-    bool listed = strstr(list, spaced) != NULL;
-    free(spaced);
-    return listed;
+    if (json_object_is_type(expected, json_type_object)) {
+        return json_object_is_type(actual, json_type_object);
+    }
+    /* The format leaves the spelling of an f64 open, so 19.0 is 19. */
+    bool both_numbers = (json_object_is_type(expected, json_type_double) &&
+                         json_object_is_type(actual, json_type_int));
+    return both_numbers ? json_object_get_double(expected) == json_object_get_double(actual)
+                        : json_object_equal(expected, actual);
 }
 
-/* Nested objects have calls of their own, so they only need to be objects here. */
-static void assert_members(const char *vector, json_object *expected, json_object *actual,
-                           const char *only_keys)
+static void assert_members(const char *vector, json_object *expected, json_object *actual)
 {
     if (expected == NULL) {
         return;
@@ -40,16 +28,7 @@ static void assert_members(const char *vector, json_object *expected, json_objec
     json_object_object_foreachC (expected, member) {
         json_object *value = NULL;
         bool present = json_object_object_get_ex(actual, member.key, &value);
-        bool holds = present && (json_object_is_type(member.val, json_type_object)
-                                     ? json_object_is_type(value, json_type_object)
-                                     : json_object_equal(member.val, value));
-        if (only_keys != NULL && !is_listed(only_keys, member.key)) {
-            holds = !present;
-        } else if (is_listed(unbalanced_outside_zones, vector) &&
-                   is_listed(keys_that_follow, member.key)) {
-            holds = present;
-        }
-        if (!holds) {
+        if (!present || !is_as_expected(member.val, value)) {
             fail_msg("%s: %s is %s, expected %s", vector, member.key,
                      present ? value_to_json(value) : "absent", value_to_json(member.val));
         }
@@ -72,11 +51,11 @@ static void assert_rows(const char *vector, json_object *expected_rows, const ch
 {
     json_object *expected = rows_of_kind(expected_rows, kind);
     json_object *actual = rows_of_kind(output_rows(), kind);
-    size_t count = is_listed(checked_kinds, kind) ? json_object_array_length(expected) : 0;
+    size_t count = json_object_array_length(expected);
     assert_int_equal(json_object_array_length(actual), count);
     for (size_t i = 0; i < count; i++) {
         assert_members(vector, json_object_array_get_idx(expected, i),
-                       json_object_array_get_idx(actual, i), NULL);
+                       json_object_array_get_idx(actual, i));
     }
     json_object_put(expected);
     json_object_put(actual);
@@ -87,12 +66,12 @@ static void assert_vector(const char *vector, json_object *expectation)
     json_object *expected = json_object_object_get(expectation, "summary");
     json_object *actual = json_object_array_get_idx(output_rows(), 0);
     assert_non_null(expected);
-    assert_members(vector, expected, actual, checked_keys);
+    assert_members(vector, expected, actual);
     static const char *const nested[] = {"capture_integrity", "flight_report"};
     for (size_t i = 0; i < COUNT_OF(nested); i++) {
         expected = json_object_object_get(expected, nested[i]);
         actual = json_object_object_get(actual, nested[i]);
-        assert_members(vector, expected, actual, NULL);
+        assert_members(vector, expected, actual);
     }
     json_object *rows = json_object_object_get(expectation, "rows");
     for (size_t i = 0; i < json_object_array_length(rows); i++) {

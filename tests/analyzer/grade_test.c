@@ -1,12 +1,10 @@
 /* `flightrec check`: the grade of our own dumps and of other writers' files. */
 #include "tests/analyzer/shell.h"
 
-#include "analyzer/analyses/summary.h"
-#include "analyzer/readers/reader.h"
+#include "analyzer/fold/grade.h"
+#include "analyzer/include/flightrec_analyzer.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define FIXTURE_ROWS 12
 
@@ -74,20 +72,16 @@ static void test_removing_or_repeating_any_row_is_damage(void **state)
 /* In this process, since it is done thousands of times. */
 static enum grade grade_of_first_bytes(struct flr_text capture, size_t size)
 {
-    write_whole_file("part", capture.bytes, size);
-    int descriptor = open("part", O_RDONLY);
-    struct reader *reader = reader_open(descriptor);
-    struct summary *summary = summary_open((struct analysis_options){.verdict_only = true});
-    for (struct flr_item item; (item = reader_next(reader)).type != FLR_ITEM_END;) {
-        if (item.type == FLR_ITEM_REFUSED) {
-            fail_msg("cut at byte %zu: %s", size, item.problem);
-        }
-        summary_add(summary, &item);
+    flr_analyzer *analyzer = flr_analyzer_open("check");
+    if (flr_analyzer_feed_memory(analyzer, capture.bytes, size) != 0) {
+        fail_msg("cut at byte %zu: %s", size, flr_analyzer_error(analyzer));
     }
-    enum grade grade = summary_grade(summary);
-    summary_close(summary);
-    reader_close(reader);
-    close(descriptor);
+    const char *name = flr_row_text(flr_analyzer_head(analyzer), "grade", NULL);
+    enum grade grade = 0;
+    while (grade < GRADE_COUNT && strcmp(name, grade_names[grade]) != 0) {
+        grade++;
+    }
+    flr_analyzer_close(analyzer);
     return grade;
 }
 

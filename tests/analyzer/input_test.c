@@ -82,6 +82,8 @@ static void test_bad_line_is_named_and_the_rest_is_analysed(void **state)
         {"row 2 teleport 1 1", "line 2: unknown kind \"teleport\""},
         {"row 2 frame -1 1", "line 2: \"time_ns\" is not an integer"},
         {"head -c 70000 /dev/zero | tr '\\0' x; echo", "line 2: the line is longer than 64 KiB"},
+        {"row 2 frame 1 1 \"\\\"x\\\":$(printf %064d 0 | tr 0 '[')$(printf %064d 0 | tr 0 ']')\"",
+         "line 2: it is nested more than 64 levels deep"},
         {"head -c 2000000 /dev/zero; echo", "line 2: the line is longer than 64 KiB"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -150,6 +152,30 @@ static void test_what_is_no_capture_gets_one_line_that_names_it(void **state)
     }
 }
 
+static void test_data_that_decompresses_without_bound_is_refused(void **state)
+{
+    (void)state;
+    shell(0, "head -c 16000000 /dev/zero | tr '\\0' ' ' >spaces");
+    write_zstd("spaces", "spaces.zst");
+    write_zstd("window.jsonl", "window.zst");
+    /* The input never ends, so only a refusal ends this. */
+    shell(2, "{ cat window.zst; while cat spaces.zst; do :; done; } 2>/dev/null | flightrec "
+             "summary - 2>said ||\n"
+             "{ status=$?; tail -n 1 said >&2; exit $status; }");
+    assert_one_complaint("standard input: it decompresses to more than 128 MiB plus 500 times");
+}
+
+static void test_names_without_end_are_refused(void **state)
+{
+    (void)state;
+    shell(2, "%s",
+          "pad=$(printf %060000d 0); i=0\n"
+          "while i=$((i + 1)); row $i frame 1 1 \"\\\"name\\\":\\\"$i$pad\\\"\"; do :; done "
+          "2>/dev/null |\n"
+          "flightrec summary -");
+    assert_one_complaint("standard input: the distinct frame sets take more than 256 MiB");
+}
+
 static void test_wrong_command_line_gets_one_line_that_names_the_mistake(void **state)
 {
     (void)state;
@@ -160,9 +186,24 @@ static void test_wrong_command_line_gets_one_line_that_names_the_mistake(void **
         {"summary window.jsonl --colour", "unknown option '--colour'"},
         {"summary window.jsonl --top", "a value must follow '--top'"},
         {"summary window.jsonl --top -1", "not '-1'"},
-        {"summary window.jsonl --format=xml", "text, jsonl or csv, not 'xml'"},
+        {"summary window.jsonl --format=xml", "text, jsonl, kv or csv, not 'xml'"},
         {"summary window.jsonl --require window", "summary does not take --require"},
         {"check window.jsonl --require good", "not 'good'"},
+        {"show window.jsonl", "show needs a topic and then a file"},
+        {"show zone window.jsonl", "unknown topic 'zone'"},
+        {"show zones window.jsonl --format kv", "text, jsonl or csv, not 'kv'"},
+        {"show zones window.jsonl --budget 1ms", "show zones does not take --budget"},
+        {"show frames window.jsonl --budget 16", "--budget takes a duration, such as 16.7ms"},
+        {"show zones window.jsonl --sort speed",
+         "--sort takes a column (name, count, total, self,"},
+        {"show zones window.jsonl --since -1s", "--since takes a time after the start"},
+        {"show zones window.jsonl --since 2s --until 1s", "--until takes a time after since"},
+        {"show zones window.jsonl --since 2s --last 1s", "--last cannot be given with since"},
+        {"show zones window.jsonl --last 1e30s", "--last takes a duration"},
+        {"show zones window.jsonl --thread nobody", "no thread or fiber is named 'nobody'"},
+        {"show events window.jsonl >/dev/full", "standard output: cannot write: No space left"},
+        {"summary window.jsonl --name x", "summary does not take --name"},
+        {"export window.jsonl --top 1", "export does not take --top"},
         {"export window.jsonl -o out", "export needs --to"},
         {"export window.jsonl --to flight", "export needs --output"},
         {"summary window.jsonl >/dev/full", "standard output: cannot write: No space left"},
@@ -192,6 +233,8 @@ int main(void)
         cmocka_unit_test(test_broken_utf16_costs_only_its_line),
         cmocka_unit_test(test_many_bad_lines_give_few_warnings_and_a_full_count),
         cmocka_unit_test(test_what_is_no_capture_gets_one_line_that_names_it),
+        cmocka_unit_test(test_data_that_decompresses_without_bound_is_refused),
+        cmocka_unit_test(test_names_without_end_are_refused),
         cmocka_unit_test(test_wrong_command_line_gets_one_line_that_names_the_mistake),
         cmocka_unit_test(test_options_go_before_or_after_the_file),
     };

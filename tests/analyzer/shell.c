@@ -1,6 +1,6 @@
 #include "tests/analyzer/shell.h"
 
-#include "analyzer/support/hash.h"
+#include "analyzer/containers/hash.h"
 #include "analyzer/support/strict_json.h"
 
 #include <spawn.h>
@@ -136,17 +136,111 @@ const char *output_at(const char *pointer)
     return json_pointer_get(output_rows(), pointer, &value) == 0 ? value_to_json(value) : "absent";
 }
 
+static void swap_quotes(char *text, char from, char to)
+{
+    for (char *quote = text; (quote = strchr(quote, from)) != NULL;) {
+        *quote = to;
+    }
+}
+
 void assert_output_at(const char *pointer, const char *expected)
 {
     char *json = format_string("%s", expected);
-    for (char *quote = json; (quote = strchr(quote, '\'')) != NULL;) {
-        *quote = '"';
-    }
+    swap_quotes(json, '\'', '"');
     if (strcmp(output_at(pointer), json) != 0) {
         fprintf(stderr, "at %s of %s", pointer, last.out);
     }
     assert_string_equal(output_at(pointer), json);
     free(json);
+}
+
+/* Takes the next key=value off `*rest`, whose bytes it changes. A value in quotes may hold spaces.
+ */
+static bool take_member(char **rest, char **key, char **value)
+{
+    if (*rest == NULL || **rest == '\0') {
+        return false;
+    }
+    *key = strsep(rest, "=");
+    assert_non_null(*rest);
+    *value = *rest;
+    if (**value == '\'') {
+        *rest = strchr(*value + 1, '\'');
+    }
+    strsep(rest, " ");
+    return true;
+}
+
+void assert_row(const char *pointer, const char *members)
+{
+    char *copy = format_string("%s", members);
+    char *key = NULL;
+    char *value = NULL;
+    for (char *rest = copy; take_member(&rest, &key, &value);) {
+        char *inner = format_string("%s/%s", pointer, key);
+        assert_output_at(inner, value);
+        free(inner);
+    }
+    free(copy);
+}
+
+static void append_word(char **words, const char *word)
+{
+    char *longer = format_string("%s%s%s", *words, **words != '\0' ? " " : "", word);
+    free(*words);
+    *words = longer;
+}
+
+void assert_keys(const char *pointer, const char *keys)
+{
+    json_object *record = NULL;
+    assert_int_equal(json_pointer_get(output_rows(), pointer, &record), 0);
+    char *found = format_string("%s", "");
+    json_object_iter member;
+    json_object_object_foreachC (record, member) {
+        append_word(&found, member.key);
+    }
+    assert_string_equal(found, keys);
+    free(found);
+}
+
+void assert_column(const char *kind, const char *key, const char *values)
+{
+    char *found = format_string("%s", "");
+    for (size_t i = 0; i < json_object_array_length(output_rows()); i++) {
+        json_object *row = json_object_array_get_idx(output_rows(), i);
+        if (kind == NULL || strcmp(record_get_string(row, "kind"), kind) == 0) {
+            json_object *value = record_at_path(row, text_of(key));
+            append_word(&found, value != NULL ? value_to_json(value) : "absent");
+        }
+    }
+    swap_quotes(found, '"', '\'');
+    assert_string_equal(found, values);
+    free(found);
+}
+
+void write_trace(const char *lines)
+{
+    FILE *file = fopen("trace", "w");
+    assert_non_null(file);
+    char *copy = format_string("%s", lines);
+    char *later = copy;
+    for (unsigned seq = 1; later != NULL && *later != '\0'; seq++) {
+        char *rest = strsep(&later, "\n");
+        const char *kind = strsep(&rest, " ");
+        const char *time = strsep(&rest, " ");
+        fprintf(file, "{\"v\":0,\"seq\":%u,\"kind\":\"%s\",\"time_ns\":%s,\"thread\":%s", seq, kind,
+                time, strsep(&rest, " "));
+        char *key = NULL;
+        char *value = NULL;
+        while (take_member(&rest, &key, &value)) {
+            swap_quotes(value, '\'', '"');
+            fprintf(file, ",\"%s\":%s", key, value);
+        }
+        fputs("}\n", file);
+    }
+    free(copy);
+    assert_int_equal(fclose(file), 0);
 }
 
 void assert_contains(const char *text, const char *part)

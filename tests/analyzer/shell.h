@@ -14,6 +14,9 @@
 
 #include <cmocka.h>
 
+#define TOPICS_WITH_TOTALS \
+    "zones tree source frames locks memory plots samples fibers gpu sched system"
+
 /* Of the latest script. */
 struct outcome {
     int status;
@@ -38,6 +41,20 @@ const char *output_at(const char *pointer);
 
 /* Checks that a JSON value is as spelled, with ' in place of ". */
 void assert_output_at(const char *pointer, const char *expected);
+
+/* Checks members of the object at a pointer, given as "count=2 name='a b' line=absent". */
+void assert_row(const char *pointer, const char *members);
+
+/* Checks all the keys of the object at a pointer, in order. */
+void assert_keys(const char *pointer, const char *keys);
+
+/* Checks one key over the output's rows of a kind, or all with NULL. The values are spelled as in
+ * assert_row. */
+void assert_column(const char *kind, const char *key, const char *values);
+
+/* Writes the file `trace`, from lines of "KIND TIME THREAD MEMBERS" with members as in assert_row.
+ * The rows are numbered from 1. */
+void write_trace(const char *lines);
 
 void assert_contains(const char *text, const char *part);
 size_t count_lines(const char *text);

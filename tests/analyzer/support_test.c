@@ -1,12 +1,16 @@
 /* The containers, each against a plain array, and the spelling of numbers and names. */
 #include "tests/analyzer/shell.h"
 
+#include "analyzer/analyses/frames/discrepancy.h"
+#include "analyzer/containers/id_map.h"
+#include "analyzer/containers/name_table.h"
+#include "analyzer/containers/recent_map.h"
+#include "analyzer/containers/samples.h"
 #include "analyzer/render/printable.h"
-#include "analyzer/support/id_map.h"
-#include "analyzer/support/name_table.h"
+#include "analyzer/support/failure.h"
 #include "analyzer/support/numbers.h"
-#include "analyzer/support/samples.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 static int ascending(const void *a, const void *b)
@@ -67,6 +71,74 @@ static void test_names_keep_their_numbers_as_the_table_grows(void **state)
     name_table_release(&table);
 }
 
+static void intern_counting_up(void *table)
+{
+    static uint32_t numbers[MOST_NAMES + 1];
+    for (uint32_t i = 0; i < COUNT_OF(numbers); i++) {
+        numbers[i] = i;
+        name_table_intern(table, (struct flr_text){(const char *)&numbers[i], sizeof i});
+    }
+}
+
+static void test_one_name_past_the_limit_is_refused_with_its_noun(void **state)
+{
+    (void)state;
+    struct name_table table = {.noun = "zone names", .borrows = true};
+    struct failure failure;
+    assert_int_equal(attempt(intern_counting_up, &table, &failure), -E2BIG);
+    assert_string_equal(failure.reason, "there are more than 4,194,304 distinct zone names");
+    assert_int_equal(table.count, MOST_NAMES);
+    name_table_release(&table);
+}
+
+static void add_to_sum(void *sum, const void *value)
+{
+    *(uint64_t *)sum += *(const uint64_t *)value;
+}
+
+static void test_recent_map_keeps_its_horizon_and_hands_back_each_value_once(void **state)
+{
+    (void)state;
+    struct recent_map map = RECENT_MAP_OF(uint64_t, 100);
+    uint64_t forgotten = 0;
+    for (uint64_t id = 1; id <= 1000; id++) {
+        *(uint64_t *)recent_map_put(&map, id, add_to_sum, &forgotten) = id;
+        assert_non_null(recent_map_find(&map, id > 98 ? id - 98 : 1)); /* 1 takes up to two puts */
+        assert_in_range(map.young.count + map.old.count, 1, 200);
+        if (id % 70 == 0) { /* used often enough to stay, in whichever half it then is */
+            assert_int_equal(*(uint64_t *)recent_map_put(&map, 1, add_to_sum, &forgotten), 1);
+        }
+    }
+    recent_map_age(&map, add_to_sum, &forgotten);
+    recent_map_age(&map, add_to_sum, &forgotten);
+    assert_int_equal(forgotten, 1000 * 1001 / 2);
+    recent_map_release(&map);
+}
+
+static void test_discrepancy_from_the_hull_is_that_of_the_formula_over_every_mark(void **state)
+{
+    (void)state;
+    uint64_t random = 4;
+    for (int64_t frames = 1; frames <= 200; frames++) {
+        int64_t times[201] = {0};
+        struct discrepancy discrepancy = {0};
+        for (int64_t i = 1; i <= frames; i++) {
+            times[i] = times[i - 1] + 1 + (int64_t)(next_random(&random) % (uint64_t)frames);
+            discrepancy_add(&discrepancy, (uint64_t)(times[i] - times[i - 1]));
+        }
+        int64_t least = 0;
+        int64_t most = 0;
+        for (int64_t i = 0; i <= frames; i++) {
+            int64_t error = i * times[frames] - frames * times[i]; /* times the number of frames */
+            least = error < least ? error : least;
+            most = error > most ? error : most;
+        }
+        assert_int_equal(discrepancy_ns(&discrepancy),
+                         (most - least + times[frames] + frames - 1) / frames);
+        discrepancy_release(&discrepancy);
+    }
+}
+
 static void test_numbers_round_to_three_digits_across_unit_boundaries(void **state)
 {
     (void)state;
@@ -94,6 +166,9 @@ int main(void)
         cmocka_unit_test(test_sample_at_any_rank_is_that_of_the_sorted_values),
         cmocka_unit_test(test_id_map_holds_what_was_put_and_not_taken),
         cmocka_unit_test(test_names_keep_their_numbers_as_the_table_grows),
+        cmocka_unit_test(test_one_name_past_the_limit_is_refused_with_its_noun),
+        cmocka_unit_test(test_recent_map_keeps_its_horizon_and_hands_back_each_value_once),
+        cmocka_unit_test(test_discrepancy_from_the_hull_is_that_of_the_formula_over_every_mark),
         cmocka_unit_test(test_numbers_round_to_three_digits_across_unit_boundaries),
         cmocka_unit_test(test_long_name_is_shortened_between_characters),
     };

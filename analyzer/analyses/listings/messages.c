@@ -1,0 +1,62 @@
+/* messages.c: what the program said, in the order of the capture. */
+#include "analyzer/fold/analysis.h"
+#include "analyzer/support/memory.h"
+
+struct messages {
+    struct table *table;
+};
+
+static const struct column columns[] = {
+    {"time_ns", "time", UNIT_TIME},     {"thread", "thread", UNIT_ID},
+    {"thread_name", "name", UNIT_TEXT}, {"file", "source", UNIT_SOURCE},
+    {"text", "text", UNIT_TEXT},        {0},
+};
+static const struct table_layout layout = {
+    .kind = "message", .title = "Messages", .columns = columns, .order = ""};
+
+static void messages_init(void *state, struct findings *findings)
+{
+    static const char *const keys[] = {"kind", "seq",      "time_ns", "thread", "thread_name",
+                                       "text", "function", "file",    "line"};
+    struct table *table = findings_add_table(findings, &layout);
+    ((struct messages *)state)->table = table;
+    table->every_key = record_new();
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        record_put(table->every_key, keys[i], NULL);
+    }
+}
+
+static void messages_add(void *state, const struct analysis_context *context,
+                         const struct flr_event *event)
+{
+    struct table *table = ((struct messages *)state)->table;
+    struct flr_text text = flr_event_text(event, FLR_FIELD_TEXT);
+    /* An app.info with members of ours is bookkeeping, which `events` shows. */
+    bool ours = event->kind == FLR_KIND_APP_INFO && event->extra.length > 0;
+    if (ours || !selects_row(&context->selection, event) ||
+        !selects_name(&context->selection, text) || !table_admits_next_row(table)) {
+        return;
+    }
+    json_object *row = table_add_row(table);
+    record_put_text(row, "kind", flr_kind_names[event->kind]);
+    record_put_u64(row, "seq", event->seq);
+    record_put_u64(row, "time_ns", event->time_ns);
+    capture_put_thread(&context->capture, row, event->thread);
+    record_put_text(row, "text", text);
+    if (flr_event_has(event, FLR_FIELD_FUNCTION)) {
+        record_put_text(row, "function", flr_event_text(event, FLR_FIELD_FUNCTION));
+    }
+    if (flr_event_has(event, FLR_FIELD_FILE)) {
+        record_put_text(row, "file", flr_event_text(event, FLR_FIELD_FILE));
+        record_put_u64(row, "line", flr_event_u64(event, FLR_FIELD_LINE));
+    }
+}
+
+const struct analysis messages_analysis = {
+    .kinds = KIND(MESSAGE) | KIND(APP_INFO),
+    .state_bytes = sizeof(struct messages),
+    .sortable = {&layout},
+    .lists_rows = true,
+    .init = messages_init,
+    .add = messages_add,
+};

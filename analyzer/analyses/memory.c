@@ -1,0 +1,288 @@
+/* memory.c: allocations and frees by pool, and the blocks left live.
+ * One table of live addresses serves all pools. A block belongs to the pool and thread that
+ * allocated it. In a slice, the level of live bytes includes the blocks from before it. */
+#include "analyzer/containers/catalog.h"
+#include "analyzer/fold/figures.h"
+
+#define UNSELECTED NO_NAME
+
+struct block {
+    uint64_t address;
+    uint64_t size;
+    uint64_t time_ns;
+    uint64_t thread;
+    uint32_t pool; /* or UNSELECTED, when it is kept only to meet its free */
+};
+
+struct usage {
+    uint64_t live_bytes;
+    uint64_t high_water_bytes;
+    uint64_t live_blocks;
+    uint64_t allocated_bytes;
+    uint64_t freed_bytes;
+    uint64_t allocations;
+    uint64_t frees;
+};
+
+struct pool {
+    struct usage usage;
+    struct distribution lifetimes;
+};
+
+struct memory {
+    struct id_map live;
+    struct catalog pools;
+    struct usage all;
+    uint64_t unmatched_frees;
+    uint64_t duplicates;
+    uint64_t untracked;
+    uint64_t size_mismatches;
+    struct table *live_table; /* NULL in a summary, and once the findings have it */
+};
+
+static const struct column pool_columns[] = {
+    {"name", "pool", UNIT_TEXT},
+    {"high_water_live_bytes", "peak", UNIT_BYTES},
+    {"live_bytes", "live", UNIT_BYTES},
+    {"right_censored_allocations", "blocks", UNIT_COUNT},
+    {"allocated_bytes", "allocated", UNIT_BYTES},
+    {"freed_bytes", NULL, UNIT_BYTES},
+    {"allocations", "allocations", UNIT_COUNT},
+    {"frees", "frees", UNIT_COUNT},
+    {"lifetime_p50_ns", "life p50", UNIT_NANOSECONDS},
+    {"lifetime_p99_ns", "life p99", UNIT_NANOSECONDS},
+    {"lifetime_max_ns", "life max", UNIT_NANOSECONDS},
+    {0},
+};
+static const struct column block_columns[] = {
+    {"name", "pool", UNIT_TEXT},
+    {"address", "address", UNIT_ADDRESS},
+    {"size", "size", UNIT_BYTES},
+    {"time_ns", "time", UNIT_TIME},
+    {"thread", "thread", UNIT_ID},
+    {"thread_name", "name", UNIT_TEXT},
+    {0},
+};
+static const struct table_layout pool_layout = {.kind = "memory",
+                                                .title = "Memory",
+                                                .columns = pool_columns,
+                                                .order = "-high_water_live_bytes +name"};
+static const struct table_layout block_layout = {.kind = "live_block",
+                                                 .title = "Blocks still live",
+                                                 .columns = block_columns,
+                                                 .order = "-size +time_ns +address",
+                                                 .usual_top = 20};
+
+static void memory_init(void *state, struct findings *findings)
+{
+    struct memory *memory = state;
+    memory->live = ID_MAP_OF(struct block);
+    memory->pools = CATALOG_OF(struct pool, "memory pools");
+    if (findings->one_topic) {
+        memory->live_table = table_new(findings, &block_layout);
+    }
+}
+
+static void count_allocation(struct usage *usage, uint64_t size, bool in_slice, bool becomes_live)
+{
+    if (becomes_live) {
+        usage->live_blocks++;
+        usage->live_bytes = saturating_add(usage->live_bytes, size);
+    }
+    if (in_slice) {
+        usage->allocations++;
+        usage->allocated_bytes = saturating_add(usage->allocated_bytes, size);
+    }
+}
+
+/* The level peaks just before a free or at the end, so those are the times to look at it. */
+static uint64_t high_water(const struct usage *usage)
+{
+    return larger_of(usage->high_water_bytes, usage->live_bytes);
+}
+
+static void count_free(struct usage *usage, uint64_t size, bool in_slice, bool was_live)
+{
+    if (in_slice) {
+        usage->high_water_bytes = high_water(usage);
+        usage->frees++;
+        usage->freed_bytes = saturating_add(usage->freed_bytes, size);
+    }
+    if (was_live) {
+        usage->live_blocks--;
+        usage->live_bytes = saturating_subtract(usage->live_bytes, size);
+    }
+}
+
+static struct block block_of(struct memory *memory, const struct selection *selection,
+                             const struct flr_event *event)
+{
+    struct flr_text pool = event_text_or(event, FLR_FIELD_NAME, "default");
+    bool selected = event->time_ns <= selection->until_ns &&
+                    selects_thread(selection, event->thread) && selects_name(selection, pool);
+    return (struct block){flr_event_u64(event, FLR_FIELD_ADDRESS),
+                          flr_event_u64(event, FLR_FIELD_SIZE), event->time_ns, event->thread,
+                          selected ? catalog_number(&memory->pools, pool) : UNSELECTED};
+}
+
+static void add_allocation(struct memory *memory, const struct selection *selection,
+                           const struct flr_event *event)
+{
+    struct block block = block_of(memory, selection, event);
+    struct block *slot = block.address != 0 ? id_map_put(&memory->live, block.address) : NULL;
+    bool becomes_live = slot != NULL && slot->address == 0;
+    if (becomes_live) {
+        *slot = block;
+    }
+    if (block.pool != UNSELECTED) {
+        struct pool *pool = catalog_at(&memory->pools, block.pool);
+        bool in_slice = selects_time(selection, event->time_ns);
+        count_allocation(&pool->usage, block.size, in_slice, becomes_live);
+        count_allocation(&memory->all, block.size, in_slice, becomes_live);
+        memory->untracked += in_slice && slot == NULL;
+        memory->duplicates += in_slice && slot != NULL && !becomes_live;
+    }
+}
+
+static void list_live_block(struct memory *memory, const struct capture *capture,
+                            const struct block *block)
+{
+    json_object *row = table_add_row(memory->live_table);
+    record_put_text(row, "name", catalog_name(&memory->pools, block->pool));
+    record_put_u64(row, "address", block->address);
+    record_put_u64(row, "size", block->size);
+    record_put_u64(row, "time_ns", block->time_ns);
+    capture_put_thread(capture, row, block->thread);
+}
+
+static void add_free(struct memory *memory, const struct analysis_context *context,
+                     const struct flr_event *event)
+{
+    const struct selection *selection = &context->selection;
+    struct block block;
+    bool was_live = id_map_take(&memory->live, flr_event_u64(event, FLR_FIELD_ADDRESS), &block);
+    if (!was_live) {
+        block = block_of(memory, selection, event);
+    }
+    if (block.pool == UNSELECTED) {
+        return;
+    }
+    if (event->time_ns > selection->until_ns) {
+        list_live_block(memory, &context->capture, &block);
+        return;
+    }
+    struct pool *pool = catalog_at(&memory->pools, block.pool);
+    bool in_slice = selects_time(selection, event->time_ns);
+    count_free(&pool->usage, block.size, in_slice, was_live);
+    count_free(&memory->all, block.size, in_slice, was_live);
+    if (in_slice && was_live) {
+        uint64_t size = flr_event_u64(event, FLR_FIELD_SIZE);
+        memory->size_mismatches += size != 0 && size != block.size;
+        distribution_add(&pool->lifetimes, context, block.time_ns, event->time_ns);
+    } else if (in_slice) {
+        memory->unmatched_frees += block.address != 0 || block.size != 0;
+    }
+}
+
+static void memory_add(void *state, const struct analysis_context *context,
+                       const struct flr_event *event)
+{
+    if (event->kind == FLR_KIND_ALLOC) {
+        add_allocation(state, &context->selection, event);
+    } else {
+        add_free(state, context, event);
+    }
+}
+
+static uint64_t memory_unbalanced(const void *state)
+{
+    return ((const struct memory *)state)->unmatched_frees;
+}
+
+static void put_usage(const struct usage *usage, const struct durations *lifetimes,
+                      json_object *row)
+{
+    record_put_u64(row, "live_bytes", usage->live_bytes);
+    record_put_u64(row, "high_water_live_bytes", high_water(usage));
+    record_put_u64(row, "allocated_bytes", usage->allocated_bytes);
+    record_put_u64(row, "freed_bytes", usage->freed_bytes);
+    record_put_u64(row, "allocations", usage->allocations);
+    record_put_u64(row, "frees", usage->frees);
+    record_put_u64(row, "right_censored_allocations", usage->live_blocks);
+    record_put_u64(row, "completed_lifetimes", lifetimes->count);
+    record_put_u64(row, "lifetime_samples", lifetimes->samples);
+}
+
+static void tabulate_live_blocks(struct memory *memory, const struct capture *capture,
+                                 struct findings *findings)
+{
+    size_t cursor = 0;
+    for (const struct block *block; (block = id_map_next(&memory->live, &cursor)) != NULL;) {
+        if (block->pool != UNSELECTED) {
+            list_live_block(memory, capture, block);
+        }
+    }
+    findings_attach(findings, memory->live_table);
+    memory->live_table = NULL;
+}
+
+static void memory_tabulate(void *state, const struct analysis_context *context,
+                            struct findings *findings)
+{
+    struct memory *memory = state;
+    struct table *table = findings_add_table(findings, &pool_layout);
+    struct durations lifetimes = {0};
+    for (uint32_t number = 0; number < catalog_count(&memory->pools); number++) {
+        const struct pool *pool = catalog_at(&memory->pools, number);
+        if (pool->usage.allocations + pool->usage.frees + pool->usage.live_blocks > 0) {
+            json_object *row = table_add_row(table);
+            record_put_text(row, "name", catalog_name(&memory->pools, number));
+            put_usage(&pool->usage, &pool->lifetimes.totals, row);
+            distribution_put(&pool->lifetimes, row, "lifetime_");
+            durations_merge(&lifetimes, &pool->lifetimes.totals);
+        }
+    }
+    uint64_t backwards = durations_backwards(&lifetimes);
+    note_unmatched(table, memory->unmatched_frees, "free", "allocation");
+    note_count(table, memory->duplicates, "allocation", "had an address that was already live");
+    note_count(table, memory->untracked, "allocation", "had no address");
+    note_count(table, memory->size_mismatches, "free", "gave a size other than the block's");
+    note_count(table, backwards, "free", "had an earlier time than the allocation");
+    if (memory->live_table != NULL) {
+        tabulate_live_blocks(memory, &context->capture, findings);
+    }
+
+    json_object *head = findings->head;
+    put_usage(&memory->all, &lifetimes, head);
+    record_put_u64(head, "unmatched_frees", memory->unmatched_frees);
+    record_put_u64(head, "duplicate_allocations", memory->duplicates);
+    record_put_u64(head, "memory_timestamp_regressions", backwards);
+    record_put_u64(head, "untracked_allocations", memory->untracked);
+    record_put_u64(head, "size_mismatches", memory->size_mismatches);
+    record_put_string(head, "memory_lifetime_population", "completed");
+    put_evidence(context, head, "memory_lifetime_evidence", 0,
+                 backwards + memory->duplicates + memory->unmatched_frees + memory->untracked +
+                     memory->size_mismatches + memory->all.live_blocks);
+}
+
+static void memory_release(void *state)
+{
+    struct memory *memory = state;
+    for (uint32_t number = 0; number < catalog_count(&memory->pools); number++) {
+        samples_release(&((struct pool *)catalog_at(&memory->pools, number))->lifetimes.lengths);
+    }
+    catalog_release(&memory->pools);
+    id_map_release(&memory->live);
+    table_release(memory->live_table);
+}
+
+const struct analysis memory_analysis = {
+    .kinds = KIND(ALLOC) | KIND(FREE),
+    .state_bytes = sizeof(struct memory),
+    .sortable = {&pool_layout, &block_layout},
+    .init = memory_init,
+    .add = memory_add,
+    .unbalanced = memory_unbalanced,
+    .tabulate = memory_tabulate,
+    .release = memory_release,
+};

@@ -1,0 +1,130 @@
+/* integrity.c: the `capture_integrity` object, and the sentence that gives the grade. */
+#include "analyzer/fold/analysis.h"
+#include "analyzer/fold/grade.h"
+#include "analyzer/support/numbers.h"
+
+static void put_if_known(json_object *record, const char *key, bool known, uint64_t value)
+{
+    if (known) {
+        record_put_u64(record, key, value);
+    } else {
+        record_put(record, key, NULL);
+    }
+}
+
+static json_object *report_record(const struct flr_report *report)
+{
+    json_object *record = record_new();
+    record_put_string(record, "schema", FLR_REPORT_SCHEMA);
+    record_put_string(record, "policy",
+                      report->stop_when_full ? "stop_when_full" : "overwrite_oldest");
+    record_put_string(record, "state", report->full ? "full" : "accepting");
+#define PUT(name) record_put_u64(record, #name, report->name);
+    FLR_REPORT_COUNTERS(PUT)
+#undef PUT
+    record_put_bool(record, "discarding_oversized_event", report->discarding_oversized_event);
+    return record;
+}
+
+static void put_format_keys(json_object *record, const struct capture *capture)
+{
+    const struct sequence *sequence = &capture->sequence;
+    struct status status = capture_status(capture, capture->unbalanced);
+    record_put_string(record, "method", "tracy_event_sequence_and_lifecycle_v1");
+    record_put_string(record, "status", status.name);
+    record_put_string(record, "action", status.action);
+    record_put_string(record, "message", status.message);
+    record_put_u64(record, "event_count", capture->events);
+    record_put_u64(record, "sequenced_event_count", sequence->sequenced);
+    record_put_u64(record, "unsequenced_event_count", capture->events - sequence->sequenced);
+    put_if_known(record, "first_sequence", sequence->sequenced > 0, sequence->first);
+    put_if_known(record, "last_sequence", sequence->sequenced > 0, sequence->last);
+    record_put_u64(record, "sequence_gap_count", sequence->gaps);
+    record_put_u64(record, "missing_sequence_event_count", sequence->missing);
+    record_put_u64(record, "sequence_regression_count", sequence->regressions);
+    record_put_u64(record, "start_event_count", sequence->starts);
+    record_put_u64(record, "stop_event_count", sequence->stops);
+    record_put_u64(record, "unbalanced_event_count", capture->unbalanced);
+    put_if_known(record, "start_sequence", sequence->starts > 0, sequence->start_seq);
+    put_if_known(record, "stop_sequence", sequence->stops > 0, sequence->stop_seq);
+    record_put(record, "flight_report",
+               capture->reports > 0 ? report_record(&capture->report) : NULL);
+    json_object *limits = record_put(record, "limits", list_new());
+    list_add_string(limits, "Sequence numbers show only the loss of events that were given one.");
+    list_add_string(limits, "A complete capture says nothing of code that records no events.");
+}
+
+static void describe_grade(json_object *notes, const struct capture *capture, enum grade grade)
+{
+    const struct flr_report *report = &capture->report;
+    uint64_t window_ns = saturating_subtract(report->window_end_ns, report->window_start_ns);
+    uint64_t marked = capture_marked_losses(capture);
+    switch (grade) {
+    case GRADE_COMPLETE:
+        list_add_string(notes, "Grade: complete. Nothing was lost.");
+        break;
+    case GRADE_WINDOW:
+        list_add_string(notes,
+                        "Grade: window. Only the oldest events are gone; everything %s%s is here.",
+                        window_ns > 0 ? "from the last " : "after them",
+                        window_ns > 0 ? spell_duration(window_ns).text : "");
+        break;
+    case GRADE_LOSSY:
+        if (marked > 0) {
+            list_add_string(notes,
+                            "Grade: lossy. The window lacks %s event%s; the ledger says where.",
+                            spell_count(marked).text, plural(marked));
+        } else {
+            list_add_string(notes, "Grade: lossy. More than the oldest events are missing.");
+        }
+        break;
+    case GRADE_DAMAGED:
+        list_add_string(notes, "Grade: damaged. The figures below cover only what could be read.");
+        break;
+    default:
+        list_add_string(notes, "Grade: unverified. No report says what may be missing. %s",
+                        capture_status(capture, 0).message);
+    }
+}
+
+/* Returns the reasons for a grade of damaged, as a list for the caller to put. */
+static json_object *announce_grade(const struct capture *capture, struct findings *findings)
+{
+    static const enum tone tones[GRADE_COUNT] = {TONE_GOOD, TONE_GOOD, TONE_DOUBTFUL, TONE_BAD,
+                                                 TONE_DOUBTFUL};
+    json_object *reasons = list_new();
+    enum grade grade = capture_grade(capture, reasons);
+    struct table *table = findings_add_notes(findings);
+    table->tone = tones[grade];
+    describe_grade(table->notes, capture, grade);
+    for (size_t i = 0; i < json_object_array_length(reasons); i++) {
+        list_add_string(table->notes, "  %s",
+                        json_object_get_string(json_object_array_get_idx(reasons, i)));
+    }
+    return reasons;
+}
+
+static void integrity_tabulate(void *state, const struct analysis_context *context,
+                               struct findings *findings)
+{
+    (void)state;
+    const struct capture *capture = &context->capture;
+    json_object *record = record_put(findings->head, "capture_integrity", record_new());
+    put_format_keys(record, capture);
+    record_put_string(record, "grade", grade_names[capture_grade(capture, NULL)]);
+    record_put(record, "damage", announce_grade(capture, findings));
+    record_put_u64(record, "unreadable_count", capture->unreadable);
+}
+
+const struct analysis integrity_analysis = {.tabulate = integrity_tabulate};
+
+/* For a single topic, which cannot know how many of the other topics' events are unbalanced. */
+static void grade_tabulate(void *state, const struct analysis_context *context,
+                           struct findings *findings)
+{
+    (void)state;
+    json_object_put(announce_grade(&context->capture, findings));
+    record_put_string(findings->head, "grade", grade_names[capture_grade(&context->capture, NULL)]);
+}
+
+const struct analysis grade_analysis = {.tabulate = grade_tabulate};

@@ -1,0 +1,144 @@
+#include "analyzer/analyses/zones/tracker.h"
+
+#include <stdlib.h>
+
+struct zone_stack {
+    uint32_t outermost;
+    uint32_t innermost;
+    uint64_t credited_ns; /* it never moves back, whatever order the rows come in */
+};
+
+void zone_tracker_init(struct zone_tracker *tracker)
+{
+    *tracker = (struct zone_tracker){.zones = SLAB_OF(struct zone),
+                                     .handles = ID_MAP_OF(uint32_t),
+                                     .stacks = ID_MAP_OF(struct zone_stack),
+                                     .names.noun = "zone names",
+                                     .places.noun = "files and functions of zones"};
+}
+
+void zone_tracker_release(struct zone_tracker *tracker)
+{
+    free(tracker->zones.items);
+    id_map_release(&tracker->handles);
+    id_map_release(&tracker->stacks);
+    name_table_release(&tracker->names);
+    name_table_release(&tracker->places);
+}
+
+static struct zone *zone_at(const struct zone_tracker *tracker, uint32_t handle)
+{
+    return slab_at(&tracker->zones, handle);
+}
+
+static struct zone_stack *credit_innermost(struct zone_tracker *tracker, uint64_t thread,
+                                           uint64_t now_ns)
+{
+    struct zone_stack *stack = id_map_put(&tracker->stacks, thread);
+    if (stack->innermost != 0) {
+        zone_at(tracker, stack->innermost)->self_ns +=
+            saturating_subtract(now_ns, stack->credited_ns);
+    }
+    stack->credited_ns = larger_of(stack->credited_ns, now_ns);
+    return stack;
+}
+
+static void push(struct zone_tracker *tracker, uint32_t handle)
+{
+    struct zone *zone = zone_at(tracker, handle);
+    struct zone_stack *stack = credit_innermost(tracker, zone->thread, zone->begin_ns);
+    zone->outer = stack->innermost;
+    *(zone->outer != 0 ? &zone_at(tracker, zone->outer)->inner : &stack->outermost) = handle;
+    stack->innermost = handle;
+}
+
+static void unlink_zone(struct zone_tracker *tracker, const struct zone *zone, uint64_t now_ns)
+{
+    struct zone_stack *stack = credit_innermost(tracker, zone->thread, now_ns);
+    *(zone->outer != 0 ? &zone_at(tracker, zone->outer)->inner : &stack->outermost) = zone->inner;
+    *(zone->inner != 0 ? &zone_at(tracker, zone->inner)->outer : &stack->innermost) = zone->outer;
+    if (stack->innermost == 0) {
+        struct zone_stack empty;
+        id_map_take(&tracker->stacks, zone->thread, &empty);
+    }
+}
+
+static void begin(struct zone_tracker *tracker, const struct analysis_context *context,
+                  const struct flr_event *event, uint64_t id)
+{
+    bool nests = context->options.depth == DEPTH_FULL;
+    struct zone zone = {
+        .id = id,
+        .thread = event->thread,
+        .begin_ns = event->time_ns,
+        .begin_row = context->capture.events,
+        .source = source_of(event, &tracker->places),
+        .function = nests ? event_intern(event, FLR_FIELD_FUNCTION, &tracker->places) : NO_NAME,
+        .name = name_table_intern(&tracker->names, event_text_or(event, FLR_FIELD_NAME, "<zone>")),
+        .uncertain = event->uncertain,
+    };
+    uint32_t *handle = id_map_put(&tracker->handles, id);
+    if (*handle == 0) {
+        *handle = slab_take(&tracker->zones);
+    } else if (nests) { /* the format has it replace the open zone of that id */
+        unlink_zone(tracker, zone_at(tracker, *handle), event->time_ns);
+    }
+    *zone_at(tracker, *handle) = zone;
+    if (nests) {
+        push(tracker, *handle);
+    }
+}
+
+bool zone_tracker_add(struct zone_tracker *tracker, const struct analysis_context *context,
+                      const struct flr_event *event, struct zone *ended)
+{
+    uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
+    if (event->kind == FLR_KIND_ZONE_END) {
+        uint32_t handle = 0;
+        if (!id_map_take(&tracker->handles, id, &handle)) {
+            tracker->unmatched_ends += selects_nameless_row(&context->selection, event);
+            return false;
+        }
+        if (context->options.depth == DEPTH_FULL) {
+            unlink_zone(tracker, zone_at(tracker, handle), event->time_ns);
+        }
+        *ended = *zone_at(tracker, handle);
+        /* An end on another thread can come after later rows of the zone's own. */
+        ended->self_ns =
+            smaller_of(ended->self_ns, saturating_subtract(event->time_ns, ended->begin_ns));
+        slab_give_back(&tracker->zones, handle);
+        return true;
+    }
+    if (event->kind == FLR_KIND_ZONE_BEGIN && id != 0) {
+        begin(tracker, context, event, id);
+    } else if (event->kind == FLR_KIND_ZONE_NAME && flr_event_has(event, FLR_FIELD_NAME)) {
+        const uint32_t *handle = id_map_find(&tracker->handles, id);
+        if (handle != NULL) {
+            zone_at(tracker, *handle)->name = event_intern(event, FLR_FIELD_NAME, &tracker->names);
+        }
+    }
+    return false;
+}
+
+const struct zone *zone_with_id(const struct zone_tracker *tracker, uint64_t id)
+{
+    const uint32_t *handle = id_map_find(&tracker->handles, id);
+    return handle != NULL ? zone_at(tracker, *handle) : NULL;
+}
+
+const struct zone *next_open_zone(const struct zone_tracker *tracker, size_t *cursor)
+{
+    const uint32_t *handle = id_map_next(&tracker->handles, cursor);
+    return handle != NULL ? zone_at(tracker, *handle) : NULL;
+}
+
+const struct zone *outermost_zone(const struct zone_tracker *tracker, uint64_t thread)
+{
+    const struct zone_stack *stack = id_map_find(&tracker->stacks, thread);
+    return stack != NULL ? zone_at(tracker, stack->outermost) : NULL;
+}
+
+const struct zone *zone_inside(const struct zone_tracker *tracker, const struct zone *zone)
+{
+    return zone->inner != 0 ? zone_at(tracker, zone->inner) : NULL;
+}

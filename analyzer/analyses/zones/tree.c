@@ -1,0 +1,207 @@
+/* tree.c: zones by the path of zones around them.
+ * A zone is placed when it ends, under those of its thread that began before it and are still open.
+ * So a parent always encloses its children, and zones that only overlap are siblings. */
+#include "analyzer/analyses/zones/zone_times.h"
+#include "analyzer/containers/catalog.h"
+#include "analyzer/tables/ranking.h"
+
+#include <stdlib.h>
+
+#define MOST_LEVELS 64 /* a deeper zone is shown at the last level */
+#define ROOT 0
+
+struct node {
+    struct durations totals;
+    uint64_t self_ns;
+    uint64_t open;
+    uint64_t children_ns;
+    uint32_t parent; /* it was made first, so its number is lower */
+    uint32_t name;
+    uint32_t first_child; /* or ROOT */
+    uint32_t next_sibling;
+};
+
+struct tree {
+    struct zone_tracker tracker;
+    struct catalog nodes; /* by parent and name */
+};
+
+static const struct column columns[] = {
+    {"name", "name", UNIT_BRANCH}, ZONE_TIME_COLUMNS, {"open", "still open", UNIT_COUNT}, {0}};
+
+/* `covered_ns` keeps a zone that has not ended, and so has no total, beside its equals. */
+static const struct table_layout layout = {
+    .kind = "tree", .title = "Zone tree", .columns = columns, .order = "-covered_ns -count +name"};
+
+static struct node *node_at(const struct tree *tree, uint32_t number)
+{
+    return catalog_at(&tree->nodes, number);
+}
+
+static void tree_init(void *state, struct findings *findings)
+{
+    (void)findings;
+    struct tree *tree = state;
+    zone_tracker_init(&tree->tracker);
+    tree->nodes = CATALOG_OF(struct node, "paths of zones");
+    catalog_number(&tree->nodes, text_of("the root"));
+}
+
+static uint32_t child_named(struct tree *tree, uint32_t parent, uint32_t name)
+{
+    uint32_t known = catalog_count(&tree->nodes);
+    uint32_t child = catalog_number(&tree->nodes, PAIR_KEY(parent, name));
+    if (child == known) {
+        *node_at(tree, child) = (struct node){
+            .parent = parent, .name = name, .next_sibling = node_at(tree, parent)->first_child};
+        node_at(tree, parent)->first_child = child;
+    }
+    return child;
+}
+
+/* Returns NULL unless the zone, or one around it, has a selected name. */
+static struct node *place(struct tree *tree, const struct selection *selection,
+                          const struct zone *zone)
+{
+    const struct zone_tracker *tracker = &tree->tracker;
+    uint32_t path[MOST_LEVELS];
+    size_t levels = 0;
+    for (const struct zone *outer = outermost_zone(tracker, zone->thread);
+         outer != NULL && outer->begin_row < zone->begin_row && levels < MOST_LEVELS - 1;
+         outer = zone_inside(tracker, outer)) {
+        path[levels++] = outer->name;
+    }
+    path[levels++] = zone->name;
+
+    bool selected = false;
+    for (size_t level = 0; level < levels && !selected; level++) {
+        selected = selects_name(selection, tracker->names.names[path[level]]);
+    }
+    uint32_t number = ROOT;
+    for (size_t level = 0; level < levels && selected; level++) {
+        number = child_named(tree, number, path[level]);
+    }
+    return selected ? node_at(tree, number) : NULL;
+}
+
+static void tree_add(void *state, const struct analysis_context *context,
+                     const struct flr_event *event)
+{
+    struct tree *tree = state;
+    struct zone zone;
+    if (zone_tracker_add(&tree->tracker, context, event, &zone) &&
+        selects_zone(&context->selection, &zone, event->time_ns)) {
+        struct node *node = place(tree, &context->selection, &zone);
+        if (node != NULL) {
+            struct durations interval = durations_of_interval(zone.begin_ns, event->time_ns);
+            durations_merge(&node->totals, &interval);
+            node->self_ns = saturating_add(node->self_ns, zone.self_ns);
+        }
+    }
+}
+
+static uint64_t covered_ns(const struct node *node)
+{
+    return larger_of(node->totals.total_ns, node->children_ns);
+}
+
+static void fill_row(const struct tree *tree, uint32_t number, json_object *parent_row,
+                     json_object *row)
+{
+    const struct node *node = node_at(tree, number);
+    struct flr_text name = tree->tracker.names.names[node->name];
+    uint64_t parent_depth = 0;
+    bool is_root = !record_get_u64(parent_row, "depth", &parent_depth);
+    char *path = is_root
+                     ? format_string("%s", name.bytes)
+                     : format_string("%s;%s", record_get_string(parent_row, "path"), name.bytes);
+    record_put_text(row, "name", name);
+    record_put_string(row, "path", path);
+    free(path);
+    record_put_u64(row, "depth", is_root ? 0 : parent_depth + 1);
+    record_put_u64(row, "node", number);
+    record_put_u64(row, "parent", node->parent);
+    record_put_u64(row, "covered_ns", covered_ns(node));
+    if (node->totals.count > 0) {
+        zone_totals_put(&node->totals, row);
+        record_put_u64(row, "self_ns", node->self_ns);
+    }
+    record_put_nonzero(row, "open", node->open);
+}
+
+/* Ranks a node's children among themselves, and stacks their rows so that the first is on top. */
+static void stack_children(const struct tree *tree, const struct findings *findings,
+                           json_object *parent_row, json_object *stack)
+{
+    uint64_t parent = ROOT;
+    record_get_u64(parent_row, "node", &parent);
+    struct table *siblings = table_new(findings, &layout);
+    for (uint32_t child = node_at(tree, (uint32_t)parent)->first_child; child != ROOT;
+         child = node_at(tree, child)->next_sibling) {
+        fill_row(tree, child, parent_row, table_add_row(siblings));
+    }
+    table_rank(siblings);
+    for (size_t i = json_object_array_length(siblings->rows); i > 0; i--) {
+        list_add(stack, json_object_get(json_object_array_get_idx(siblings->rows, i - 1)));
+    }
+    table_release(siblings);
+}
+
+static void add_open_zones(struct tree *tree, const struct analysis_context *context)
+{
+    size_t cursor = 0;
+    for (const struct zone *zone; (zone = next_open_zone(&tree->tracker, &cursor)) != NULL;) {
+        if (selects_zone(&context->selection, zone, context->capture.latest_ns)) {
+            struct node *node = place(tree, &context->selection, zone);
+            if (node != NULL) {
+                node->open++;
+            }
+        }
+    }
+}
+
+static void tree_tabulate(void *state, const struct analysis_context *context,
+                          struct findings *findings)
+{
+    struct tree *tree = state;
+    add_open_zones(tree, context);
+    uint32_t last_node = catalog_count(&tree->nodes) - 1;
+    for (uint32_t number = last_node; number > ROOT; number--) {
+        struct node *parent = node_at(tree, node_at(tree, number)->parent);
+        parent->children_ns =
+            saturating_add(parent->children_ns, covered_ns(node_at(tree, number)));
+    }
+
+    struct table *table = findings_add_table(findings, &layout);
+    free(table->order);
+    table->order = NULL;
+    json_object *stack = list_new();
+    stack_children(tree, findings, NULL, stack);
+    for (size_t height; (height = json_object_array_length(stack)) > 0;) {
+        json_object *row = json_object_get(json_object_array_get_idx(stack, height - 1));
+        json_object_array_del_idx(stack, height - 1, 1);
+        stack_children(tree, findings, list_add(table->rows, row), stack);
+    }
+    json_object_put(stack);
+    table->rows_left_out = last_node - json_object_array_length(table->rows);
+    note_unmatched(table, tree->tracker.unmatched_ends, "zone end", "begin");
+    record_put_u64(findings->head, "nodes", last_node);
+    record_put_u64(findings->head, "unmatched_zone_ends", tree->tracker.unmatched_ends);
+}
+
+static void tree_release(void *state)
+{
+    struct tree *tree = state;
+    catalog_release(&tree->nodes);
+    zone_tracker_release(&tree->tracker);
+}
+
+const struct analysis tree_analysis = {
+    .kinds = ZONE_KINDS,
+    .state_bytes = sizeof(struct tree),
+    .sortable = {&layout},
+    .init = tree_init,
+    .add = tree_add,
+    .tabulate = tree_tabulate,
+    .release = tree_release,
+};

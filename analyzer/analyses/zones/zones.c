@@ -1,0 +1,191 @@
+/* zones.c: zones by name, by prefix and by thread. */
+#include "analyzer/analyses/zones/open.h"
+#include "analyzer/analyses/zones/zone_times.h"
+#include "analyzer/containers/catalog.h"
+
+#include <stdlib.h>
+
+struct thread_zones {
+    uint64_t thread;
+    struct durations totals;
+};
+
+struct zones {
+    struct zone_tracker tracker;
+    struct zone_times *by_name; /* by the tracker's number for it */
+    size_t name_capacity;
+    struct id_map by_thread;
+    struct catalog by_prefix;
+    struct durations all;
+};
+
+static const struct column name_columns[] = {
+    {"name", "name", UNIT_TEXT}, ZONE_TIME_COLUMNS, {"file", "source", UNIT_SOURCE}, {0}};
+static const struct column thread_columns[] = {{"thread", "thread", UNIT_ID},
+                                               {"name", "name", UNIT_TEXT},
+                                               {"fiber_name", "fiber", UNIT_TEXT},
+                                               ZONE_TIME_COLUMNS,
+                                               {0}};
+
+static const struct table_layout name_layout = {
+    .kind = "zone", .title = "Zones", .columns = name_columns, .order = "-total_ns -count +name"};
+static const struct table_layout prefix_layout = {.kind = "zone_prefix",
+                                                  .title = "Zones by prefix",
+                                                  .columns = name_columns,
+                                                  .order = "-total_ns -count +name"};
+static const struct table_layout thread_layout = {.kind = "zone_thread",
+                                                  .title = "Zones by thread",
+                                                  .columns = thread_columns,
+                                                  .order = "-total_ns -count +thread",
+                                                  .idle_key = "count"};
+
+static void zones_init(void *state, struct findings *findings)
+{
+    (void)findings;
+    struct zones *zones = state;
+    zone_tracker_init(&zones->tracker);
+    zones->by_thread = ID_MAP_OF(struct thread_zones);
+    zones->by_prefix = CATALOG_OF(struct durations, "prefixes of zone names");
+    zones->by_prefix.keys.borrows = true;
+}
+
+static struct durations *totals_of_thread(struct zones *zones, uint64_t thread)
+{
+    struct thread_zones *entry = id_map_put(&zones->by_thread, thread);
+    entry->thread = thread;
+    return &entry->totals;
+}
+
+static void zones_add(void *state, const struct analysis_context *context,
+                      const struct flr_event *event)
+{
+    struct zones *zones = state;
+    struct zone zone;
+    if (event->kind == FLR_KIND_THREAD_NAME) {
+        if (flr_event_has(event, FLR_FIELD_NAME) && context->options.depth == DEPTH_SUMMARY) {
+            totals_of_thread(zones, event->thread);
+        }
+    } else if (zone_tracker_add(&zones->tracker, context, event, &zone) &&
+               selects_zone(&context->selection, &zone, event->time_ns) &&
+               selects_name(&context->selection, zone_name(&zones->tracker, &zone))) {
+        struct durations interval = durations_of_interval(zone.begin_ns, event->time_ns);
+        zones->by_name = array_reserve(zones->by_name, &zones->name_capacity, (size_t)zone.name + 1,
+                                       sizeof *zones->by_name);
+        zone_times_add(&zones->by_name[zone.name], context, &zone, event->time_ns);
+        durations_merge(totals_of_thread(zones, zone.thread), &interval);
+        durations_merge(&zones->all, &interval);
+    }
+}
+
+static uint64_t zones_unbalanced(const void *state)
+{
+    const struct zones *zones = state;
+    return zones->tracker.handles.count + zones->tracker.unmatched_ends;
+}
+
+static void add_to_prefixes(struct zones *zones, struct flr_text name,
+                            const struct durations *totals)
+{
+    for (uint32_t length = 1; length < name.length; length++) {
+        if (name.bytes[length] == '.') {
+            durations_merge(catalog_put(&zones->by_prefix, (struct flr_text){name.bytes, length}),
+                            totals);
+        }
+    }
+}
+
+static void tabulate_names(struct zones *zones, enum depth depth, struct findings *findings)
+{
+    struct table *table = findings_add_table(findings, &name_layout);
+    for (size_t number = 0; number < zones->name_capacity; number++) {
+        const struct zone_times *times = &zones->by_name[number];
+        if (times->lengths.totals.count > 0) {
+            struct flr_text name = zones->tracker.names.names[number];
+            json_object *row = table_add_row(table);
+            record_put_text(row, "name", name);
+            zone_times_put(times, &zones->tracker, depth, row);
+            add_to_prefixes(zones, name, &times->lengths.totals);
+        }
+    }
+    note_count(table, durations_backwards(&zones->all), "zone",
+               "ended before beginning, and added no time");
+    note_unmatched(table, zones->tracker.unmatched_ends, "zone end", "begin");
+
+    table = findings_add_table(findings, &prefix_layout);
+    for (uint32_t number = 0; number < catalog_count(&zones->by_prefix); number++) {
+        json_object *row = table_add_row(table);
+        record_put_text(row, "name", catalog_name(&zones->by_prefix, number));
+        zone_totals_put(catalog_at(&zones->by_prefix, number), row);
+    }
+}
+
+static void tabulate_threads(const struct zones *zones, const struct capture *capture,
+                             struct findings *findings)
+{
+    struct table *table = findings_add_table(findings, &thread_layout);
+    size_t cursor = 0;
+    for (const struct thread_zones *entry; (entry = id_map_next(&zones->by_thread, &cursor));) {
+        const struct flr_text *name = capture_thread_name(capture, entry->thread);
+        const struct flr_text *fiber_name = capture_fiber_name(capture, entry->thread);
+        json_object *row = table_add_row(table);
+        record_put_u64(row, "thread", entry->thread);
+        if (name != NULL) {
+            record_put_text(row, "name", *name);
+        }
+        zone_totals_put(&entry->totals, row);
+        if (name == NULL && fiber_name != NULL) {
+            record_put_text(row, "fiber_name", *fiber_name);
+        }
+    }
+}
+
+static void zones_tabulate(void *state, const struct analysis_context *context,
+                           struct findings *findings)
+{
+    struct zones *zones = state;
+    json_object *head = findings->head;
+    /* In a summary, what was going on at the end is the news. */
+    struct table *open = NULL;
+    if (!findings->one_topic) {
+        open = tabulate_open_zones(&zones->tracker, context, findings);
+        record_put(head, "open_zones", json_object_get(open->rows));
+    }
+    tabulate_names(zones, context->options.depth, findings);
+    tabulate_threads(zones, &context->capture, findings);
+    if (open == NULL) {
+        open = tabulate_open_zones(&zones->tracker, context, findings);
+    }
+
+    uint64_t backwards = durations_backwards(&zones->all);
+    record_put_u64(head, "zones", zones->all.count);
+    record_put_u64(head, "zone_duration_samples", zones->all.samples);
+    record_put_u64(head, "zone_timestamp_regressions", backwards);
+    put_evidence(context, head, "zone_duration_evidence", context->capture.unbalanced, backwards);
+    record_put_u64(head, "zone_prefixes", catalog_count(&zones->by_prefix));
+    record_put_u64(head, "zone_threads", zones->by_thread.count);
+    record_put_u64(head, "active_zones", table_total_rows(open));
+    record_put_u64(head, "unmatched_zone_ends", zones->tracker.unmatched_ends);
+}
+
+static void zones_release(void *state)
+{
+    struct zones *zones = state;
+    for (size_t number = 0; number < zones->name_capacity; number++) {
+        samples_release(&zones->by_name[number].lengths.lengths);
+    }
+    free(zones->by_name);
+    id_map_release(&zones->by_thread);
+    catalog_release(&zones->by_prefix);
+    zone_tracker_release(&zones->tracker);
+}
+
+const struct analysis zones_analysis = {
+    .kinds = ZONE_KINDS | KIND(THREAD_NAME),
+    .state_bytes = sizeof(struct zones),
+    .sortable = {&name_layout, &thread_layout, &open_zones_layout},
+    .init = zones_init,
+    .add = zones_add,
+    .unbalanced = zones_unbalanced,
+    .tabulate = zones_tabulate,
+    .release = zones_release,
+};

@@ -1,0 +1,67 @@
+/* analyse.c: summary, check and show, which get their results as any user of the library would. */
+#include "analyzer/commands/command.h"
+#include "analyzer/commands/notices.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Returns false, having said why. */
+static bool set_options(flr_analyzer *analyzer, const struct arguments *arguments)
+{
+    const char *no_color = getenv("NO_COLOR");
+    bool color = is_capable_terminal(STDOUT_FILENO) && (no_color == NULL || no_color[0] == '\0');
+    int result = flr_analyzer_set(analyzer, "color", color ? "yes" : "no");
+    for (size_t i = 0; i < arguments->option_count && result == 0; i++) {
+        result =
+            flr_analyzer_set(analyzer, arguments->options[i].name, arguments->options[i].value);
+        if (result == -ENOTSUP) {
+            refuse_option(arguments, arguments->options[i].name);
+            return false;
+        }
+    }
+    if (result != 0) {
+        complain("%s%s", result == -EINVAL ? "--" : "", flr_analyzer_error(analyzer));
+    }
+    return result == 0;
+}
+
+static enum exit_status analyse(flr_analyzer *analyzer, const char *input)
+{
+    /* Rows that are already coming out show progress enough. */
+    struct notices notices = notices_begin(input, !flr_analyzer_stream_to(analyzer, stdout));
+    flr_analyzer_on_damage(analyzer, notices_damage, &notices);
+    flr_analyzer_on_progress(analyzer, notices_progress, &notices);
+    int result = strcmp(input, "-") == 0 ? flr_analyzer_feed_descriptor(analyzer, STDIN_FILENO)
+                                         : flr_analyzer_feed_file(analyzer, input);
+    bool refused = result != 0 && !ferror(stdout);
+    notices_end(&notices, refused ? flr_analyzer_error(analyzer) : NULL);
+    if (refused) {
+        return EXIT_TROUBLE;
+    }
+    if (result != 0 || flr_analyzer_write(analyzer, stdout) != 0) {
+        complain("standard output: %s", flr_analyzer_error(analyzer));
+        return EXIT_TROUBLE;
+    }
+    bool passed = true;
+    flr_row_bool(flr_analyzer_head(analyzer), "passed", &passed);
+    return passed ? EXIT_DONE : EXIT_CHECK_FAILED;
+}
+
+enum exit_status command_analyse(const struct arguments *arguments)
+{
+    flr_analyzer *analyzer =
+        flr_analyzer_open(arguments->topic != NULL ? arguments->topic : arguments->command);
+    if (analyzer == NULL) {
+        if (errno == EINVAL) {
+            complain("unknown topic '%s'; see flightrec --help", arguments->topic);
+        } else {
+            complain("%s", strerror(errno));
+        }
+        return EXIT_TROUBLE;
+    }
+    enum exit_status status =
+        set_options(analyzer, arguments) ? analyse(analyzer, arguments->input) : EXIT_TROUBLE;
+    flr_analyzer_close(analyzer);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* notices.h: what the command says on standard error while it reads a capture. */
+#ifndef FLR_ANALYZER_COMMANDS_NOTICES_H
+#define FLR_ANALYZER_COMMANDS_NOTICES_H
+
+#include "analyzer/include/flightrec_analyzer.h"
+
+struct notices {
+    const char *name; /* of the input */
+    uint64_t problems;
+    bool shows_progress;
+    bool progress_on_screen;
+    double next_progress_s;
+};
+
+/* Progress is shown only on a terminal, and only once the read has proved long. */
+struct notices notices_begin(const char *input, bool shows_progress);
+
+flr_damage_callback notices_damage;
+flr_progress_callback notices_progress;
+
+void notices_end(struct notices *notices, const char *refusal_or_null);
+
+/* Whether the descriptor is a terminal that takes escape sequences. */
+bool is_capable_terminal(int descriptor);
+
+#endif

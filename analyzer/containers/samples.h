@@ -1,0 +1,21 @@
+/* samples.h: every value of a series, for exact percentiles. All zero is empty.
+ * A value takes 4 bytes, or 8 if it needs them, and is never moved or sorted, so finding a
+ * percentile takes no more memory than holding the values. */
+#ifndef FLR_ANALYZER_CONTAINERS_SAMPLES_H
+#define FLR_ANALYZER_CONTAINERS_SAMPLES_H
+
+#include <stdint.h>
+
+struct samples {
+    struct sample_block *narrow; /* values below 2^32 */
+    struct sample_block *wide;
+};
+
+void samples_add(struct samples *samples, uint64_t value);
+
+/* The value at index `rank`, were they ascending. There are more than `rank` values. */
+uint64_t samples_at_rank(const struct samples *samples, uint64_t rank);
+
+void samples_release(struct samples *samples);
+
+#endif

@@ -1,0 +1,65 @@
+/* analysis.h: an analysis is a fold over events that yields tables.
+ * To add one, define a `struct analysis` in a file of its own and name it in topics.c. */
+#ifndef FLR_ANALYZER_FOLD_ANALYSIS_H
+#define FLR_ANALYZER_FOLD_ANALYSIS_H
+
+#include "analyzer/fold/grade.h"
+#include "analyzer/fold/selection.h"
+#include "analyzer/tables/findings.h"
+
+#define EVERY_KIND UINT64_MAX
+#define KIND(name) FLR_BIT(FLR_KIND_##name)
+#define LOCK_KINDS                                                                      \
+    (KIND(LOCK_ANNOUNCE) | KIND(LOCK_TERMINATE) | KIND(LOCK_WAIT) | KIND(LOCK_OBTAIN) | \
+     KIND(LOCK_RELEASE) | KIND(LOCK_SHARED_WAIT) | KIND(LOCK_SHARED_OBTAIN) |           \
+     KIND(LOCK_SHARED_RELEASE) | KIND(LOCK_MARK) | KIND(LOCK_NAME))
+#define MOST_TABLES 4
+
+enum depth {
+    DEPTH_VERDICT, /* only the grade and what explains it */
+    DEPTH_SUMMARY, /* rows have the format's keys */
+    DEPTH_FULL     /* and then ours */
+};
+
+struct analysis_options {
+    enum depth depth;
+    struct ranking ranking;
+    uint64_t budget_ns; /* for a frame; or 0 */
+    enum grade required;
+};
+
+struct analysis_context {
+    struct analysis_options options;
+    struct selection selection;
+    struct capture capture;
+};
+
+/* Every member is optional. The state starts as `state_bytes` of zeros. */
+struct analysis {
+    uint64_t kinds; /* the events that `add` is given */
+    size_t state_bytes;
+    const struct table_layout *sortable[MOST_TABLES];
+    bool lists_rows; /* `init` adds a table, to which `add` adds rows that are final */
+    void (*init)(void *state, struct findings *findings);
+    void (*add)(void *state, const struct analysis_context *context, const struct flr_event *event);
+    uint64_t (*unbalanced)(const void *state); /* its share of `unbalanced_event_count` */
+    void (*tabulate)(void *state, const struct analysis_context *context,
+                     struct findings *findings);
+    void (*release)(void *state);
+};
+
+static inline struct flr_text event_text_or(const struct flr_event *event, enum flr_field field,
+                                            const char *fallback)
+{
+    return flr_event_has(event, field) ? flr_event_text(event, field) : text_of(fallback);
+}
+
+/* The number of the field's text in `table`, or NO_NAME if the event lacks it. */
+static inline uint32_t event_intern(const struct flr_event *event, enum flr_field field,
+                                    struct name_table *table)
+{
+    return flr_event_has(event, field) ? name_table_intern(table, flr_event_text(event, field))
+                                       : NO_NAME;
+}
+
+#endif

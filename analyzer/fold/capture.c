@@ -1,0 +1,194 @@
+#include "analyzer/fold/capture.h"
+
+#include "analyzer/support/numbers.h"
+#include "analyzer/support/strict_json.h"
+
+#include <stdlib.h>
+
+void capture_init(struct capture *capture)
+{
+    *capture = (struct capture){.thread_names = ID_MAP_OF(uint32_t),
+                                .fiber_names = ID_MAP_OF(uint32_t),
+                                .names.noun = "thread and fiber names",
+                                .hole_row_by_thread = ID_MAP_OF(uint64_t)};
+}
+
+/* Returns how many events are missing just before this one. */
+static uint64_t follow_sequence(struct sequence *sequence, uint64_t seq)
+{
+    if (seq == 0) {
+        return 0;
+    }
+    if (sequence->sequenced++ == 0) {
+        sequence->first = seq;
+    }
+    if (seq <= sequence->last && sequence->regressions++ == 0) {
+        sequence->first_regression = seq;
+    }
+    uint64_t jump = saturating_subtract(seq - 1, sequence->last);
+    sequence->gaps += jump > 0;
+    sequence->missing = saturating_add(sequence->missing, jump);
+    sequence->last = seq;
+    return jump;
+}
+
+static void place_losses(struct capture *capture, const struct flr_event *event, uint64_t jump)
+{
+    struct losses *losses = &capture->losses;
+    const struct flr_gap *gap = &event->gap;
+    if (gap->count > 0) {
+        losses->marked[gap->cause] = saturating_add(losses->marked[gap->cause], gap->count);
+        *(uint64_t *)id_map_put(&capture->hole_row_by_thread, gap->thread) = capture->events;
+        if (gap->count > jump) {
+            losses->overstated_seq = event->seq;
+        }
+    }
+    uint64_t unmarked = saturating_subtract(jump, gap->count);
+    if (!losses->window_began && capture->events > 1 && !event->carried) {
+        losses->window_began = true;
+        losses->before_window = unmarked;
+        unmarked = 0;
+    }
+    if (unmarked > 0 && losses->unmarked == 0) {
+        losses->first_unmarked_seq = event->seq;
+    }
+    if (unmarked > 0) {
+        capture->hole_row_of_unknown_thread = capture->events;
+    }
+    losses->unmarked = saturating_add(losses->unmarked, unmarked);
+    losses->unmarked_at_this_row = unmarked;
+}
+
+static void inherit_damage(struct capture *capture, struct flr_text damage)
+{
+    if (damage.length > 0 && capture->inherited_damage == NULL) {
+        capture->inherited_damage = format_string("%.*s", (int)damage.length, damage.bytes);
+    }
+}
+
+static void add_start(struct capture *capture, const struct flr_event *event)
+{
+    if (capture->sequence.starts++ == 0) {
+        capture->sequence.start_seq = event->seq;
+        capture->opens_with_start = capture->events == 1;
+    }
+    if (capture->origin == NULL && event->extra.length > 0) {
+        capture->origin = parse_extra(event->extra);
+    }
+}
+
+static void follow_time(struct capture *capture, const struct flr_event *event)
+{
+    if (capture->first_ns == 0) {
+        capture->first_ns = event->time_ns;
+    }
+    if (capture->begin_ns == 0 || event->kind == FLR_KIND_START) {
+        capture->begin_ns = event->time_ns;
+    }
+    capture->last_ns = event->time_ns;
+    capture->latest_ns = larger_of(capture->latest_ns, event->time_ns);
+    if (event->kind != FLR_KIND_APP_INFO || event->extra.length == 0) {
+        capture->latest_activity_ns = larger_of(capture->latest_activity_ns, event->time_ns);
+    }
+}
+
+static void take_name(struct capture *capture, struct id_map *names, uint64_t id,
+                      const struct flr_event *event)
+{
+    if (flr_event_has(event, FLR_FIELD_NAME)) {
+        uint32_t name = name_table_intern(&capture->names, flr_event_text(event, FLR_FIELD_NAME));
+        *(uint32_t *)id_map_put(names, id) = name;
+    }
+}
+
+static void add_event(struct capture *capture, const struct flr_event *event)
+{
+    capture->events++;
+    place_losses(capture, event, follow_sequence(&capture->sequence, event->seq));
+    if (event->time_ns != 0) {
+        follow_time(capture, event);
+    }
+    if (event->kind == FLR_KIND_START) {
+        add_start(capture, event);
+    } else if (event->kind == FLR_KIND_STOP) {
+        capture->sequence.stops++;
+        capture->sequence.stop_seq = event->seq;
+    } else if (event->kind == FLR_KIND_THREAD_NAME) {
+        take_name(capture, &capture->thread_names, event->thread, event);
+    } else if (event->kind == FLR_KIND_FIBER_NAME || event->kind == FLR_KIND_FIBER_ENTER) {
+        if (flr_event_has(event, FLR_FIELD_ID)) {
+            take_name(capture, &capture->fiber_names, flr_event_u64(event, FLR_FIELD_ID), event);
+        }
+    } else if (event->kind == FLR_KIND_APP_INFO && event->extra.length > 0) {
+        json_object *members = parse_extra(event->extra);
+        inherit_damage(capture, value_as_text(record_get(members, "damage", json_type_string)));
+        json_object_put(members);
+    }
+}
+
+void capture_add(struct capture *capture, const struct flr_item *item)
+{
+    if (item->type == FLR_ITEM_DAMAGE) {
+        if (capture->unreadable++ == 0) {
+            capture->first_unreadable = format_string("%s", item->problem);
+        }
+        return;
+    }
+    capture->rows_follow_report |= capture->reports > 0;
+    if (item->type == FLR_ITEM_EVENT) {
+        add_event(capture, item->event);
+    } else if (item->type == FLR_ITEM_REPORT) {
+        capture->reports++;
+        inherit_damage(capture, item->report->damage);
+        capture->report = *item->report;
+        capture->report.damage = capture->report.extra = text_of("");
+    }
+}
+
+void capture_release(struct capture *capture)
+{
+    json_object_put(capture->origin);
+    free(capture->first_unreadable);
+    free(capture->inherited_damage);
+    id_map_release(&capture->thread_names);
+    id_map_release(&capture->fiber_names);
+    id_map_release(&capture->hole_row_by_thread);
+    name_table_release(&capture->names);
+}
+
+const struct flr_text *capture_thread_name(const struct capture *capture, uint64_t thread)
+{
+    const uint32_t *name = id_map_find(&capture->thread_names, thread);
+    return name != NULL ? &capture->names.names[*name] : NULL;
+}
+
+const struct flr_text *capture_fiber_name(const struct capture *capture, uint64_t fiber)
+{
+    const uint32_t *name = id_map_find(&capture->fiber_names, fiber);
+    return name != NULL ? &capture->names.names[*name] : NULL;
+}
+
+void capture_put_thread(const struct capture *capture, json_object *record, uint64_t thread)
+{
+    record_put_u64(record, "thread", thread);
+    const struct flr_text *name = capture_thread_name(capture, thread);
+    name = name != NULL ? name : capture_fiber_name(capture, thread);
+    if (name != NULL) {
+        record_put_text(record, "thread_name", *name);
+    }
+}
+
+bool capture_has_hole_after(const struct capture *capture, uint64_t thread, uint64_t row)
+{
+    const uint64_t *hole_row = id_map_find(&capture->hole_row_by_thread, thread);
+    return (hole_row != NULL && *hole_row > row) || capture->hole_row_of_unknown_thread > row;
+}
+
+uint64_t capture_marked_losses(const struct capture *capture)
+{
+    uint64_t total = 0;
+    for (size_t cause = 0; cause < FLR_LOSS_COUNT; cause++) {
+        total = saturating_add(total, capture->losses.marked[cause]);
+    }
+    return total;
+}

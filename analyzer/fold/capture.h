@@ -1,0 +1,88 @@
+/* capture.h: the facts about a capture that several analyses need, gathered once.
+ * While an analysis is given a row, they already include that row. */
+#ifndef FLR_ANALYZER_FOLD_CAPTURE_H
+#define FLR_ANALYZER_FOLD_CAPTURE_H
+
+#include "analyzer/containers/id_map.h"
+#include "analyzer/containers/name_table.h"
+#include "analyzer/support/record.h"
+#include "recorder/format/decoder.h"
+
+/* What `seq` shows. "Previous" is the last non-zero one read, not the highest. */
+struct sequence {
+    uint64_t sequenced;
+    uint64_t first;
+    uint64_t last;
+    uint64_t gaps;
+    uint64_t missing;
+    uint64_t regressions;
+    uint64_t first_regression; /* its seq */
+    uint64_t starts;
+    uint64_t stops;
+    uint64_t start_seq; /* of the first start */
+    uint64_t stop_seq;  /* of the last stop */
+};
+
+/* Where the missing events of `struct sequence` were. */
+struct losses {
+    uint64_t before_window;          /* right after the first row and the carried ones */
+    uint64_t marked[FLR_LOSS_COUNT]; /* in holes that a `flightrec.gap` describes */
+    uint64_t unmarked;               /* in any other hole */
+    uint64_t first_unmarked_seq;     /* of the row after the first such hole */
+    uint64_t overstated_seq;         /* of a row whose gap exceeds its jump in seq, or 0 */
+    uint64_t unmarked_at_this_row;
+    bool window_began;
+};
+
+struct capture {
+    uint64_t events;
+    struct sequence sequence;
+    struct losses losses;
+
+    /* Times of 0 are skipped, so 0 means unknown. */
+    uint64_t first_ns; /* people are shown times, and give them, as counted from this */
+    uint64_t begin_ns; /* of the last start, else the first time read */
+    uint64_t last_ns;
+    uint64_t latest_ns;
+    uint64_t latest_activity_ns; /* not counting the rows that the recorder adds to a dump */
+
+    bool opens_with_start;
+    json_object *origin; /* the `flightrec` object of the first start that has one, or NULL */
+
+    uint64_t reports;
+    struct flr_report report; /* the last, without its texts */
+    bool rows_follow_report;
+
+    uint64_t unreadable;
+    char *first_unreadable;
+    char *inherited_damage; /* what a writer said was wrong with its source, or NULL */
+
+    struct id_map thread_names; /* to a number in `names` */
+    struct id_map fiber_names;
+    struct name_table names;
+
+    /* The number of the row after the latest hole. */
+    struct id_map hole_row_by_thread;
+    uint64_t hole_row_of_unknown_thread;
+
+    uint64_t unbalanced; /* the sum over all analyses; set once the rows end */
+};
+
+void capture_init(struct capture *capture);
+void capture_add(struct capture *capture, const struct flr_item *item);
+void capture_release(struct capture *capture);
+
+/* The last name that a thread was given, or NULL. */
+const struct flr_text *capture_thread_name(const struct capture *capture, uint64_t thread);
+
+const struct flr_text *capture_fiber_name(const struct capture *capture, uint64_t fiber);
+
+/* Adds `thread` to a record, and `thread_name` if that thread or fiber has one. */
+void capture_put_thread(const struct capture *capture, json_object *record, uint64_t thread);
+
+/* Whether `thread` lost events after the row that `events` counted as `row`. */
+bool capture_has_hole_after(const struct capture *capture, uint64_t thread, uint64_t row);
+
+uint64_t capture_marked_losses(const struct capture *capture);
+
+#endif

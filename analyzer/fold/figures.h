@@ -1,0 +1,105 @@
+/* figures.h: the statistics and remarks that analyses share. All zero is empty. */
+#ifndef FLR_ANALYZER_FOLD_FIGURES_H
+#define FLR_ANALYZER_FOLD_FIGURES_H
+
+#include "analyzer/containers/samples.h"
+#include "analyzer/fold/analysis.h"
+
+/* Totals over a set of intervals. */
+struct durations {
+    uint64_t count;
+    uint64_t samples; /* the intervals that did not end before they began; the rest is of these */
+    uint64_t total_ns;
+    uint64_t min_ns;
+    uint64_t max_ns;
+};
+
+static inline struct durations durations_of_interval(uint64_t begin_ns, uint64_t end_ns)
+{
+    uint64_t length = saturating_subtract(end_ns, begin_ns);
+    return (struct durations){1, end_ns >= begin_ns, length, length, length};
+}
+
+static inline void durations_merge(struct durations *into, const struct durations *from)
+{
+    if (from->samples > 0 && (into->samples == 0 || from->min_ns < into->min_ns)) {
+        into->min_ns = from->min_ns;
+    }
+    into->max_ns = larger_of(into->max_ns, from->max_ns);
+    into->total_ns = saturating_add(into->total_ns, from->total_ns);
+    into->samples += from->samples;
+    into->count += from->count;
+}
+
+static inline uint64_t durations_mean(const struct durations *durations)
+{
+    return durations->samples > 0 ? durations->total_ns / durations->samples : 0;
+}
+
+static inline uint64_t durations_backwards(const struct durations *durations)
+{
+    return durations->count - durations->samples;
+}
+
+/* The same with every length kept, for exact percentiles. */
+struct distribution {
+    struct durations totals;
+    struct samples lengths;
+};
+
+static inline void distribution_add(struct distribution *distribution,
+                                    const struct analysis_context *context, uint64_t begin_ns,
+                                    uint64_t end_ns)
+{
+    struct durations interval = durations_of_interval(begin_ns, end_ns);
+    if (interval.samples > 0 && context->options.depth != DEPTH_VERDICT) {
+        samples_add(&distribution->lengths, interval.total_ns);
+    }
+    durations_merge(&distribution->totals, &interval);
+}
+
+/* The index of a percentile among `count` values, for everything but zones. `count` is not 0. */
+uint64_t nearest_rank(uint64_t count, uint64_t percent);
+
+/* Adds PREFIXmean_ns, and likewise min, p50, p90, p99 and max. */
+void distribution_put(const struct distribution *distribution, json_object *row,
+                      const char *prefix);
+
+/* A series of measured values. */
+struct readings {
+    uint64_t count;
+    double min;
+    double max;
+    double sum;
+    double last;
+};
+
+void readings_add(struct readings *readings, double value);
+double readings_mean(const struct readings *readings);
+
+/* Where something is in the program, as numbers in a table of names. */
+struct source {
+    uint32_t file; /* or NO_NAME */
+    uint32_t line;
+};
+
+struct source source_of(const struct flr_event *event, struct name_table *names);
+void source_put(struct source source, const struct name_table *names, json_object *row);
+
+/* Adds the key unless `number` is NO_NAME. */
+void put_name(json_object *row, const char *key, const struct name_table *names, uint32_t number);
+
+/* Adds `label`: the noun and the id, then the name if there is one that is not empty. */
+void put_label(json_object *row, const char *noun, uint64_t id, const struct flr_text *name);
+
+/* Adds an evidence key to the summary. `unbalanced` is 0 for a key that goes by the base status. */
+void put_evidence(const struct analysis_context *context, json_object *head, const char *key,
+                  uint64_t unbalanced, uint64_t anomalies);
+
+/* Unless `count` is 0, notes "COUNT NOUNs REST." */
+void note_count(struct table *table, uint64_t count, const char *noun, const char *rest);
+
+/* Likewise for rows whose opening row, called `opener`, is not in the capture. */
+void note_unmatched(struct table *table, uint64_t count, const char *noun, const char *opener);
+
+#endif

@@ -1,0 +1,136 @@
+#include "analyzer/fold/fold.h"
+
+#include "analyzer/support/memory.h"
+#include "analyzer/tables/ranking.h"
+
+#include <stdlib.h>
+
+_Static_assert(MOST_ANALYSES <= 32, "a set of analyses is a 32-bit mask");
+
+uint64_t moment_time(struct moment moment, uint64_t origin_ns)
+{
+    return moment.after_start ? saturating_add(origin_ns, moment.ns) : moment.ns;
+}
+
+/* Until a row has a time, the start is taken as 0. */
+static void place_slice(struct fold *fold)
+{
+    uint64_t origin_ns = fold->findings.origin_ns = fold->context.capture.first_ns;
+    fold->context.selection.since_ns = moment_time(fold->since, origin_ns);
+    fold->context.selection.until_ns = moment_time(fold->until, origin_ns);
+}
+
+void fold_begin(struct fold *fold)
+{
+    fold->context.options.depth = fold->topic->depth;
+    capture_init(&fold->context.capture);
+    fold->findings.one_topic = fold->topic->depth == DEPTH_FULL;
+    fold->findings.ranking = &fold->context.options.ranking;
+    place_slice(fold);
+    fold->findings.head = record_new();
+    record_put_string(fold->findings.head, "kind", "summary");
+    for (size_t i = 0; i < MOST_ANALYSES && fold->topic->analyses[i] != NULL; i++) {
+        const struct analysis *analysis = fold->topic->analyses[i];
+        fold->states[i] = allocate_zeroed(1, analysis->state_bytes);
+        fold->count++;
+        if (analysis->init != NULL) {
+            analysis->init(fold->states[i], &fold->findings);
+        }
+        for (size_t kind = 0; kind < FLR_KIND_COUNT; kind++) {
+            fold->takers[kind] |= (uint32_t)(analysis->kinds >> kind & 1) << i;
+        }
+    }
+}
+
+void fold_add(struct fold *fold, const struct flr_item *item)
+{
+    capture_add(&fold->context.capture, item);
+    if (item->type == FLR_ITEM_EVENT) {
+        if (fold->findings.origin_ns == 0) {
+            place_slice(fold);
+        }
+        for (uint32_t takers = fold->takers[item->event->kind]; takers != 0; takers &= takers - 1) {
+            int i = __builtin_ctz(takers);
+            fold->topic->analyses[i]->add(fold->states[i], &fold->context, item->event);
+        }
+    }
+}
+
+static void order_head(struct findings *findings, const char *keys)
+{
+    json_object *ordered = record_new();
+    for (struct flr_text key; take_listed_word(&keys, &key);) {
+        struct flr_text terminated = text_copy(key);
+        record_put(ordered, terminated.bytes, NULL);
+        text_free(terminated);
+    }
+    record_merge(ordered, findings->head);
+    json_object_put(findings->head);
+    findings->head = ordered;
+}
+
+/* The grade and the slice are known last, but lead a listing that is still all here. */
+static void move_listing_last(struct findings *findings)
+{
+    struct table *first = findings->tables;
+    if (first != NULL && first->every_key != NULL) {
+        findings->tables = first->next;
+        first->next = NULL;
+        findings_attach(findings, first);
+    }
+}
+
+static void remark_if_empty(struct fold *fold)
+{
+    for (const struct table *table = fold->findings.tables; table != NULL; table = table->next) {
+        if (table_total_rows(table) > 0) {
+            return;
+        }
+    }
+    const struct selection *selection = &fold->context.selection;
+    bool filtered = selection->name_pattern != NULL || !selects_every_row(selection);
+    list_add_string(findings_add_notes(&fold->findings)->notes, "Nothing to show for %s%s.",
+                    fold->topic->name, filtered ? " with these filters" : "");
+}
+
+void fold_finish(struct fold *fold, bool listed_some)
+{
+    struct capture *capture = &fold->context.capture;
+    const struct analysis *const *analyses = fold->topic->analyses;
+    for (size_t i = 0; i < fold->count && fold->topic->depth != DEPTH_FULL; i++) {
+        if (analyses[i]->unbalanced != NULL) {
+            capture->unbalanced =
+                saturating_add(capture->unbalanced, analyses[i]->unbalanced(fold->states[i]));
+        }
+    }
+    for (size_t i = 0; i < fold->count; i++) {
+        /* A verdict wants nothing but that count from the analyses that have one. */
+        bool only_counts = fold->topic->depth == DEPTH_VERDICT && analyses[i]->unbalanced != NULL;
+        if (analyses[i]->tabulate != NULL && !only_counts) {
+            analyses[i]->tabulate(fold->states[i], &fold->context, &fold->findings);
+        }
+    }
+    for (struct table *table = fold->findings.tables; table != NULL; table = table->next) {
+        table_rank(table);
+    }
+    if (!listed_some) {
+        move_listing_last(&fold->findings);
+        remark_if_empty(fold);
+    }
+    if (fold->topic->key_order != NULL) {
+        order_head(&fold->findings, fold->topic->key_order);
+    }
+}
+
+void fold_release(struct fold *fold)
+{
+    for (size_t i = 0; i < fold->count; i++) {
+        if (fold->topic->analyses[i]->release != NULL) {
+            fold->topic->analyses[i]->release(fold->states[i]);
+        }
+        free(fold->states[i]);
+    }
+    findings_release(&fold->findings);
+    capture_release(&fold->context.capture);
+    id_map_release(&fold->context.selection.threads);
+}

@@ -1,0 +1,34 @@
+/* fold.h: runs the analyses of one topic over the rows of one capture. */
+#ifndef FLR_ANALYZER_FOLD_FOLD_H
+#define FLR_ANALYZER_FOLD_FOLD_H
+
+#include "analyzer/fold/topics.h"
+
+struct moment {
+    uint64_t ns;
+    bool after_start; /* else it is a `time_ns` */
+};
+
+uint64_t moment_time(struct moment moment, uint64_t origin_ns);
+
+/* Set the first three members, and the context's options, name pattern and threads; then begin. */
+struct fold {
+    const struct topic *topic;
+    struct moment since;
+    struct moment until;
+    struct analysis_context context;
+    struct findings findings;
+    size_t count; /* of the analyses that have a state */
+    void *states[MOST_ANALYSES];
+    uint32_t takers[FLR_KIND_COUNT]; /* for each kind, a bit for each analysis that is given it */
+};
+
+void fold_begin(struct fold *fold);
+void fold_add(struct fold *fold, const struct flr_item *item); /* an event, a report or damage */
+
+/* Completes the findings. `listed_some`: rows of a listing were written and removed already. */
+void fold_finish(struct fold *fold, bool listed_some);
+
+void fold_release(struct fold *fold); /* at any stage */
+
+#endif

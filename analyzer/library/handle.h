@@ -1,0 +1,34 @@
+/* handle.h: what is behind an flr_analyzer. */
+#ifndef FLR_ANALYZER_LIBRARY_HANDLE_H
+#define FLR_ANALYZER_LIBRARY_HANDLE_H
+
+#include "analyzer/fold/fold.h"
+#include "analyzer/include/flightrec_analyzer.h"
+#include "analyzer/readers/reading.h"
+#include "analyzer/render/render.h"
+#include "analyzer/support/failure.h"
+
+enum stage {
+    STAGE_OPEN,
+    STAGE_FEEDING, /* and for good, if that fails */
+    STAGE_FED
+};
+
+struct flr_analyzer {
+    enum stage stage;
+    struct failure failure;
+    struct fold fold;
+
+    char *name_pattern;
+    char *thread; /* an id, or a pattern for names; or NULL */
+    bool has_since;
+    bool has_last;
+    uint64_t last_ns;
+
+    renderer *render;
+    struct page page; /* it has a stream before the end only if a listing goes out as it comes */
+
+    struct reading reading;
+};
+
+#endif

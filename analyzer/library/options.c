@@ -1,0 +1,183 @@
+/* options.c: the options of an analyzer, which are also those of the command. */
+#include "analyzer/library/handle.h"
+#include "analyzer/support/memory.h"
+#include "analyzer/tables/ranking.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct setting {
+    flr_analyzer *analyzer;
+    const char *option;
+    const char *value;
+};
+
+static void expect(const struct setting *setting, bool valid, const char *expected)
+{
+    if (!valid) {
+        give_up(EINVAL, "%s takes %s, not '%s'", setting->option, expected, setting->value);
+    }
+}
+
+static void keep_copy(char **place, const char *value)
+{
+    char *copy = format_string("%s", value);
+    free(*place);
+    *place = copy;
+}
+
+static void set_format(const struct setting *setting)
+{
+    const char *formats = setting->analyzer->fold.topic->formats;
+    const char *name = setting->value;
+    expect(setting, is_listed_word(text_of(name), formats),
+           is_listed_word(text_of("kv"), formats) ? "text, jsonl, kv or csv"
+                                                  : "text, jsonl or csv");
+    setting->analyzer->render = !strcmp(name, "jsonl") ? render_jsonl
+                                : !strcmp(name, "csv") ? render_csv
+                                : !strcmp(name, "kv")  ? render_kv
+                                                       : render_text;
+}
+
+static void set_color(const struct setting *setting)
+{
+    expect(setting, is_listed_word(text_of(setting->value), "yes no"), "yes or no");
+    setting->analyzer->page.color = strcmp(setting->value, "yes") == 0;
+}
+
+static void set_top(const struct setting *setting)
+{
+    uint64_t top = UINT64_MAX;
+    expect(setting, !strcmp(setting->value, "all") || parse_u64(setting->value, &top),
+           "a number of rows or all");
+    setting->analyzer->fold.context.options.ranking.has_top = true;
+    setting->analyzer->fold.context.options.ranking.top = top;
+}
+
+static void set_require(const struct setting *setting)
+{
+    enum grade grade = 0;
+    while (grade < GRADE_COUNT && strcmp(setting->value, grade_names[grade]) != 0) {
+        grade++;
+    }
+    expect(setting, grade < GRADE_COUNT, "complete, window, lossy, damaged or unverified");
+    setting->analyzer->fold.context.options.required = grade;
+}
+
+static void set_name(const struct setting *setting)
+{
+    keep_copy(&setting->analyzer->name_pattern, setting->value);
+    setting->analyzer->fold.context.selection.name_pattern = setting->analyzer->name_pattern;
+}
+
+static void set_thread(const struct setting *setting)
+{
+    expect(setting, setting->value[0] != '\0', "an id or a name");
+    keep_copy(&setting->analyzer->thread, setting->value);
+}
+
+static void set_moment(const struct setting *setting)
+{
+    flr_analyzer *analyzer = setting->analyzer;
+    struct moment moment = {0};
+    moment.after_start = parse_duration(setting->value, &moment.ns);
+    expect(setting, moment.after_start || parse_u64(setting->value, &moment.ns),
+           "a time after the start, such as 2.5s, or a time_ns");
+    bool is_since = strcmp(setting->option, "since") == 0;
+    struct moment since = is_since ? moment : analyzer->fold.since;
+    struct moment until = is_since ? analyzer->fold.until : moment;
+    if (is_since && analyzer->has_last) {
+        give_up(EINVAL, "since cannot be given with last");
+    }
+    expect(setting, since.after_start != until.after_start || since.ns <= until.ns,
+           is_since ? "a time before until" : "a time after since");
+    analyzer->has_since |= is_since;
+    analyzer->fold.since = since;
+    analyzer->fold.until = until;
+}
+
+static uint64_t positive_duration(const struct setting *setting, const char *expected)
+{
+    uint64_t duration_ns = 0;
+    expect(setting, parse_duration(setting->value, &duration_ns) && duration_ns > 0, expected);
+    return duration_ns;
+}
+
+static void set_last(const struct setting *setting)
+{
+    if (setting->analyzer->has_since) {
+        give_up(EINVAL, "last cannot be given with since");
+    }
+    setting->analyzer->last_ns = positive_duration(setting, "a duration, such as 500ms");
+    setting->analyzer->has_last = true;
+}
+
+static void set_budget(const struct setting *setting)
+{
+    setting->analyzer->fold.context.options.budget_ns =
+        positive_duration(setting, "a duration, such as 16.7ms");
+}
+
+static void list_columns(const struct table_layout *layout, char *list, size_t size)
+{
+    size_t used = 0;
+    for (const struct column *column = layout->columns; column->key != NULL; column++) {
+        if (column->heading != NULL && column->unit != UNIT_THE_REST && used < size) {
+            used += (size_t)snprintf(list + used, size - used, "%s%s",
+                                     used > 0 ? ", " : "a column (", column->heading);
+        }
+    }
+    if (used < size) {
+        snprintf(list + used, size - used, ")");
+    }
+}
+
+static void set_sort(const struct setting *setting)
+{
+    const struct analysis *const *analyses = setting->analyzer->fold.topic->analyses;
+    char columns[512] = "";
+    bool known = false;
+    for (size_t i = 0; i < MOST_ANALYSES && analyses[i] != NULL; i++) {
+        const struct table_layout *const *layouts = analyses[i]->sortable;
+        for (size_t at = 0; at < MOST_TABLES && layouts[at] != NULL; at++) {
+            known |= column_chosen(layouts[at], setting->value) != NULL;
+            if (columns[0] == '\0') {
+                list_columns(layouts[at], columns, sizeof columns);
+            }
+        }
+    }
+    expect(setting, known, columns);
+    keep_copy(&setting->analyzer->fold.context.options.ranking.sort, setting->value);
+}
+
+static void apply(void *state)
+{
+    static const struct {
+        const char *option;
+        void (*set)(const struct setting *setting);
+    } setters[] = {
+        {"format", set_format}, {"color", set_color},     {"top", set_top},
+        {"name", set_name},     {"thread", set_thread},   {"since", set_moment},
+        {"until", set_moment},  {"last", set_last},       {"sort", set_sort},
+        {"budget", set_budget}, {"require", set_require},
+    };
+    const struct setting *setting = state;
+    const struct topic *topic = setting->analyzer->fold.topic;
+    if (setting->analyzer->stage != STAGE_OPEN || setting->analyzer->page.out != NULL) {
+        give_up(EBUSY, "options come before the capture, and before flr_analyzer_stream_to");
+    }
+    if (!is_listed_word(text_of(setting->option), topic->options)) {
+        give_up(ENOTSUP, "%s does not take %s", topic->name, setting->option);
+    }
+    for (size_t i = 0; i < COUNT_OF(setters); i++) {
+        if (strcmp(setting->option, setters[i].option) == 0) {
+            setters[i].set(setting);
+        }
+    }
+}
+
+int flr_analyzer_set(flr_analyzer *analyzer, const char *option, const char *value)
+{
+    return attempt(apply, &(struct setting){analyzer, option, value}, &analyzer->failure);
+}
