@@ -58,7 +58,8 @@ static void release_caller(struct caller caller)
 static void *run_drainer(void *argument)
 {
     flr_altstack_provide();
-    return flr_drainer_run(argument);
+    flr_drainer_run(argument);
+    return NULL;
 }
 
 static void end_drainer_thread(void)

@@ -80,7 +80,8 @@ static void account(struct flr_pool *pool, uint32_t grade, int sign)
 static struct flr_ring find_free(struct flr_pool *pool, uint32_t grade)
 {
     uint32_t units = flr_ring_units(grade);
-    uint32_t places = FLR_PEEK(&pool->used_units) + units <= pool->units ? pool->units / units : 0;
+    bool may_fit = units != 0 && FLR_PEEK(&pool->used_units) + units <= pool->units;
+    uint32_t places = may_fit ? pool->units / units : 0;
     for (uint32_t place = 0; place < places; place++) {
         uint32_t unit = (grade == 1 ? places - 1 - place : place) * units;
         if (set_bits(pool, unit, units)) {

@@ -1,5 +1,9 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+set(sanitized 0)
+if(FLR_SANITIZE)
+  set(sanitized 1)
+endif()
 add_custom_target(concurrent_tests)
 
 # flr_add_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
@@ -10,7 +14,7 @@ function(flr_add_test name)
   target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA ${TEST_LIBRARIES})
   target_compile_definitions(${name} PRIVATE FLR_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
                                              FLR_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                             SANITIZED=$<BOOL:${FLR_SANITIZE}>)
+                                             SANITIZED=${sanitized})
   if(concurrent IN_LIST TEST_LABELS)
     add_dependencies(concurrent_tests ${name})
   endif()

@@ -343,14 +343,12 @@ static void run_pass(struct flr_drainer *drainer)
     drainer->settled_ns = pass_ns;
 }
 
-void *flr_drainer_run(void *argument)
+void flr_drainer_run(struct flr_drainer *drainer)
 {
-    struct flr_drainer *drainer = argument;
     while (!FLR_PEEK(&drainer->quit)) {
         flr_doorbell_wait(&drainer->runtime->drainer_doorbell, drainer->period_ns);
         run_pass(drainer);
     }
-    return NULL;
 }
 
 void flr_drainer_quit(struct flr_drainer *drainer)

@@ -14,7 +14,7 @@ struct flr_drainer *flr_drainer_create(const struct flr_region *region, struct f
 void flr_drainer_destroy(struct flr_drainer *drainer);
 
 /* The thread's body. It returns soon after flr_drainer_quit; a snapshot gets what it left. */
-void *flr_drainer_run(void *drainer);
+void flr_drainer_run(struct flr_drainer *drainer);
 void flr_drainer_quit(struct flr_drainer *drainer);
 
 /* While held, the drainer commits at most one more chunk, so that a crash's evidence is not evicted

@@ -383,7 +383,9 @@ void flr_packer_apply(const struct flr_packer *packer, struct flr_live *live)
     for (size_t at = 0; at < packer->residue_words;) {
         const uint64_t *record = &packer->residue[at];
         size_t size = record_words(record, packer->residue_words - at);
-        read_record(record, size, &event);
+        if (size == 0 || !read_record(record, size, &event)) {
+            return;
+        }
         at += size;
         event.time_ns = record[1];
         event.thread = flr_tally_thread(&packer->chunk.tally);

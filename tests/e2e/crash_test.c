@@ -102,7 +102,7 @@ UNCHECKED static void crash_plainly(void)
     start_recording();
     flr_message("last");
     fault();
-    REQUIRE(!"survived");
+    host_fail(__FILE__, __LINE__, "to have crashed");
 }
 
 static void assert_frame_is_in(int frame, const char *function)

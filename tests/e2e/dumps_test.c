@@ -196,7 +196,8 @@ static void start_with_options(void)
     options.buffer_bytes = 512 * 1024;
     options.window_ns = 7000000000;
     options.exit_dump = "a.jsonl";
-    REQUIRE(flr_start(&options) == 0 && flr_start(&options) == -EALREADY);
+    REQUIRE(flr_start(&options) == 0);
+    REQUIRE(flr_start(&options) == -EALREADY);
 }
 
 TEST(test_the_environment_overrides_the_options_and_a_bad_value_falls_back_to_them)

@@ -89,7 +89,7 @@ static void *stall_at_random(void *unused)
 
 static void run_plan(void)
 {
-    pthread_t threads[MAX_THREADS + 1];
+    pthread_t threads[MAX_THREADS + 1] = {0};
     start_recording();
     for (uintptr_t index = 0; index <= plan.threads; index++) {
         threads[index] =

@@ -42,8 +42,11 @@ void load_dump(const char *pattern);
 /* Loads the one crash dump, which must be of this signal. */
 void load_crash_dump(int signal);
 
-#define FOR_EACH_ROW(row) \
-    for (const struct row *row = dump.rows; (row) < dump.rows + dump.count; (row)++)
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
+#define FOR_EACH_ROW(each) \
+    for (const struct row *each = dump.rows; each < dump.rows + dump.count; each++)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 bool is_kind(const struct row *row, const char *kind);
 
