@@ -51,7 +51,7 @@ file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_
 configure_file(flightrec-analyzer.pc.in flightrec-analyzer.pc @ONLY)
 
 install(TARGETS flightrec_command RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(TARGETS flightrec_analyzer EXPORT flightrec)
-install(FILES include/flightrec_analyzer.h TYPE INCLUDE)
+install(TARGETS flightrec_analyzer EXPORT flightrec COMPONENT analyzer)
+install(FILES include/flightrec_analyzer.h TYPE INCLUDE COMPONENT analyzer)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flightrec-analyzer.pc
-        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT analyzer)

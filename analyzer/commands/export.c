@@ -106,7 +106,8 @@ static void read_input(void *state)
             give_up(errno, "cannot open: %s", strerror(errno));
         }
     }
-    read_items(&job->reading, job->opened >= 0 ? job->opened : STDIN_FILENO, export_item, job);
+    read_items(&job->reading, job->opened >= 0 ? job->opened : STDIN_FILENO, NO_COPY, export_item,
+               job);
 }
 
 /* Returns false, having said why, if the capture is refused. */

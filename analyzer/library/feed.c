@@ -1,6 +1,6 @@
 /* feed.c: takes an analyzer through one capture.
  * The end of a capture and the names of its threads are known only once it has been read, so a
- * selection that depends on either takes a survey first. A pipe is copied to a file for that. */
+ * selection that depends on either takes a survey first. A pipe is copied to a file meanwhile. */
 #include "analyzer/library/handle.h"
 
 #include <errno.h>
@@ -31,16 +31,6 @@ static void check_call(bool succeeded, const char *what)
     }
 }
 
-static void write_all(int descriptor, const char *bytes, size_t size, const char *what)
-{
-    while (size > 0) {
-        ssize_t written = write(descriptor, bytes, size);
-        check_call(written >= 0 || errno == EINTR, what);
-        bytes += written > 0 ? written : 0;
-        size -= written > 0 ? (size_t)written : 0;
-    }
-}
-
 static void open_input(struct feeding *feeding)
 {
     static const char no_copy[] = "cannot copy the capture";
@@ -50,19 +40,19 @@ static void open_input(struct feeding *feeding)
     } else if (feeding->bytes != NULL) {
         feeding->descriptor = feeding->opened = memfd_create("capture", MFD_CLOEXEC);
         check_call(feeding->opened >= 0, no_copy);
-        write_all(feeding->opened, feeding->bytes, feeding->size, no_copy);
+        check_call(write_all(feeding->opened, feeding->bytes, feeding->size), no_copy);
         check_call(lseek(feeding->opened, 0, SEEK_SET) == 0, no_copy);
     }
 }
 
-static int open_nameless_file(const char *what)
+static int open_nameless_file(void)
 {
     const char *folder = secure_getenv("TMPDIR");
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/flightrec-XXXXXX",
              folder != NULL && folder[0] != '\0' ? folder : "/tmp");
     int descriptor = mkostemp(path, O_CLOEXEC);
-    check_call(descriptor >= 0, what);
+    check_call(descriptor >= 0, CANNOT_KEEP_COPY);
     unlink(path);
     return descriptor;
 }
@@ -75,7 +65,6 @@ static bool add_to_survey(void *survey, const struct flr_item *item)
 
 static void take_survey(struct feeding *feeding)
 {
-    static const char no_copy[] = "cannot keep a copy in TMPDIR, to read it twice";
     struct reading *reading = &feeding->analyzer->reading;
     struct stat status;
     check_call(fstat(feeding->descriptor, &status) == 0, "cannot read");
@@ -83,20 +72,14 @@ static void take_survey(struct feeding *feeding)
     if (S_ISREG(status.st_mode)) {
         start = lseek(feeding->descriptor, 0, SEEK_CUR);
     } else {
-        feeding->copy = open_nameless_file(no_copy);
-        char buffer[16384];
-        for (ssize_t size; (size = read(feeding->descriptor, buffer, sizeof buffer)) != 0;) {
-            check_call(size > 0 || errno == EINTR, "cannot read");
-            write_all(feeding->copy, buffer, size > 0 ? (size_t)size : 0, no_copy);
-        }
-        feeding->descriptor = feeding->copy;
-        check_call(lseek(feeding->copy, 0, SEEK_SET) == 0, no_copy);
+        feeding->copy = open_nameless_file();
     }
     capture_init(&feeding->survey);
     flr_damage_callback *on_damage = reading->on_damage;
     reading->on_damage = NULL; /* once is enough */
-    read_items(reading, feeding->descriptor, add_to_survey, &feeding->survey);
+    read_items(reading, feeding->descriptor, feeding->copy, add_to_survey, &feeding->survey);
     reading->on_damage = on_damage;
+    feeding->descriptor = feeding->copy != NO_COPY ? feeding->copy : feeding->descriptor;
     check_call(lseek(feeding->descriptor, start, SEEK_SET) >= 0, "cannot read it again");
 }
 
@@ -164,21 +147,22 @@ static void analyse(void *state)
     analyzer->stage = STAGE_FEEDING;
     settle_selection(feeding);
     fold_begin(&analyzer->fold);
-    read_items(&analyzer->reading, feeding->descriptor, add_to_fold, analyzer);
+    read_items(&analyzer->reading, feeding->descriptor, NO_COPY, add_to_fold, analyzer);
     fold_finish(&analyzer->fold, analyzer->page.continues);
     analyzer->stage = STAGE_FED;
 }
 
 static int feed(struct feeding *feeding)
 {
-    feeding->opened = feeding->copy = -1;
+    feeding->opened = -1;
+    feeding->copy = NO_COPY;
     int result = attempt(analyse, feeding, &feeding->analyzer->failure);
     reading_end(&feeding->analyzer->reading);
     capture_release(&feeding->survey);
     if (feeding->opened >= 0) {
         close(feeding->opened);
     }
-    if (feeding->copy >= 0) {
+    if (feeding->copy != NO_COPY) {
         close(feeding->copy);
     }
     return result;

@@ -15,6 +15,7 @@ struct jsonl_reader {
     struct row_parser parser;
     bool recognized;
     bool inside_long_line;
+    uint64_t further_lines; /* of the latest row, after its first */
 };
 
 static bool is_spacing(char byte)
@@ -42,20 +43,46 @@ static struct flr_text first_line(struct flr_text text)
     return end != NULL ? text_between(text.bytes, end) : text;
 }
 
-/* Takes the next line, which lasts until the next call. Returns false at the end. */
+static bool opens_indented_row(struct flr_text line)
+{
+    return line.length < 8 && text_equal(trimmed(line), text_of("{"));
+}
+
+/* As jq and Python indent a row: a lone brace, indented lines, and a line that starts with the
+ * closing brace. Any other line ends it too, so a row that is cut short costs no other. */
+static struct flr_text first_row(struct flr_text text, uint64_t *further_lines)
+{
+    struct flr_text row = first_line(text);
+    bool goes_on = opens_indented_row(row);
+    while (goes_on && row.length + 1 < text.length) {
+        struct flr_text next =
+            first_line(text_between(row.bytes + row.length + 1, text.bytes + text.length));
+        goes_on = next.bytes[0] == ' ' || next.bytes[0] == '\t';
+        if (goes_on || next.bytes[0] == '}') {
+            row.length += 1 + next.length;
+            ++*further_lines;
+        }
+    }
+    return row;
+}
+
+/* Takes the next line or indented row, which lasts until the next call. Returns false at the end.
+ */
 static bool take_line(struct jsonl_reader *reader, struct flr_text *line)
 {
     struct stream *stream = reader->input->stream;
     bool skipping = false;
     do {
+        reader->input->line += reader->further_lines;
+        reader->further_lines = 0;
         struct flr_text ahead = stream_peek(stream, 1);
         if (ahead.length == 0) {
             return false;
         }
         *line = first_line(ahead);
-        if (line->length == ahead.length) {
+        if (line->length == ahead.length || opens_indented_row(*line)) {
             ahead = stream_peek(stream, LOOK_AHEAD_BYTES);
-            *line = first_line(ahead);
+            *line = first_row(ahead, &reader->further_lines);
         }
         bool has_end = line->length < ahead.length;
         stream_skip(stream, (size_t)line->length + has_end);
@@ -78,7 +105,8 @@ static struct flr_item recognize(struct jsonl_reader *reader)
     }
     const char *end = ahead.bytes + ahead.length;
     for (const char *at = ahead.bytes; at < end;) {
-        struct flr_text line = first_line(text_between(at, end));
+        uint64_t further_lines = 0;
+        struct flr_text line = first_row(text_between(at, end), &further_lines);
         at += line.length + (at + line.length < end);
         line = trimmed(line);
         if (line.length == 0) {

@@ -34,10 +34,10 @@ struct flr_item input_problem(struct input *input, enum flr_item_type type, cons
     return (struct flr_item){.type = type, .problem = input->problem};
 }
 
-struct reader *reader_open(int descriptor)
+struct reader *reader_open(int descriptor, int copy)
 {
     struct reader *reader = allocate_zeroed(1, sizeof *reader);
-    struct stream *file = stream_open(descriptor);
+    struct stream *file = stream_open(descriptor, copy);
     reader->unreadable = stream_peek(file, 1).length == 0 && stream_fault(file) != NULL;
     reader->input.stream = stream_decompressed(file);
     struct flr_text head = stream_peek(reader->input.stream, FLR_MAGIC_BYTES);

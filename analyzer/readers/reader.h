@@ -4,12 +4,14 @@
 #ifndef FLR_ANALYZER_READERS_READER_H
 #define FLR_ANALYZER_READERS_READER_H
 
+#include "analyzer/readers/stream.h"
 #include "recorder/format/decoder.h"
 
 struct reader;
 
-/* The descriptor stays the caller's. */
-struct reader *reader_open(int descriptor);
+/* The descriptors stay the caller's. Whatever is read is also written to `copy`, unless that is
+ * NO_COPY. */
+struct reader *reader_open(int descriptor, int copy);
 
 /* What an item points to lasts until the next call. After REFUSED, drop whatever came before. */
 struct flr_item reader_next(struct reader *reader);

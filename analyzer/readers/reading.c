@@ -14,12 +14,12 @@ static void report_progress(const struct reading *reading, uint64_t rows, off_t 
     reading->on_progress(reading->progress_user, rows, fraction < 1 ? fraction : 1);
 }
 
-void read_items(struct reading *reading, int descriptor, item_sink *sink, void *state)
+void read_items(struct reading *reading, int descriptor, int copy, item_sink *sink, void *state)
 {
     struct stat status;
     off_t file_bytes =
         fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
-    reading->reader = reader_open(descriptor);
+    reading->reader = reader_open(descriptor, copy);
     for (uint64_t rows = 1;; rows++) {
         struct flr_item item = reader_next(reading->reader);
         if (item.type == FLR_ITEM_REFUSED) {

@@ -16,8 +16,9 @@ struct reading {
 /* Takes an event, a report or damage. Returns false to stop the reading. */
 typedef bool item_sink(void *state, const struct flr_item *item);
 
-/* Gives up if the capture is refused: then whatever `sink` was given is void. */
-void read_items(struct reading *reading, int descriptor, item_sink *sink, void *state);
+/* The descriptors are those of reader_open.
+ * Gives up if the capture is refused: then whatever `sink` was given is void. */
+void read_items(struct reading *reading, int descriptor, int copy, item_sink *sink, void *state);
 
 /* Releases what a pass that gave up has left. */
 void reading_end(struct reading *reading);

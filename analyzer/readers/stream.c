@@ -37,22 +37,41 @@ static struct stream *stream_new(const struct codec *codec, void *state, struct 
     return stream;
 }
 
+bool write_all(int descriptor, const char *bytes, size_t size)
+{
+    while (size > 0) {
+        ssize_t written = write(descriptor, bytes, size);
+        if (written < 0 && errno != EINTR) {
+            return false;
+        }
+        bytes += written > 0 ? written : 0;
+        size -= written > 0 ? (size_t)written : 0;
+    }
+    return true;
+}
+
 static void read_step(struct stream *stream)
 {
     ssize_t size = read(stream->descriptor, stream->buffer + stream->end, room_in(stream));
     if (size >= 0) {
-        stream->end += (size_t)size;
         stream->ended = size == 0;
+        if (stream->copy != NO_COPY &&
+            !write_all(stream->copy, stream->buffer + stream->end, (size_t)size)) {
+            fail(stream, CANNOT_KEEP_COPY, strerror(errno));
+            stream->refused = true;
+        }
+        stream->end += (size_t)size;
     } else if (errno != EINTR) {
         fail(stream, "cannot read", strerror(errno));
     }
 }
 
-struct stream *stream_open(int descriptor)
+struct stream *stream_open(int descriptor, int copy)
 {
     static const struct codec plain = {read_step, free};
     struct stream *stream = stream_new(&plain, NULL, NULL);
     stream->descriptor = descriptor;
+    stream->copy = copy;
     return stream;
 }
 

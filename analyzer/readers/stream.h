@@ -14,17 +14,22 @@ struct stream {
     size_t start; /* the unread bytes are [start, end) */
     size_t end;
     bool ended;            /* nothing follows what is buffered */
-    bool refused;          /* it ended at a limit, so what came before is void */
+    bool refused;          /* it ended at a limit of ours, so what came before is void */
     uint64_t total_bytes;  /* ever put in the buffer */
     char *fault;           /* why it ended early, or NULL */
     int descriptor;        /* borrowed; only without a source */
+    int copy;              /* likewise; or NO_COPY */
     struct stream *source; /* owned */
     const struct codec *codec;
     void *codec_state;
     char buffer[STREAM_BYTES];
 };
 
-struct stream *stream_open(int descriptor);
+#define NO_COPY (-1)
+#define CANNOT_KEEP_COPY "cannot keep a copy in TMPDIR, to read it twice"
+
+/* Whatever is read is also written to `copy`. */
+struct stream *stream_open(int descriptor, int copy);
 void stream_close(struct stream *stream);
 
 /* Each returns a stream that owns and decodes `source` if its first bytes call for that, or else
@@ -44,5 +49,8 @@ static inline void stream_skip(struct stream *stream, size_t size)
 const char *stream_fault(const struct stream *stream);
 
 bool stream_was_refused(const struct stream *stream);
+
+/* Returns false with errno set. */
+bool write_all(int descriptor, const char *bytes, size_t size);
 
 #endif

@@ -3,6 +3,7 @@
  * `kind` is the list's key. A list of sentences becomes one cell. */
 #include "analyzer/render/printable.h"
 #include "analyzer/render/render.h"
+#include "analyzer/support/memory.h"
 
 #include <json_visit.h>
 #include <stdlib.h>
@@ -84,26 +85,61 @@ static void print_text(FILE *out, struct flr_text text)
     free(safe);
 }
 
-/* Without a row, prints the header. */
-static void print_line(FILE *out, json_object *columns, json_object *row)
+/* Prints the header, and returns a record of each column's position for the caller to put. */
+static json_object *number_columns(FILE *out_or_null, json_object *columns)
 {
-    const char *separator = "";
+    json_object *positions = record_new();
+    uint64_t position = 0;
     json_object_iter column;
     json_object_object_foreachC (columns, column) {
-        json_object *value = json_object_object_get(row, column.key);
-        fputs(separator, out);
-        separator = ",";
-        if (row == NULL) {
-            print_text(out, text_of(column.key));
-        } else if (json_object_is_type(value, json_type_string)) {
-            print_text(out, value_as_text(value));
-        } else if (json_object_is_type(value, json_type_object)) {
-            print_text(out, text_of(value_to_json(value)));
-        } else if (value != NULL) {
-            fputs(value_to_json(value), out);
+        if (out_or_null != NULL) {
+            fputs(position > 0 ? "," : "", out_or_null);
+            print_text(out_or_null, text_of(column.key));
+        }
+        record_put_u64(positions, column.key, position++);
+    }
+    if (out_or_null != NULL) {
+        fputc('\n', out_or_null);
+    }
+    return positions;
+}
+
+static void print_value(FILE *out, json_object *value)
+{
+    if (json_object_is_type(value, json_type_string)) {
+        print_text(out, value_as_text(value));
+    } else if (json_object_is_type(value, json_type_object)) {
+        print_text(out, text_of(value_to_json(value)));
+    } else {
+        fputs(value_to_json(value), out);
+    }
+}
+
+static void print_rows(struct page *page, json_object *columns, json_object *rows)
+{
+    json_object *positions = number_columns(page->continues ? NULL : page->out, columns);
+    size_t width = (size_t)json_object_object_length(positions);
+    struct cell {
+        json_object *value;
+    } *cells = allocate_zeroed(width, sizeof *cells);
+    for (size_t i = 0; i < json_object_array_length(rows); i++) {
+        json_object_iter member;
+        json_object_object_foreachC (json_object_array_get_idx(rows, i), member) {
+            uint64_t position = 0;
+            if (record_get_u64(positions, member.key, &position)) {
+                cells[position].value = member.val;
+            }
+        }
+        for (size_t position = 0; position < width; position++) {
+            if (cells[position].value != NULL) {
+                print_value(page->out, cells[position].value);
+                cells[position].value = NULL;
+            }
+            fputc(position + 1 < width ? ',' : '\n', page->out);
         }
     }
-    fputc('\n', out);
+    free(cells);
+    json_object_put(positions);
 }
 
 /* A listing may come in pages, so its columns cannot depend on its rows. */
@@ -116,23 +152,12 @@ static json_object *listing_keys(const struct findings *findings)
     return table != NULL ? table->every_key : NULL;
 }
 
-static void print_listing(FILE *out, const struct findings *findings, bool with_header)
-{
-    if (with_header) {
-        print_line(out, listing_keys(findings), NULL);
-    }
-    json_object *records = records_for_programs(findings, false);
-    for (size_t i = 0; i < json_object_array_length(records); i++) {
-        print_line(out, listing_keys(findings), json_object_array_get_idx(records, i));
-    }
-    json_object_put(records);
-}
-
 void render_csv(struct page *page, const struct findings *findings)
 {
-    FILE *out = page->out;
     if (listing_keys(findings) != NULL) {
-        print_listing(out, findings, !page->continues);
+        json_object *records = records_for_programs(findings, false);
+        print_rows(page, listing_keys(findings), records);
+        json_object_put(records);
         return;
     }
     /* One topic's rows make a clean table, which its head record would only widen. */
@@ -146,10 +171,7 @@ void render_csv(struct page *page, const struct findings *findings)
         json_c_visit(json_object_array_get_idx(work.records, i), 0, flatten_value, &work);
         record_merge(columns, work.flat);
     }
-    print_line(out, columns, NULL);
-    for (size_t i = 0; i < json_object_array_length(rows); i++) {
-        print_line(out, columns, json_object_array_get_idx(rows, i));
-    }
+    print_rows(page, columns, rows);
     json_object_put(columns);
     json_object_put(rows);
     json_object_put(work.paths);

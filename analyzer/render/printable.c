@@ -15,12 +15,21 @@ static bool steers_terminal(uint32_t code_point)
     return control || separates_or_reorders;
 }
 
+static bool is_plain_ascii(char byte)
+{
+    return byte >= ' ' && byte <= '~';
+}
+
 char *printable(struct flr_text text, const char *kept_controls)
 {
     char *copy = allocate_zeroed((size_t)text.length + 1, sizeof "\\xNN" - 1);
     char *out = copy;
     const char *end = text.bytes + text.length;
     for (const char *at = text.bytes; at < end;) {
+        if (is_plain_ascii(*at)) {
+            *out++ = *at++;
+            continue;
+        }
         uint32_t code_point = 0;
         uint32_t length = utf8_decode(text_between(at, end), &code_point);
         bool kept = *at != '\0' && strchr(kept_controls, *at) != NULL;
@@ -43,8 +52,8 @@ static size_t fitting_bytes(const char *text, size_t most, size_t *width)
     const char *end = text + strlen(text);
     for (*width = 0; at < end;) {
         uint32_t code_point = 0;
-        uint32_t length = utf8_decode(text_between(at, end), &code_point);
-        int known = wcwidth((wchar_t)code_point);
+        uint32_t length = is_plain_ascii(*at) ? 1 : utf8_decode(text_between(at, end), &code_point);
+        int known = is_plain_ascii(*at) ? 1 : wcwidth((wchar_t)code_point);
         size_t columns = known >= 0 ? (size_t)known : 1;
         if (*width + columns > most) {
             break;

@@ -133,11 +133,16 @@ static void test_last_gives_the_same_from_a_file_a_pipe_and_a_compressed_pipe(vo
              "last='flightrec show events - --last 5ms --thread worker'\n"
              "$last <game.jsonl | diff expected -; cat game.jsonl | $last | diff expected -\n"
              "mkdir spare; gzip <game.jsonl | TMPDIR=spare $last | diff expected -; rmdir spare\n"
-             "flightrec export game.jsonl --to flight -o packed; $last <packed | diff expected -");
+             "flightrec export game.jsonl --to flight -o packed; $last <packed | diff expected -\n"
+             "cat packed | $last | diff expected -");
     show_game("messages", "--until 23ms --last 2ms");
     assert_column(NULL, "text", "'level 2 is large'");
     shell(2, "cat game.jsonl | TMPDIR=absent flightrec show zones - --last 1s");
     assert_one_complaint("cannot keep a copy in TMPDIR");
+    shell(2, "cat game.jsonl | (ulimit -f 1; flightrec show zones - --last 1s)");
+    assert_one_complaint("cannot keep a copy in TMPDIR, to read it twice: File too large");
+    shell(2, "ulimit -f 4000; yes 2>/dev/null | flightrec show zones - --last 1s");
+    assert_one_complaint("not a capture");
 }
 
 static void test_last_counts_back_from_the_programs_last_event_and_warns_once(void **state)

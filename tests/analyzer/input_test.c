@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <zstd.h>
 
+/* Spreads each row over lines, as plain `jq .` does. */
+#define INDENT "sed 's/^{/&\\n  /; s/,\"/,\\n  \"/g; s/}$/\\n}/'"
+
 static void write_zstd(const char *from, const char *to)
 {
     struct flr_text plain = read_whole_file(from);
@@ -45,6 +48,8 @@ static void test_every_way_of_saving_a_capture_reads_the_same(void **state)
         "sed 's/\":/\": /g; s/,\"/, \"/g' lossy.jsonl",
         "sed 's/^{\\(\"schema\":\"[^\"]*\"\\),\\(.*\\)}$/{\\2,\\1}/' lossy.jsonl",
         "sed 's/\"v\":0/&,\"cpu\":null,\"size\":0,\"plot_step\":false,\"x\":[{}]/' lossy.jsonl",
+        (INDENT " lossy.jsonl"),
+        (INDENT " lossy.jsonl | sed 's/$/\\r/'"),
         "gzip <first; gzip <rest",
         "iconv -f UTF-8 -t UTF-16 lossy.jsonl | gzip",
         "cat first.zst rest.zst",
@@ -66,6 +71,7 @@ static void test_capture_larger_than_every_buffer_reads_the_same_in_each_form(vo
     write_zstd("large", "large.zst");
     assert_reads_as("large", "cat large");
     assert_reads_as("large", "gzip <large");
+    assert_reads_as("large", INDENT " large");
     assert_reads_as("large", "cat large.zst");
     assert_reads_as("large", "iconv -f UTF-8 -t UTF-16 large");
     assert_reads_as("large", "flightrec export large --to flight -o -");
@@ -97,6 +103,18 @@ static void test_bad_line_is_named_and_the_rest_is_analysed(void **state)
         assert_output_at("/0/capture_integrity/grade", "'damaged'");
         assert_output_at("/0/capture_integrity/unreadable_count", "1");
     }
+}
+
+static void
+test_indented_row_that_is_cut_is_named_by_its_first_line_and_costs_no_other(void **state)
+{
+    (void)state;
+    assert_grade("damaged",
+                 "row 1 start 1 1 | " INDENT "; row 2 frame 2 1 | " INDENT " | head -n 3\n"
+                 "row 2 stop 3 1 | " INDENT "; echo junk");
+    assert_output_at("/0/event_count", "2");
+    assert_contains(last.err, "line 9: the row is cut short");
+    assert_contains(last.err, "line 20: it is not a JSON object");
 }
 
 static void test_row_of_exactly_64_kib_is_read_and_one_byte_more_is_not(void **state)
@@ -169,10 +187,9 @@ static void test_names_without_end_are_refused(void **state)
 {
     (void)state;
     shell(2, "%s",
-          "pad=$(printf %060000d 0); i=0\n"
-          "while i=$((i + 1)); row $i frame 1 1 \"\\\"name\\\":\\\"$i$pad\\\"\"; do :; done "
-          "2>/dev/null |\n"
-          "flightrec summary -");
+          "row 0 frame 1 1 \"\\\"name\\\":\\\"$(printf %060000d 0)\" | sed 's/}$//' >opening\n"
+          "awk '{ for (i = 0; ; i++) print $0 i \"\\\"}\" }' opening 2>/dev/null | flightrec "
+          "summary -");
     assert_one_complaint("standard input: the distinct frame sets take more than 256 MiB");
 }
 
@@ -229,6 +246,8 @@ int main(void)
         cmocka_unit_test(test_every_way_of_saving_a_capture_reads_the_same),
         cmocka_unit_test(test_capture_larger_than_every_buffer_reads_the_same_in_each_form),
         cmocka_unit_test(test_bad_line_is_named_and_the_rest_is_analysed),
+        cmocka_unit_test(
+            test_indented_row_that_is_cut_is_named_by_its_first_line_and_costs_no_other),
         cmocka_unit_test(test_row_of_exactly_64_kib_is_read_and_one_byte_more_is_not),
         cmocka_unit_test(test_broken_utf16_costs_only_its_line),
         cmocka_unit_test(test_many_bad_lines_give_few_warnings_and_a_full_count),

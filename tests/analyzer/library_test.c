@@ -156,6 +156,25 @@ static void test_example_prints_the_zones_with_the_most_self_time(void **state)
     assert_one_complaint("README.md: not a capture");
 }
 
+static void test_installed_library_builds_the_example_and_exports_only_its_header(void **state)
+{
+    (void)state;
+    if (SANITIZED) {
+        skip(); /* the example would need the same flags */
+    }
+    shell(
+        0,
+        "cmake --install \"$1/..\" --component analyzer --prefix prefix >/dev/null\n"
+        "export PKG_CONFIG_PATH=prefix/lib/pkgconfig LD_LIBRARY_PATH=prefix/lib\n"
+        "cc -std=c11 -Wall -Wextra -pedantic -Werror -o installed \\\n"
+        "  \"$2/docs/examples/analyzer/busiest_zones.c\" \\\n"
+        "  $(pkg-config --cflags --libs flightrec-analyzer)\n"
+        "busiest_zones game.jsonl >expected; ./installed game.jsonl | diff expected -\n"
+        "grep -oE 'flr_[a-z0-9_]+\\([a-z]' prefix/include/*.h | cut -d'(' -f1 |\n"
+        "  grep -v callback | sort >declared\n"
+        "nm -D --defined-only prefix/lib/*.so | awk '$2 == \"T\" { print $3 }' | diff declared -");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +184,7 @@ int main(void)
         cmocka_unit_test(test_damage_and_progress_go_to_the_callers_functions),
         cmocka_unit_test(test_running_out_of_memory_is_an_error_that_the_caller_outlives),
         cmocka_unit_test(test_example_prints_the_zones_with_the_most_self_time),
+        cmocka_unit_test(test_installed_library_builds_the_example_and_exports_only_its_header),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -52,6 +52,9 @@ struct table *tabulate_open_zones(const struct zone_tracker *tracker,
     bool end_is_unsure = capture_end_is_unsure(capture);
     bool any_uncertain = false;
     for (const struct zone *zone = open; zone < open + count; zone++) {
+        if (!table_admits_next_row(table)) {
+            continue;
+        }
         bool uncertain = end_is_unsure || zone->uncertain ||
                          capture_has_hole_after(capture, zone->thread, zone->begin_row);
         json_object *row = table_add_row(table);
