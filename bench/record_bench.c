@@ -12,6 +12,7 @@
 enum {
     ROUNDS = 101,
     TURNS = 500000,
+    LOG_TURNS = 20000,
     PACED_PER_SECOND = 2000000,
     PACED_SECONDS = 3
 };
@@ -41,6 +42,35 @@ static void paced_zones(uint64_t count)
         FLR_ZONE("bench.paced");
     }
 }
+
+static void one_clock_read(uint64_t count)
+{
+    for (uint64_t turn = 0; turn < count; turn++) {
+        __asm__ volatile("" : : "r"(flr_counter()));
+    }
+}
+
+static const char *volatile path = "/var/lib/app/data.db";
+
+#define LOG_LOOPS(name, ...)                               \
+    static void log_##name(uint64_t count)                 \
+    {                                                      \
+        for (uint64_t turn = 0; turn < count; turn++) {    \
+            FLR_LOG(__VA_ARGS__);                          \
+        }                                                  \
+    }                                                      \
+    static void print_##name(uint64_t count)               \
+    {                                                      \
+        char text[128];                                    \
+        for (uint64_t turn = 0; turn < count; turn++) {    \
+            snprintf(text, sizeof text, __VA_ARGS__);      \
+            __asm__ volatile("" : : "r"(text) : "memory"); \
+        }                                                  \
+    }
+
+LOG_LOOPS(integers, "request %lu got status %d", turn, 200)
+LOG_LOOPS(string, "fd %d: %s", (int)(turn % 1024), path)
+LOG_LOOPS(real, "step %lu took %.3f ms", turn, (double)turn / 7)
 
 static double process_cpu_ns(void)
 {
@@ -92,6 +122,12 @@ static void measure_zones(void)
         zone_ratio[round] = zone_ns[round] / floor_ns[round];
         cpu_ratio[round] = cpu_ns[round] / floor_ns[round];
     }
+    double off_ns[ROUNDS];
+    flr_enable("-bench.*");
+    for (int round = 0; round < ROUNDS; round++) {
+        off_ns[round] = time_per_turn(empty_zones, TURNS);
+    }
+    flr_enable("*");
     uint64_t dropped = stop_and_verify(UINT64_C(2) * ROUNDS * TURNS);
     printf("%-34s %10s %8s   %s\n", "per turn", "median", "ratio", "quartiles");
     printf("%-34s %7.1f ns\n", "two bare clock reads", spread_of(floor_ns, ROUNDS).median);
@@ -102,8 +138,26 @@ static void measure_zones(void)
     for (int round = 0; round < ROUNDS; round++) {
         zone_ns[round] = time_per_turn(empty_zones, TURNS);
     }
+    printf("%-34s %7.1f ns\n", "empty zone, switched off", spread_of(off_ns, ROUNDS).median);
     printf("%-34s %7.1f ns\n\n", "empty zone, not recording", spread_of(zone_ns, ROUNDS).median);
     printf("flat out: %lu of %d events dropped\n", dropped, 2 * ROUNDS * TURNS);
+}
+
+static void measure_log(const char *what, void (*log_loop)(uint64_t), void (*print_loop)(uint64_t))
+{
+    double log_ns[ROUNDS];
+    double over_clock_ns[ROUNDS];
+    double over_printing[ROUNDS];
+    start();
+    for (int round = 0; round < ROUNDS; round++) {
+        log_ns[round] = time_per_turn(log_loop, LOG_TURNS);
+        over_clock_ns[round] = log_ns[round] - time_per_turn(one_clock_read, LOG_TURNS);
+        over_printing[round] = log_ns[round] / time_per_turn(print_loop, LOG_TURNS);
+    }
+    uint64_t dropped = stop_and_verify((uint64_t)ROUNDS * LOG_TURNS);
+    printf("%-34s %7.1f ns %+9.1f ns %12.2fx %9lu\n", what, spread_of(log_ns, ROUNDS).median,
+           spread_of(over_clock_ns, ROUNDS).median, spread_of(over_printing, ROUNDS).median,
+           dropped);
 }
 
 static void measure_paced(void)
@@ -119,5 +173,10 @@ int main(void)
 {
     measure_zones();
     measure_paced();
+    printf("\n%-34s %10s %12s %13s %9s\n", "FLR_LOG of", "median", "over a read", "of snprintf",
+           "dropped");
+    measure_log("two integers", log_integers, print_integers);
+    measure_log("an integer and 20 bytes of text", log_string, print_string);
+    measure_log("an integer and a double", log_real, print_real);
     return 0;
 }

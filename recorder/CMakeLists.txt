@@ -1,11 +1,13 @@
 flr_add_objects(flr_recorder_common
   format/decoder.c format/event.c format/flight_writer.c format/jsonl.c format/output.c
+  format/spell_out.c
   host/memory.c
-  packed/chunk.c packed/fields.c packed/frame.c packed/live.c packed/rows.c
-  packed/snapshot_parts.c packed/window.c
-  region/buffer.c region/packer.c region/region.c region/region_file.c region/snapshot.c
-  region/tails.c region/timebase.c region/track_reader.c
-  text/decimal.c text/print.c)
+  live/live.c live/store.c
+  packed/chunk.c packed/fields.c packed/frame.c packed/rows.c packed/snapshot_parts.c
+  packed/window.c
+  region/buffer.c region/packer.c region/records.c region/region.c region/region_file.c
+  region/residue.c region/snapshot.c region/tails.c region/timebase.c region/track_reader.c
+  text/decimal.c text/log_text.c text/print.c)
 
 # The decoder and the writers, for the analyzer.
 add_library(flr_capture STATIC
@@ -16,8 +18,9 @@ flr_add_objects(flr_recorder
   crash/altstack.c crash/backtrace.c crash/crash_dump.c crash/guard.c crash/handler.c
   crash/own_stack.c crash/verdict.c
   dump/destination.c dump/dump.c dump/modules.c dump/requests.c
-  host/descriptors.c host/last_thread.c host/say.c host/signals.c
-  region/backing.c region/drainer.c region/leftovers.c)
+  host/descriptors.c host/say.c host/signals.c host/threads.c
+  region/backing.c region/drainer.c region/leftovers.c
+  stream/batch.c stream/stream.c)
 
 set(objects $<TARGET_OBJECTS:flr_runtime_common> $<TARGET_OBJECTS:flr_runtime>
             $<TARGET_OBJECTS:flr_recorder_common> $<TARGET_OBJECTS:flr_recorder>)
@@ -46,4 +49,4 @@ install(TARGETS flightrec flightrec_static EXPORT flightrec)
 install(EXPORT flightrec NAMESPACE flightrec:: FILE flightrecConfig.cmake DESTINATION ${package_dir})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flightrecConfigVersion.cmake DESTINATION ${package_dir})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flightrec.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-install(FILES ${PROJECT_SOURCE_DIR}/runtime/include/flightrec.h TYPE INCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/include/ TYPE INCLUDE)

@@ -6,8 +6,10 @@
 #include "recorder/dump/dump.h"
 #include "recorder/dump/requests.h"
 #include "recorder/host/say.h"
-#include "recorder/host/signals.h"
+#include "recorder/host/threads.h"
 #include "recorder/region/drainer.h"
+#include "recorder/stream/stream.h"
+#include "runtime/switch.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -108,6 +110,7 @@ static void after_fork_in_child(void)
     flr_recording_forget();
     flr_drainer_forget_holds();
     flr_verdict_forget();
+    flr_stream_forget();
     flr_altstack_after_fork();
     if (progress >= RECORDING) {
         flr_backing_fill_hole(&recording.backing);
@@ -155,14 +158,18 @@ static int set_up(const char **step)
     }
     progress = HAS_CRASH_MEMORY;
     struct flr_runtime *runtime = create_runtime(region);
-    drainer = runtime ? flr_drainer_create(region, runtime, flr_altstack_reclaim) : NULL;
+    drainer =
+        runtime
+            ? flr_drainer_create(region, runtime,
+                                 (struct flr_drainer_hooks){flr_altstack_reclaim, flr_stream_offer})
+            : NULL;
     if (!drainer) {
         return ENOMEM;
     }
     progress = HAS_DRAINER;
+    flr_stream_start(&recording);
     *step = "start a thread";
-    if ((error = flr_start_own_thread(&drainer_thread, "flightrec-drain", run_drainer, drainer)) !=
-        0) {
+    if ((error = flr_start_own_thread(&drainer_thread, "drain", run_drainer, drainer)) != 0) {
         return error;
     }
     progress = DRAINING;
@@ -175,13 +182,14 @@ static int set_up(const char **step)
     flr_handler_install();
     flr_altstack_provide();
     flr_runtime_attach(runtime);
+    flr_switch_announce();
     return 0;
 }
 
 static int start(const flr_options *options)
 {
     if (progress == ABANDONED) {
-        if (!flr_recording_is_unused()) {
+        if (!flr_recording_is_unused() || !flr_stream_stop()) {
             flr_say("cannot start: a dump of the last recording has not finished");
             return -EBUSY;
         }
@@ -205,6 +213,7 @@ static int start(const flr_options *options)
         if (progress >= DRAINING) {
             end_drainer_thread();
         }
+        flr_stream_stop();
         if (progress >= HAS_REGION) {
             flr_backing_remove_file(&recording.backing);
             munmap(recording.backing.region.header, recording.backing.region.bytes);
@@ -214,12 +223,18 @@ static int start(const flr_options *options)
     return -error;
 }
 
-int flr_start(const flr_options *options)
+/* Returns 0 or -errno. */
+static int lock(void)
 {
     static pthread_once_t fork_hooks_once = PTHREAD_ONCE_INIT;
-    struct caller caller = receive_caller();
     pthread_once(&fork_hooks_once, install_fork_hooks);
-    int error = -pthread_mutex_lock(&mutex);
+    return -pthread_mutex_lock(&mutex);
+}
+
+int flr_start(const flr_options *options)
+{
+    struct caller caller = receive_caller();
+    int error = lock();
     if (error == 0) {
         error = start(options);
         pthread_mutex_unlock(&mutex);
@@ -234,10 +249,12 @@ static void stop(void)
     flr_requests_stop();
     end_drainer_thread();
     if (recording.settings.exit_dump[0] != '\0') {
-        flr_dump_now(&recording, &(struct flr_occasion){.cause = "exit", .thread = flr_thread_id()},
-                     recording.settings.exit_dump, true);
+        flr_dump_now(
+            &recording, &(struct flr_occasion){.cause = "exit", .thread = flr_thread_id()},
+            (struct flr_dump_target){.path = recording.settings.exit_dump, .stopped = true});
     }
-    bool unused = flr_recording_close();
+    bool unused = flr_stream_stop();
+    unused &= flr_recording_close();
     if (!flr_verdict_settle(&recording)) {
         flr_backing_remove_file(&recording.backing);
     }
@@ -266,7 +283,7 @@ __attribute__((destructor(101))) static void stop_at_exit(void)
     flr_stop();
 }
 
-int flr_dump(const char *path)
+static int dump_for_caller(struct flr_dump_target target)
 {
     struct caller caller = receive_caller();
     const struct flr_recording *current = flr_recording_enter();
@@ -276,8 +293,41 @@ int flr_dump(const char *path)
                              &(struct flr_occasion){.cause = "api",
                                                     .thread = flr_thread_id(),
                                                     .time_ns = flr_monotonic_ns()},
-                             path, false);
+                             target);
         flr_recording_leave();
+    }
+    release_caller(caller);
+    return error;
+}
+
+int flr_dump(const char *path)
+{
+    return dump_for_caller((struct flr_dump_target){.path = path});
+}
+
+int flr_dump_to(int descriptor, enum flr_format format)
+{
+    if (descriptor < 0 || format > FLR_FORMAT_FLIGHT) {
+        return descriptor < 0 ? -EBADF : -EINVAL;
+    }
+    return dump_for_caller((struct flr_dump_target){
+        .to_descriptor = true, .descriptor = descriptor, .format = format});
+}
+
+int flr_enable(const char *patterns)
+{
+    struct caller caller = receive_caller();
+    int error = lock();
+    if (error == 0) {
+        const char *expected = flr_switch_set(patterns ? patterns : "*");
+        if (expected && progress == NOTHING) {
+            flr_say_init();
+        }
+        if (expected) {
+            flr_say("ignoring flr_enable(\"%.*s\"): expected %s", 200, patterns, expected);
+            error = -EINVAL;
+        }
+        pthread_mutex_unlock(&mutex);
     }
     release_caller(caller);
     return error;

@@ -3,14 +3,15 @@
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
 #include "recorder/region/region.h"
-#include "recorder/text/print.h"
+#include "runtime/switch.h"
+#include "runtime/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
-#define FIRST_OPTIONS_BYTES 80 /* what a size of 0 stands for */
+#define FIRST_OPTIONS_BYTES 120 /* what a size of 0 stands for */
 #define MAX_OPTIONS_BYTES 4096
 #define MAX_DURATION_NS (FLR_NS_PER_S * 86400 * 365)
 #define MAX_FRACTION_SCALE 1000000
@@ -257,7 +258,31 @@ static bool copy_options(flr_options *copy, const flr_options *options)
         }
     }
     memcpy(copy, options, flr_min(size, sizeof *copy));
-    return true;
+    return copy->reserved_ == 0;
+}
+
+static void read_text(char *to, size_t size, const char *name, const char *given)
+{
+    const char *string = variable(name) ? variable(name) : given;
+    bool cut = false;
+    struct flr_text text = flr_text_take(string ? string : "", (uint32_t)size - 1, &cut);
+    memset(to, 0, size);
+    memcpy(to, text.bytes, text.length);
+    if (cut) {
+        flr_say("keeping only the first %u bytes of %s", text.length, name);
+    }
+}
+
+static void read_switch(const char *given)
+{
+    const char *patterns = variable("FLIGHTREC_ENABLE");
+    const char *expected = patterns ? flr_switch_set(patterns) : NULL;
+    if (expected) {
+        pass_over_variable("FLIGHTREC_ENABLE", patterns, expected);
+    }
+    if ((!patterns || expected) && given && (expected = flr_switch_set(given)) != NULL) {
+        pass_over_variable("flr_options.enable", given, expected);
+    }
 }
 
 static void read_settings(struct flr_settings *settings, const flr_options *options)
@@ -274,6 +299,11 @@ static void read_settings(struct flr_settings *settings, const flr_options *opti
     read_path(settings->exit_dump, "FLIGHTREC_EXIT_DUMP", options->exit_dump, NULL, WITH_PID);
     read_path(settings->region_dir, "FLIGHTREC_REGION_DIR", options->region_dir, "/dev/shm",
               OR_NONE);
+    read_path(settings->stream, "FLIGHTREC_STREAM", options->stream, NULL, WITH_PID);
+    settings->stream_descriptor = options->stream_descriptor;
+    read_text(settings->name, sizeof settings->name, "FLIGHTREC_NAME", options->name);
+    read_text(settings->detail, sizeof settings->detail, "FLIGHTREC_DETAIL", options->detail);
+    read_switch(options->enable);
 }
 
 int flr_settings_read(struct flr_settings *settings, const flr_options *options)
@@ -287,4 +317,14 @@ int flr_settings_read(struct flr_settings *settings, const flr_options *options)
     }
     read_settings(settings, &copy);
     return 0;
+}
+
+enum flr_format flr_format_for(const struct flr_settings *settings, const char *path)
+{
+    const char *ending = path ? strrchr(path, '.') : NULL;
+    if (ending && strcmp(ending, ".jsonl") == 0) {
+        return FLR_FORMAT_JSONL;
+    }
+    return ending && strcmp(ending, ".flight") == 0 ? FLR_FORMAT_FLIGHT
+                                                    : (enum flr_format)settings->format;
 }

@@ -17,14 +17,21 @@ struct flr_settings {
     uint64_t clock;        /* an enum flr_clock */
     int signal;            /* 0: none */
     bool signal_is_chosen; /* if not, it is left to a program that handles it */
-    /* Absolute, since the host may change its folder. The last two are empty for none. */
+    int stream_descriptor; /* 0: none */
+    char name[256];
+    char detail[1024];
+    /* Absolute, since the host may change its folder. All but the first are empty for none. */
     char dump_dir[PATH_MAX];
     char exit_dump[PATH_MAX];
     char region_dir[PATH_MAX];
+    char stream[PATH_MAX];
 };
 
-/* A value that cannot be used is named on stderr, and passed over. Only options that this version
- * does not know fail the call, with -E2BIG. */
+/* Also sets the zone switch, if that is given. A value that cannot be used is named on stderr, and
+ * passed over. Only options that this version does not know fail the call, with -E2BIG. */
 int flr_settings_read(struct flr_settings *settings, const flr_options *options);
+
+/* A path's own ending wins over the setting. `path` may be NULL. */
+enum flr_format flr_format_for(const struct flr_settings *settings, const char *path);
 
 #endif

@@ -12,7 +12,9 @@
 struct flr_draft {
     enum flr_kind kind;
     bool cut;
-    bool fenced; /* pairs with an event on another thread, so must not be stamped early */
+    bool closes;    /* ends something that may be open, so its loss casts doubt */
+    bool fenced;    /* pairs with an event on another thread, so must not be stamped early */
+    uint64_t ticks; /* 0 for now; set once it is recorded */
     uint64_t present;
     uint32_t count;
     uint32_t text_slots; /* which of `values` are text */
@@ -32,8 +34,8 @@ FLR_ALWAYS_INLINE struct flr_runtime *flr_active_runtime(void)
 FLR_ALWAYS_INLINE void flr_draft_init(struct flr_draft *draft, enum flr_kind kind)
 {
     draft->kind = kind;
-    draft->cut = draft->fenced = false;
-    draft->present = 0;
+    draft->cut = draft->closes = draft->fenced = false;
+    draft->ticks = draft->present = 0;
     draft->count = draft->text_slots = 0;
     draft->words = FLR_EVENT_HEADER_WORDS;
 }
@@ -61,6 +63,45 @@ FLR_ALWAYS_INLINE void flr_draft_string(struct flr_draft *draft, enum flr_field 
     flr_draft_text(draft, field, flr_text_take(string, limit, &draft->cut));
 }
 
+FLR_ALWAYS_INLINE void flr_draft_optional_string(struct flr_draft *draft, enum flr_field field,
+                                                 const char *string, uint32_t limit)
+{
+    if (string) {
+        flr_draft_string(draft, field, string, limit);
+    }
+}
+
+FLR_ALWAYS_INLINE void flr_draft_nonzero(struct flr_draft *draft, enum flr_field field,
+                                         uint64_t value)
+{
+    if (value != 0) {
+        flr_draft_number(draft, field, value);
+    }
+}
+
+FLR_ALWAYS_INLINE void flr_draft_real(struct flr_draft *draft, enum flr_field field, double value)
+{
+    flr_draft_number(draft, field, (union flr_value){.f64 = value}.u64);
+}
+
+FLR_ALWAYS_INLINE void flr_draft_flag(struct flr_draft *draft, enum flr_field field, bool value)
+{
+    draft->present |= value ? FLR_BIT(field) : 0;
+}
+
+/* Opens a recording call: declares `runtime` and `draft`, or returns if nothing is being recorded.
+ * The second argument is what to return, and is empty for nothing. */
+#define FLR_DRAFT_OR_RETURN(event_kind, result)         \
+    struct flr_runtime *runtime = flr_active_runtime(); \
+    if (!runtime) {                                     \
+        return result;                                  \
+    }                                                   \
+    struct flr_draft draft;                             \
+    flr_draft_init(&draft, event_kind)
+
+/* The limit for each text of an event that has several. */
+#define FLR_SHORT_TEXT_BYTES 900
+
 FLR_ALWAYS_INLINE flr_word *flr_store_text(flr_word *at, struct flr_text text)
 {
     FLR_POKE(at++, text.length);
@@ -73,7 +114,11 @@ FLR_ALWAYS_INLINE flr_word *flr_store_text(flr_word *at, struct flr_text text)
     if (whole < text.length) {
         /* Little-endian, as both supported processors are. */
         word = 0;
-        for (size_t done = text.length; done > whole; done--) {
+        if (whole != 0) {
+            memcpy(&word, text.bytes + text.length - sizeof word, sizeof word);
+            word >>= 8 * (whole + sizeof word - text.length);
+        }
+        for (size_t done = text.length; whole == 0 && done > 0; done--) {
             word = word << 8 | (unsigned char)text.bytes[done - 1];
         }
         FLR_POKE(at++, word);
@@ -81,22 +126,30 @@ FLR_ALWAYS_INLINE flr_word *flr_store_text(flr_word *at, struct flr_text text)
     return at;
 }
 
+static inline uint64_t flr_event_word(enum flr_kind kind, size_t words)
+{
+    return (words << FLR_KIND_BITS | kind) << FLR_TAG_BITS | FLR_TAG_EVENT;
+}
+
 /* Stores the record and leaves the writer entered. False if the event was refused. */
-FLR_ALWAYS_INLINE bool flr_draft_store(const struct flr_draft *draft, struct flr_runtime *runtime)
+FLR_ALWAYS_INLINE bool flr_draft_store(struct flr_draft *draft, struct flr_runtime *runtime)
 {
     struct flr_writer *writer = &flr_this_writer;
-    if (!flr_writer_enter(writer, runtime->generation, draft->words) &&
+    if (!flr_writer_enter(writer, FLR_PEEK(&runtime->generation), draft->words) &&
         !flr_writer_enter_slowly(writer, runtime, draft->words)) {
+        if (draft->closes) {
+            FLR_POKE(&flr_writer_track(writer, runtime)->ends_strays, 1);
+        }
         flr_writer_refuse(writer, runtime);
         return false;
     }
     if (draft->fenced) {
         flr_counter_fence();
     }
-    uint64_t ticks = flr_ticks(runtime->counter);
+    draft->ticks = draft->ticks != 0 ? draft->ticks : flr_ticks(runtime->counter);
     flr_word *at = flr_writer_record(writer);
-    FLR_POKE(at++, (draft->words << FLR_KIND_BITS | draft->kind) << FLR_TAG_BITS | FLR_TAG_EVENT);
-    FLR_POKE(at++, ticks);
+    FLR_POKE(at++, flr_event_word(draft->kind, draft->words));
+    FLR_POKE(at++, draft->ticks);
     FLR_POKE(at++, draft->present | (draft->cut ? FLR_BIT(FLR_FIELD_CUT) : 0));
     for (uint32_t slot = 0; slot < draft->count; slot++) {
         if (draft->text_slots >> slot & 1) {
@@ -112,12 +165,11 @@ FLR_ALWAYS_INLINE bool flr_draft_store(const struct flr_draft *draft, struct flr
  */
 static inline uint64_t flr_refused_handle(const struct flr_runtime *runtime)
 {
-    return runtime->generation & FLR_TAG_MASK;
+    return runtime->handle_bits;
 }
 
 /* Returns the handle that the event has if it begins a zone. */
-FLR_ALWAYS_INLINE uint64_t flr_draft_record(const struct flr_draft *draft,
-                                            struct flr_runtime *runtime)
+FLR_ALWAYS_INLINE uint64_t flr_draft_record(struct flr_draft *draft, struct flr_runtime *runtime)
 {
     if (!flr_draft_store(draft, runtime)) {
         return flr_refused_handle(runtime);

@@ -3,20 +3,20 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-uint32_t flr_generation_;
+uint64_t flr_generation_;
 struct flr_attachment flr_attached;
 
 static struct flr_runtime *newest_runtime;
 
-/* A generation's low bits go into every handle, so that a handle from an earlier recording is
- * ignored. They are odd: no handle is 0, and a handle is the first word of its own END record. The
- * high bits are never 0, which leaves small numbers free for a writer's states. */
-static uint32_t generation_after(uint32_t generation)
+/* A generation's low bits are its recording's, and go into every handle, so that a handle from an
+ * earlier recording is ignored. They are odd: no handle is 0, and a handle is the first word of its
+ * own END record. The high bits are never 0, which leaves small numbers free for a writer's states.
+ */
+static uint32_t next_generation(const struct flr_runtime *runtime)
 {
-    do {
-        generation++;
-    } while (!(generation & FLR_TAG_END) || generation >> FLR_TAG_BITS == 0);
-    return generation;
+    static uint32_t count;
+    count = count % (UINT32_MAX >> FLR_TAG_BITS) + 1;
+    return count << FLR_TAG_BITS | runtime->handle_bits;
 }
 
 struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
@@ -28,7 +28,9 @@ struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
     }
     runtime->memory = *memory;
     flr_pool_init(&runtime->pool, memory->pool, memory->pool_units, runtime->pool_bitmap);
-    runtime->generation = generation_after(newest_runtime ? newest_runtime->generation : 0);
+    runtime->handle_bits =
+        ((newest_runtime ? newest_runtime->handle_bits + 1 : 0) | FLR_TAG_END) & FLR_TAG_MASK;
+    runtime->generation = next_generation(runtime);
     runtime->older = newest_runtime;
     newest_runtime = runtime;
     return runtime;
@@ -46,6 +48,20 @@ void flr_runtime_attach(struct flr_runtime *runtime)
     /* ORDER(runtime-attach) release: the runtime and its memory are set up. */
     atomic_store_explicit(&flr_attached.runtime, runtime, memory_order_release);
     announce(runtime->generation);
+}
+
+void flr_runtime_refresh(void)
+{
+    struct flr_runtime *runtime = flr_attached.runtime;
+    if (runtime) {
+        runtime->generation = next_generation(runtime);
+        announce(runtime->generation);
+    }
+}
+
+bool flr_is_recording(void)
+{
+    return flr_attached.runtime != NULL;
 }
 
 void flr_runtime_detach(void)

@@ -20,7 +20,8 @@ struct flr_runtime_memory {
 struct flr_runtime {
     struct flr_runtime_memory memory;
     struct flr_pool pool;
-    uint32_t generation; /* flr_generation_ while this recording runs */
+    uint32_t handle_bits; /* the low bits of this recording's generations, and of its handles */
+    _Atomic uint32_t generation; /* changes whenever sites must be looked at again */
     uint32_t pid;
     bool counter;          /* stamps come from the processor's counter */
     uint64_t ticks_per_ms; /* rough */
@@ -51,10 +52,13 @@ struct flr_attachment {
 
 extern __attribute__((visibility("hidden"))) struct flr_attachment flr_attached;
 
-/* These three are for one thread at a time. Create returns NULL when out of memory. */
+/* These four are for one thread at a time. Create returns NULL when out of memory. */
 struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory);
 void flr_runtime_attach(struct flr_runtime *runtime);
 void flr_runtime_detach(void);
+
+/* Starts a new generation of the current recording, if there is one. */
+void flr_runtime_refresh(void);
 
 /* For the drainer, once the owner is gone and all of its events are drained. */
 void flr_runtime_free_track(struct flr_runtime *runtime, uint32_t index, uint64_t next_seq);

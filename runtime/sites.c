@@ -23,8 +23,8 @@ static struct flr_text optional_text(const char *string, uint32_t limit, bool *c
 struct flr_site_content flr_site_content_of(const flr_site *site)
 {
     struct flr_site_content content = {.line = site->line, .color = site->color};
-    content.name = flr_text_take(site->name, FLR_MAX_TEXT_BYTES / 2, &content.cut);
-    content.function = optional_text(site->function, FLR_MAX_TEXT_BYTES / 4, &content.cut);
+    content.name = flr_text_take(site->name, FLR_MAX_SITE_NAME_BYTES, &content.cut);
+    content.function = optional_text(site->function, FLR_MAX_TEXT_BYTES / 5, &content.cut);
     content.file = optional_text(site->file, FLR_MAX_TEXT_BYTES / 4, &content.cut);
     return content;
 }

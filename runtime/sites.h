@@ -13,6 +13,7 @@
 #define FLR_MAX_SITES 65536U /* with the unused id 0 */
 #define FLR_SITE_TEXT_BYTES (6 * FLR_MIB)
 #define FLR_SITE_BUCKETS 1024U
+#define FLR_MAX_SITE_NAME_BYTES (FLR_MAX_TEXT_BYTES / 2)
 
 struct flr_site_content {
     struct flr_text name;

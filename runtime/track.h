@@ -27,10 +27,9 @@ typedef _Atomic uint64_t flr_word;
  * fields and their values in order: a word for a number, none for a flag, and for text its length
  * and then its bytes, padded to a word. */
 enum flr_tag {
-    FLR_TAG_PAD = 0, /* the rest of the block is unused; this word is the whole record */
-    FLR_TAG_END = 1, /* or any odd tag: a zone ends; payload: its id */
-    FLR_TAG_BLOCK =
-        2, /* payload: the next event's sequence number; its position stands for ticks */
+    FLR_TAG_PAD = 0,   /* the rest of the block is unused; this word is the whole record */
+    FLR_TAG_END = 1,   /* or any odd tag: a zone ends; payload: its id */
+    FLR_TAG_BLOCK = 2, /* payload: the next event's sequence number; the fiber stands for ticks */
     FLR_TAG_BEGIN = 4, /* a zone begins; payload: its site */
     FLR_TAG_EVENT = 6  /* payload: the record's words << FLR_KIND_BITS | kind */
 };

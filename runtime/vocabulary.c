@@ -1,7 +1,10 @@
 #include "runtime/vocabulary.h"
 
-#define KIND_NAME(name, spelling) [FLR_KIND_##name] = FLR_TEXT(spelling),
+#define KIND_NAME(name, spelling, actor) [FLR_KIND_##name] = FLR_TEXT(spelling),
 const struct flr_text flr_kind_names[FLR_KIND_COUNT] = {FLR_KINDS(KIND_NAME)};
+
+#define KIND_ACTOR(name, spelling, actor) [FLR_KIND_##name] = FLR_ACTOR_##actor,
+const enum flr_actor flr_kind_actors[FLR_KIND_COUNT] = {FLR_KINDS(KIND_ACTOR)};
 
 #define FIELD_INFO(name, key, type, omit) \
     [FLR_FIELD_##name] = {FLR_TEXT(key), FLR_TYPE_##type, FLR_OMIT_##omit},

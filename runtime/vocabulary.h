@@ -6,55 +6,56 @@
 
 #include <stdint.h>
 
-#define FLR_KINDS(X)                              \
-    X(START, "start")                             \
-    X(STOP, "stop")                               \
-    X(ZONE_BEGIN, "zone.begin")                   \
-    X(ZONE_END, "zone.end")                       \
-    X(ZONE_TEXT, "zone.text")                     \
-    X(ZONE_NAME, "zone.name")                     \
-    X(ZONE_COLOR, "zone.color")                   \
-    X(ZONE_VALUE, "zone.value")                   \
-    X(FRAME, "frame")                             \
-    X(MESSAGE, "message")                         \
-    X(APP_INFO, "app.info")                       \
-    X(PLOT_CONFIG, "plot.config")                 \
-    X(PLOT, "plot")                               \
-    X(ALLOC, "alloc")                             \
-    X(FREE, "free")                               \
-    X(THREAD_NAME, "thread.name")                 \
-    X(FIBER_NAME, "fiber.name")                   \
-    X(FIBER_ENTER, "fiber.enter")                 \
-    X(FIBER_LEAVE, "fiber.leave")                 \
-    X(GPU_CONTEXT, "gpu.context")                 \
-    X(GPU_CONTEXT_NAME, "gpu.context.name")       \
-    X(GPU_ZONE_BEGIN, "gpu.zone.begin")           \
-    X(GPU_ZONE_END, "gpu.zone.end")               \
-    X(GPU_TIME, "gpu.time")                       \
-    X(GPU_CALIBRATION, "gpu.calibration")         \
-    X(GPU_TIME_SYNC, "gpu.time_sync")             \
-    X(GPU_ANNOTATION, "gpu.annotation")           \
-    X(GPU_ANNOTATION_NAME, "gpu.annotation.name") \
-    X(THREAD_CONTEXT, "thread.context")           \
-    X(THREAD_PID, "thread.pid")                   \
-    X(CPU_TOPOLOGY, "cpu.topology")               \
-    X(SYS_TIME, "sys.time")                       \
-    X(SYS_POWER, "sys.power")                     \
-    X(HW_SAMPLE, "hw.sample")                     \
-    X(SAMPLE, "sample")                           \
-    X(SAMPLE_FRAME, "sample.frame")               \
-    X(CONTEXT_SWITCH, "context.switch")           \
-    X(THREAD_WAKEUP, "thread.wakeup")             \
-    X(LOCK_ANNOUNCE, "lock.announce")             \
-    X(LOCK_TERMINATE, "lock.terminate")           \
-    X(LOCK_WAIT, "lock.wait")                     \
-    X(LOCK_OBTAIN, "lock.obtain")                 \
-    X(LOCK_RELEASE, "lock.release")               \
-    X(LOCK_SHARED_WAIT, "lock.shared.wait")       \
-    X(LOCK_SHARED_OBTAIN, "lock.shared.obtain")   \
-    X(LOCK_SHARED_RELEASE, "lock.shared.release") \
-    X(LOCK_MARK, "lock.mark")                     \
-    X(LOCK_NAME, "lock.name")
+/* Name, spelling, and whom a row's `thread` stands for: see enum flr_actor. */
+#define FLR_KINDS(X)                                      \
+    X(START, "start", CALLER)                             \
+    X(STOP, "stop", CALLER)                               \
+    X(ZONE_BEGIN, "zone.begin", FIBER)                    \
+    X(ZONE_END, "zone.end", FIBER)                        \
+    X(ZONE_TEXT, "zone.text", FIBER)                      \
+    X(ZONE_NAME, "zone.name", FIBER)                      \
+    X(ZONE_COLOR, "zone.color", FIBER)                    \
+    X(ZONE_VALUE, "zone.value", FIBER)                    \
+    X(FRAME, "frame", FIBER)                              \
+    X(MESSAGE, "message", FIBER)                          \
+    X(APP_INFO, "app.info", FIBER)                        \
+    X(PLOT_CONFIG, "plot.config", FIBER)                  \
+    X(PLOT, "plot", FIBER)                                \
+    X(ALLOC, "alloc", FIBER)                              \
+    X(FREE, "free", FIBER)                                \
+    X(THREAD_NAME, "thread.name", CALLER)                 \
+    X(FIBER_NAME, "fiber.name", CALLER)                   \
+    X(FIBER_ENTER, "fiber.enter", CALLER)                 \
+    X(FIBER_LEAVE, "fiber.leave", CALLER)                 \
+    X(GPU_CONTEXT, "gpu.context", CALLER)                 \
+    X(GPU_CONTEXT_NAME, "gpu.context.name", CALLER)       \
+    X(GPU_ZONE_BEGIN, "gpu.zone.begin", CALLER)           \
+    X(GPU_ZONE_END, "gpu.zone.end", CALLER)               \
+    X(GPU_TIME, "gpu.time", CALLER)                       \
+    X(GPU_CALIBRATION, "gpu.calibration", CALLER)         \
+    X(GPU_TIME_SYNC, "gpu.time_sync", CALLER)             \
+    X(GPU_ANNOTATION, "gpu.annotation", CALLER)           \
+    X(GPU_ANNOTATION_NAME, "gpu.annotation.name", CALLER) \
+    X(THREAD_CONTEXT, "thread.context", SUBJECT)          \
+    X(THREAD_PID, "thread.pid", SUBJECT)                  \
+    X(CPU_TOPOLOGY, "cpu.topology", CALLER)               \
+    X(SYS_TIME, "sys.time", CALLER)                       \
+    X(SYS_POWER, "sys.power", CALLER)                     \
+    X(HW_SAMPLE, "hw.sample", CALLER)                     \
+    X(SAMPLE, "sample", CALLER)                           \
+    X(SAMPLE_FRAME, "sample.frame", CALLER)               \
+    X(CONTEXT_SWITCH, "context.switch", FIBER)            \
+    X(THREAD_WAKEUP, "thread.wakeup", FIBER)              \
+    X(LOCK_ANNOUNCE, "lock.announce", FIBER)              \
+    X(LOCK_TERMINATE, "lock.terminate", FIBER)            \
+    X(LOCK_WAIT, "lock.wait", FIBER)                      \
+    X(LOCK_OBTAIN, "lock.obtain", FIBER)                  \
+    X(LOCK_RELEASE, "lock.release", FIBER)                \
+    X(LOCK_SHARED_WAIT, "lock.shared.wait", FIBER)        \
+    X(LOCK_SHARED_OBTAIN, "lock.shared.obtain", FIBER)    \
+    X(LOCK_SHARED_RELEASE, "lock.shared.release", FIBER)  \
+    X(LOCK_MARK, "lock.mark", FIBER)                      \
+    X(LOCK_NAME, "lock.name", FIBER)
 
 /* Name, JSON key, type, and whether a row leaves it out when ZERO or only when UNSET. The order is
  * the order in which a row's keys are written. */
@@ -105,7 +106,7 @@
     X(CONTEXT_REASON, "context_reason", TEXT, UNSET)          \
     X(CONTEXT_STATE, "context_state", TEXT, UNSET)
 
-#define FLR_KIND_ENUMERATOR(name, spelling) FLR_KIND_##name,
+#define FLR_KIND_ENUMERATOR(name, spelling, actor) FLR_KIND_##name,
 enum flr_kind {
     FLR_KINDS(FLR_KIND_ENUMERATOR) FLR_KIND_COUNT
 };
@@ -120,6 +121,15 @@ enum flr_field {
 _Static_assert(FLR_KIND_COUNT <= 64 && FLR_FIELD_COUNT <= 64, "sets of either are 64-bit masks");
 
 #define FLR_BIT(number) (UINT64_C(1) << (number))
+
+enum flr_actor {
+    FLR_ACTOR_CALLER, /* the thread that recorded it */
+    FLR_ACTOR_FIBER,  /* the fiber that thread was inside, if any */
+    FLR_ACTOR_SUBJECT /* the thread that it describes, which travels as TARGET_THREAD */
+};
+
+/* Fibers share a number space with threads, whose ids have 32 bits. */
+#define FLR_FIRST_FIBER FLR_BIT(32)
 
 enum flr_field_type {
     FLR_TYPE_U32,
@@ -160,6 +170,7 @@ struct flr_field_info {
 };
 
 extern const struct flr_text flr_kind_names[FLR_KIND_COUNT];
+extern const enum flr_actor flr_kind_actors[FLR_KIND_COUNT];
 extern const struct flr_field_info flr_fields[FLR_FIELD_COUNT];
 
 /* Takes the lowest member out of a set of fields that is not empty. */

@@ -65,8 +65,8 @@ static void claim_track(struct flr_writer *writer, struct flr_runtime *runtime)
         FLR_POKE(&track->claimed_ticks, flr_ticks(runtime->counter));
         writer->position = writer->limit = flr_block_start(FLR_PEEK(&track->head));
         writer->block_seq = flr_max(FLR_PEEK(&track->first_seq), 1);
-        writer->block_handle = flr_zone_id(index, writer->block_seq) << FLR_TAG_BITS |
-                               (runtime->generation & FLR_TAG_MASK);
+        writer->block_handle =
+            flr_zone_id(index, writer->block_seq) << FLR_TAG_BITS | runtime->handle_bits;
         writer->handle_bias = writer->block_handle - writer->position * FLR_HANDLE_STEP_PER_BYTE;
         writer->handle_tag = (uint32_t)(writer->block_handle % FLR_HANDLE_STEP);
     }
@@ -176,7 +176,7 @@ static void open_block(struct flr_writer *writer)
     writer->block_seq = flr_writer_seq(writer);
     writer->block_handle = flr_writer_handle(writer);
     FLR_POKE(&block[0], writer->block_seq << FLR_TAG_BITS | FLR_TAG_BLOCK);
-    FLR_POKE(&block[1], writer->position);
+    FLR_POKE(&block[1], writer->fiber);
     /* The next block is another page, which the processor would not fetch ahead by itself. */
     const flr_word *next =
         &runtime->pool.words[flr_ring_word(writer->ring, writer->position + FLR_BLOCK_BYTES)];
@@ -202,7 +202,7 @@ static bool get_ring(struct flr_writer *writer, struct flr_runtime *runtime)
             return false;
         }
         writer->ring = (struct flr_ring){0};
-        writer->resting_key = FLR_KEY_SLOW;
+
         writer->prepared = runtime->prepare_thread();
     } else if (flr_ticks(runtime->counter) - writer->woke_ticks <
                RETRY_MS * runtime->ticks_per_ms) {
@@ -220,7 +220,7 @@ static bool get_ring(struct flr_writer *writer, struct flr_runtime *runtime)
         writer->woke_ticks = flr_ticks(runtime->counter);
         return false;
     }
-    writer->resting_key = runtime->counter ? runtime->generation : FLR_KEY_SLOW;
+
     return true;
 }
 
@@ -238,6 +238,7 @@ bool flr_writer_enter_slowly(struct flr_writer *writer, struct flr_runtime *runt
     } else if (writer->position + words * FLR_WORD_BYTES > writer->limit) {
         open_block(writer);
     }
+    writer->resting_key = runtime->counter ? FLR_PEEK(&runtime->generation) : FLR_KEY_SLOW;
     errno = saved_errno;
     return ready;
 }

@@ -31,7 +31,8 @@ struct flr_writer {
     uint64_t handle_bias; /* so that a short record moves the next handle on for free */
     struct flr_track *track;
 
-    uint32_t resting_key;        /* what `key` is between events */
+    uint64_t fiber;       /* the one that the thread is inside, or 0; kept between recordings too */
+    uint32_t resting_key; /* what `key` is between events */
     struct flr_runtime *runtime; /* the recording that all of this belongs to */
     struct flr_ring ring;
     uint64_t block_seq;    /* of the current block's first event */

@@ -79,6 +79,16 @@ static int publish(const struct flr_destination *destination, bool may_replace)
     return rename(destination->draft, destination->path) == 0 ? 0 : -errno;
 }
 
+int flr_destination_open_in_place(struct flr_destination *destination)
+{
+    int error = flr_destination_open(destination, true);
+    if (error == 0 && destination->draft[0] != '\0' && (error = publish(destination, true)) != 0) {
+        close(destination->descriptor);
+        unlink(destination->draft);
+    }
+    return error;
+}
+
 int flr_destination_close(struct flr_destination *destination, bool whole)
 {
     int descriptor = destination->descriptor;

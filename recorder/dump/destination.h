@@ -18,6 +18,9 @@ struct flr_destination {
 /* Set `path` first. Without `may_replace`, anything at the path gives -EEXIST. */
 int flr_destination_open(struct flr_destination *destination, bool may_replace);
 
+/* For a stream, which has its name from the start. The caller closes the descriptor. */
+int flr_destination_open_in_place(struct flr_destination *destination);
+
 /* A dump that is not `whole` is still evidence. It is kept, unless it would replace a file. */
 int flr_destination_close(struct flr_destination *destination, bool whole);
 

@@ -30,13 +30,13 @@ size_t flr_dump_memory_bytes(const struct flr_recording *recording)
 }
 
 struct flr_dump_job *flr_dump_begin(void *memory, const struct flr_recording *recording,
-                                    const struct flr_occasion *occasion, const char *path)
+                                    const struct flr_occasion *occasion,
+                                    struct flr_dump_target target)
 {
     struct flr_dump_job *job = memory;
     job->recording = recording;
     job->occasion = *occasion;
-    job->path = path;
-    job->stopped = false;
+    job->target = target;
     job->error = 0;
     job->destination.descriptor = -1;
     job->modules.count = 0;
@@ -77,19 +77,13 @@ static void write_jsonl(struct flr_dump_job *job, uint64_t limit)
     }
 }
 
-static bool ends_with(const char *text, const char *ending)
-{
-    size_t length = strlen(text);
-    return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
-}
-
 static bool wants_jsonl(struct flr_dump_job *job)
 {
-    if (job->path && (ends_with(job->path, ".jsonl") || ends_with(job->path, ".flight"))) {
-        return ends_with(job->path, ".jsonl");
-    }
-    if (job->recording->settings.format != FLR_FORMAT_AUTO) {
-        return job->recording->settings.format == FLR_FORMAT_JSONL;
+    enum flr_format format = job->target.format != FLR_FORMAT_AUTO
+                                 ? job->target.format
+                                 : flr_format_for(&job->recording->settings, job->target.path);
+    if (format != FLR_FORMAT_AUTO) {
+        return format == FLR_FORMAT_JSONL;
     }
     if (job->snapshot.events > AUTO_JSONL_BYTES / MIN_ROW_BYTES) {
         return false;
@@ -141,20 +135,21 @@ static int open_destination(struct flr_dump_job *job, bool jsonl)
 {
     const struct flr_identity *identity = &job->recording->backing.region.identity;
     int error = -EEXIST;
-    for (int attempt = 0; attempt < (job->path ? 1 : NAME_TRIES) && error == -EEXIST; attempt++) {
+    for (int attempt = 0; attempt < (job->target.path ? 1 : NAME_TRIES) && error == -EEXIST;
+         attempt++) {
         struct flr_bytes path = FLR_BYTES_OVER(job->destination.path);
-        if (job->path) {
-            flr_print(&path, "%s", job->path);
+        if (job->target.path) {
+            flr_print(&path, "%s", job->target.path);
         } else {
             const char *folder = job->recording->settings.dump_dir;
-            flr_print(&path, "%s%s%s-%u-", folder, ends_with(folder, "/") ? "" : "/",
+            flr_print(&path, "%s%s%s-%u-", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
                       identity->program, identity->pid);
             put_time(&path, next_name_ms());
             flr_print(&path, "-%s.%s", job->occasion.cause, jsonl ? "jsonl" : "flight");
         }
         flr_bytes_string(&path);
-        error =
-            path.full ? -ENAMETOOLONG : flr_destination_open(&job->destination, job->path != NULL);
+        error = path.full ? -ENAMETOOLONG
+                          : flr_destination_open(&job->destination, job->target.path != NULL);
     }
     return error;
 }
@@ -164,15 +159,16 @@ void flr_dump_write(struct flr_dump_job *job)
     if (job->error != 0) {
         return;
     }
-    flr_snapshot_close(&job->snapshot, job->stopped);
+    flr_snapshot_close(&job->snapshot, job->target.stopped);
     bool jsonl = wants_jsonl(job);
-    job->error = open_destination(job, jsonl);
+    job->error = job->target.to_descriptor ? 0 : open_destination(job, jsonl);
     if (job->error != 0) {
         return;
     }
     struct flr_write_shield shield;
     flr_write_shield_raise(&shield);
-    flr_output_init(&job->output, job->destination.descriptor);
+    flr_output_init(&job->output, job->target.to_descriptor ? job->target.descriptor
+                                                            : job->destination.descriptor);
     if (jsonl) {
         write_jsonl(job, UINT64_MAX);
     } else {
@@ -182,10 +178,14 @@ void flr_dump_write(struct flr_dump_job *job)
     flr_write_shield_lower(&shield);
 }
 
-static void tell_of_failure(const struct flr_recording *recording, const char *path, int error)
+static void tell_of_failure(const struct flr_recording *recording, struct flr_dump_target target,
+                            int error)
 {
-    if (path) {
-        flr_say("cannot write the dump %s: %s", path, flr_error_text(-error));
+    if (target.to_descriptor) {
+        flr_say("cannot write the dump to descriptor %d: %s", target.descriptor,
+                flr_error_text(-error));
+    } else if (target.path) {
+        flr_say("cannot write the dump %s: %s", target.path, flr_error_text(-error));
     } else if (atomic_exchange(&folder_error, error) != error) {
         flr_say("cannot write dumps to %s: %s", recording->settings.dump_dir,
                 flr_error_text(-error));
@@ -200,8 +200,8 @@ int flr_dump_finish(struct flr_dump_job *job)
     if (error != 0 && opened && closed == 0) {
         flr_say("the dump %s is cut short: %s", job->destination.path, flr_error_text(-error));
     } else if (error != 0) {
-        tell_of_failure(job->recording, job->path, error);
-    } else if (!job->path) {
+        tell_of_failure(job->recording, job->target, error);
+    } else if (!job->target.path && !job->target.to_descriptor) {
         FLR_POKE(&folder_error, 0);
         flr_say("wrote %s", job->destination.path);
     }
@@ -209,17 +209,17 @@ int flr_dump_finish(struct flr_dump_job *job)
 }
 
 int flr_dump_now(const struct flr_recording *recording, const struct flr_occasion *occasion,
-                 const char *path, bool stopped)
+                 struct flr_dump_target target)
 {
     size_t bytes = flr_dump_memory_bytes(recording);
     void *memory = flr_map_untouched(bytes);
     if (!memory) {
-        tell_of_failure(recording, path, -ENOMEM);
+        tell_of_failure(recording, target, -ENOMEM);
         return -ENOMEM;
     }
     madvise(memory, bytes, MADV_DONTFORK);
-    struct flr_dump_job *job = flr_dump_begin(memory, recording, occasion, path);
-    job->stopped = stopped;
+    struct flr_dump_job *job = flr_dump_begin(memory, recording, occasion, target);
+
     flr_dump_take_snapshot(job);
     flr_dump_list_modules(job);
     flr_dump_write(job);
@@ -234,7 +234,7 @@ void flr_dump_check_folder(const struct flr_recording *recording)
     int folder = open(recording->settings.dump_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 ||
         faccessat(AT_FDCWD, recording->settings.dump_dir, W_OK | X_OK, AT_EACCESS) != 0) {
-        tell_of_failure(recording, NULL, -errno);
+        tell_of_failure(recording, FLR_TO_DUMP_FOLDER, -errno);
     }
     if (folder >= 0) {
         close(folder);

@@ -8,11 +8,20 @@
 #include "recorder/format/output.h"
 #include "recorder/recording.h"
 
+struct flr_dump_target {
+    const char *path;   /* NULL: the next name in the dump folder */
+    bool to_descriptor; /* the caller's, which stays open */
+    int descriptor;
+    enum flr_format format; /* AUTO leaves it to the path and the settings */
+    bool stopped;           /* the dump ends with a stop row */
+};
+
+#define FLR_TO_DUMP_FOLDER ((struct flr_dump_target){0})
+
 struct flr_dump_job {
     const struct flr_recording *recording;
     struct flr_occasion occasion;
-    const char *path; /* NULL: the next name in the dump folder */
-    bool stopped;
+    struct flr_dump_target target;
     int error; /* 0 or -errno, from the first step that failed */
     struct flr_snapshot snapshot;
     struct flr_destination destination;
@@ -25,7 +34,8 @@ size_t flr_dump_memory_bytes(const struct flr_recording *recording);
 
 /* The steps, in order. Notes of the caller's own may be added before `write`. */
 struct flr_dump_job *flr_dump_begin(void *memory, const struct flr_recording *recording,
-                                    const struct flr_occasion *occasion, const char *path);
+                                    const struct flr_occasion *occasion,
+                                    struct flr_dump_target target);
 void flr_dump_take_snapshot(struct flr_dump_job *job);
 void flr_dump_list_modules(struct flr_dump_job *job);
 void flr_dump_write(struct flr_dump_job *job);
@@ -35,7 +45,7 @@ int flr_dump_finish(struct flr_dump_job *job);
 
 /* All of the steps, in memory of its own. */
 int flr_dump_now(const struct flr_recording *recording, const struct flr_occasion *occasion,
-                 const char *path, bool stopped);
+                 struct flr_dump_target target);
 
 /* Warns at start about a dump folder that would fail at the crash. */
 void flr_dump_check_folder(const struct flr_recording *recording);

@@ -4,12 +4,13 @@
 #include "recorder/crash/altstack.h"
 #include "recorder/dump/dump.h"
 #include "recorder/host/descriptors.h"
-#include "recorder/host/last_thread.h"
 #include "recorder/host/signals.h"
+#include "recorder/host/threads.h"
 #include "runtime/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_REASON_BYTES 500
 #define LAST_THREAD_PERIOD_NS (250 * FLR_NS_PER_MS)
@@ -83,8 +84,8 @@ struct errand {
 static void *dump_apart(void *argument)
 {
     const struct errand *errand = argument;
-    flr_part_from_host_descriptors();
-    flr_dump_now(errand->recording, errand->occasion, NULL, false);
+    flr_part_from_host_descriptors(STDERR_FILENO);
+    flr_dump_now(errand->recording, errand->occasion, FLR_TO_DUMP_FOLDER);
     return NULL;
 }
 
@@ -93,10 +94,10 @@ static void dump(const struct flr_recording *recording, const struct flr_occasio
 {
     pthread_t helper;
     struct errand errand = {recording, occasion};
-    if (flr_start_own_thread(&helper, "flightrec-write", dump_apart, &errand) == 0) {
+    if (flr_start_own_thread(&helper, "write", dump_apart, &errand) == 0) {
         pthread_join(helper, NULL);
     } else {
-        flr_dump_now(recording, occasion, NULL, false);
+        flr_dump_now(recording, occasion, FLR_TO_DUMP_FOLDER);
     }
 }
 
@@ -200,7 +201,7 @@ int flr_requests_start(const struct flr_recording *recording)
     atomic_store(&trigger.not_before_ns, 0);
     atomic_store(&trigger.repeats, 0);
     flr_last_thread_watch(&doorbell);
-    int error = flr_start_own_thread(&thread, "flightrec-dump", serve, (void *)recording);
+    int error = flr_start_own_thread(&thread, "dump", serve, (void *)recording);
     if (error == 0) {
         take_signal(&recording->settings);
     } else {

@@ -1,7 +1,7 @@
 #include "recorder/format/decoder.h"
 
-#include "recorder/format/flight_writer.h"
 #include "recorder/format/jsonl.h"
+#include "recorder/format/spell_out.h"
 #include "recorder/packed/rows.h"
 #include "recorder/packed/window.h"
 #include "recorder/text/print.h"
@@ -19,12 +19,6 @@ enum stage {
     DONE
 };
 
-enum site_state {
-    SITE_UNKNOWN,
-    SITE_CLEAN,
-    SITE_NOT_UTF8
-};
-
 struct flr_decoder {
     enum stage stage;
     const uint8_t *image;
@@ -40,16 +34,13 @@ struct flr_decoder {
     uint64_t rows;
     uint64_t gap; /* numbers to skip before the next note */
     uint64_t latest_ns;
-    const char *late_fault; /* found while giving rows; told before the report */
     char first_problem[PROBLEM_BYTES];
     char problem[PROBLEM_BYTES];
     struct flr_row_history history;
     struct flr_event event;
     struct flr_report report;
-    uint8_t site_states[FLR_MAX_SITES];
 
-    struct flr_site_content sites[FLR_MAX_SITES];
-    uint8_t mended_text[3 * FLR_ROW_TEXT_BYTES];
+    struct flr_speller speller;
     alignas(64) uint8_t window_memory[];
 };
 
@@ -61,7 +52,8 @@ size_t flr_decoder_workspace_bytes(size_t image_bytes)
 struct flr_decoder *flr_decoder_open(const void *image, size_t image_bytes, void *workspace)
 {
     struct flr_decoder *decoder = workspace;
-    memset(decoder, 0, offsetof(struct flr_decoder, sites));
+    memset(decoder, 0, offsetof(struct flr_decoder, speller));
+    flr_speller_init(&decoder->speller);
     decoder->image = image;
     decoder->image_bytes = image_bytes;
     return decoder;
@@ -90,53 +82,8 @@ static struct flr_item senseless_frame(struct flr_decoder *decoder)
                    decoder->frame.offset);
 }
 
-/* Returns the fields that are known to be UTF-8. */
-static uint64_t expand_site(struct flr_decoder *decoder, struct flr_event *event)
+static struct flr_item row_item(const struct flr_event *event)
 {
-    uint64_t id = event->values[FLR_FIELD_SITE].u64;
-    event->present &= ~FLR_BIT(FLR_FIELD_SITE);
-    if (id >= FLR_MAX_SITES || decoder->site_states[id] == SITE_UNKNOWN) {
-        decoder->late_fault = "the names of some sites are missing";
-        flr_event_set_text(event, FLR_FIELD_NAME, (struct flr_text)FLR_TEXT("(unknown site)"));
-        return 0;
-    }
-    const struct flr_site_content *site = &decoder->sites[id];
-    uint64_t own = event->present;
-    if (!flr_event_has(event, FLR_FIELD_NAME)) {
-        flr_event_set_text(event, FLR_FIELD_NAME, site->name);
-    }
-    if (site->function.length != 0) {
-        flr_event_set_text(event, FLR_FIELD_FUNCTION, site->function);
-    }
-    if (site->file.length != 0) {
-        flr_event_set_text(event, FLR_FIELD_FILE, site->file);
-    }
-    if (site->line != 0) {
-        flr_event_set_u64(event, FLR_FIELD_LINE, site->line);
-    }
-    if (site->color != 0) {
-        flr_event_set_u64(event, FLR_FIELD_COLOR, site->color);
-    }
-    event->present |= site->cut ? FLR_BIT(FLR_FIELD_CUT) : 0;
-    return decoder->site_states[id] == SITE_CLEAN ? event->present & ~own : 0;
-}
-
-/* Text is mended here rather than by each writer, so that every format shows the same names. */
-static struct flr_item finished_row(struct flr_decoder *decoder, struct flr_event *event)
-{
-    uint64_t clean = flr_event_has(event, FLR_FIELD_SITE) ? expand_site(decoder, event) : 0;
-    struct flr_bytes mended = FLR_BYTES_OVER(decoder->mended_text);
-    for (uint64_t rest = event->present & ~clean; rest != 0;) {
-        enum flr_field field = flr_take_field(&rest);
-        struct flr_text *text = &event->values[field].text;
-        if (flr_fields[field].type == FLR_TYPE_TEXT && !flr_is_utf8(*text)) {
-            size_t start = mended.used;
-            flr_put_utf8(&mended, *text);
-            *text = (struct flr_text){(const char *)mended.data + start,
-                                      (uint32_t)(mended.used - start)};
-        }
-    }
-    event->present |= mended.full ? FLR_BIT(FLR_FIELD_CUT) : 0;
     return (struct flr_item){.type = FLR_ITEM_EVENT, .event = event};
 }
 
@@ -163,10 +110,7 @@ static bool read_sites(struct flr_decoder *decoder, struct flr_cursor cursor)
         struct flr_site_content site;
         uint32_t id = flr_get_site(&cursor, &site);
         if (!cursor.bad) {
-            bool clean =
-                flr_is_utf8(site.name) && flr_is_utf8(site.function) && flr_is_utf8(site.file);
-            decoder->sites[id] = site;
-            decoder->site_states[id] = clean ? SITE_CLEAN : SITE_NOT_UTF8;
+            flr_speller_add_site(&decoder->speller, id, &site);
         }
     }
     return !cursor.bad;
@@ -259,8 +203,11 @@ static struct flr_item scan(struct flr_decoder *decoder)
         return take_frame(decoder);
     }
     if (frame->type == FLR_FRAME_ROWS && flr_cursor_has_more(&frame->payload)) {
-        bool whole = read_row(decoder) && !flr_event_has(&decoder->event, FLR_FIELD_SITE);
-        return whole ? finished_row(decoder, &decoder->event) : senseless_frame(decoder);
+        if (!read_row(decoder) || flr_event_has(&decoder->event, FLR_FIELD_SITE)) {
+            return senseless_frame(decoder);
+        }
+        flr_mend_text(&decoder->speller, &decoder->event, decoder->event.present);
+        return row_item(&decoder->event);
     }
     size_t from = decoder->walk.offset;
     decoder->frame_is_new = flr_frame_walk_next(&decoder->walk, frame);
@@ -286,7 +233,8 @@ static struct flr_item numbered_row(struct flr_decoder *decoder, struct flr_even
     decoder->rows++;
     decoder->latest_ns = flr_max(decoder->latest_ns, event->time_ns);
     event->seq = decoder->seq;
-    return finished_row(decoder, event);
+    flr_spell_out(&decoder->speller, event);
+    return row_item(event);
 }
 
 static struct flr_item stored_row(struct flr_decoder *decoder)
@@ -305,7 +253,9 @@ static struct flr_item give_start(struct flr_decoder *decoder)
 {
     decoder->stage = WINDOW;
     if (decoder->start_offset == 0) {
-        return problem(decoder, FLR_ITEM_DAMAGE, "the start row is missing");
+        return flr_window_is_batch(decoder->window)
+                   ? nothing_yet
+                   : problem(decoder, FLR_ITEM_DAMAGE, "the start row is missing");
     }
     decoder->frame = flr_frame_at(decoder->image, decoder->start_offset);
     return stored_row(decoder);
@@ -332,8 +282,8 @@ static struct flr_item give_note(struct flr_decoder *decoder)
         return decoder->frame.type == FLR_FRAME_NOTES ? stored_row(decoder) : nothing_yet;
     }
     decoder->stage = REPORTING;
-    const char *fault =
-        flr_window_fault(decoder->window) ? flr_window_fault(decoder->window) : decoder->late_fault;
+    const char *fault = decoder->speller.lacks_sites ? "the names of some sites are missing"
+                                                     : flr_window_fault(decoder->window);
     return fault ? problem(decoder, FLR_ITEM_DAMAGE, "%s", fault) : nothing_yet;
 }
 

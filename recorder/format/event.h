@@ -95,6 +95,13 @@ static inline bool flr_event_has(const struct flr_event *event, enum flr_field f
     return (event->present & FLR_BIT(field)) != 0;
 }
 
+/* Whether it is a message of FLR_LOG that has not been formatted yet. */
+static inline bool flr_is_log(const struct flr_event *event)
+{
+    return event->kind == FLR_KIND_MESSAGE &&
+           event->present & (FLR_BIT(FLR_FIELD_SITE) | FLR_BIT(FLR_FIELD_NAME));
+}
+
 /* An absent number reads as 0, and absent text as empty. */
 static inline uint64_t flr_event_u64(const struct flr_event *event, enum flr_field field)
 {

@@ -67,6 +67,11 @@ void flr_flight_writer_report(struct flr_flight_writer *writer, const struct flr
     finish_frame(writer, FLR_FRAME_REPORT);
 }
 
+void flr_flight_writer_flush(struct flr_flight_writer *writer)
+{
+    finish_frame(writer, FLR_FRAME_ROWS);
+}
+
 void flr_flight_writer_close(struct flr_flight_writer *writer)
 {
     finish_frame(writer, FLR_FRAME_ROWS);

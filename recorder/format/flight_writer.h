@@ -18,6 +18,9 @@ struct flr_flight_writer *flr_flight_writer_open(void *memory, struct flr_output
 void flr_flight_writer_event(struct flr_flight_writer *writer, const struct flr_event *event);
 void flr_flight_writer_report(struct flr_flight_writer *writer, const struct flr_report *report);
 
+/* Hands the rows so far to the output. */
+void flr_flight_writer_flush(struct flr_flight_writer *writer);
+
 /* Writes the mark of a whole file. The caller then flushes the output. */
 void flr_flight_writer_close(struct flr_flight_writer *writer);
 

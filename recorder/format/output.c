@@ -1,6 +1,7 @@
 #include "recorder/format/output.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,6 +23,9 @@ static void write_through(struct flr_output *output, const uint8_t *bytes, size_
             bytes += written;
             size -= (size_t)written;
             output->flushed_bytes += (uint64_t)written;
+        } else if (written < 0 && errno == EAGAIN) {
+            /* A caller's descriptor may be non-blocking. */
+            poll(&(struct pollfd){.fd = output->descriptor, .events = POLLOUT}, 1, -1);
         } else if (written == 0 || errno != EINTR) {
             output->error = written == 0 ? EIO : errno;
         }

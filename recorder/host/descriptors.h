@@ -3,8 +3,10 @@
 #ifndef FLR_HOST_DESCRIPTORS_H
 #define FLR_HOST_DESCRIPTORS_H
 
-/* Gives the calling thread a table of its own, with only stderr in it. Needs Linux 5.9, and without
- * that does nothing. */
-void flr_part_from_host_descriptors(void);
+#include <stdbool.h>
+
+/* Gives the calling thread a table of its own, with only stderr and `kept` in it, which is no
+ * lower. Returns false, having done nothing, before Linux 5.9. */
+bool flr_part_from_host_descriptors(int kept);
 
 #endif

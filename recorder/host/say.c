@@ -5,7 +5,6 @@
 #include "runtime/system.h"
 
 #include <poll.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,15 +52,4 @@ void flr_say(const char *format, ...)
     ssize_t nowhere_to_complain = write(STDERR_FILENO, room, line.used + 1);
     (void)nowhere_to_complain;
     flr_write_shield_lower(&shield);
-}
-
-/* strerror may load a translation, which allocates. */
-const char *flr_error_text(int error)
-{
-#if __GLIBC_PREREQ(2, 32)
-    const char *text = strerrordesc_np(error);
-#else
-    const char *text = error >= 0 && error < sys_nerr ? sys_errlist[error] : NULL;
-#endif
-    return text ? text : "Unknown error";
 }

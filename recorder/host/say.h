@@ -3,14 +3,13 @@
 #ifndef FLR_HOST_SAY_H
 #define FLR_HOST_SAY_H
 
+#include "recorder/text/print.h"
+
 /* Notes which file stderr is. If the host later closes it and reuses the number, nothing is said.
  */
 void flr_say_init(void);
 
 /* The format is flr_print's. Control characters are shown as `?`. */
 void flr_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* As strerror, in English. */
-const char *flr_error_text(int error);
 
 #endif

@@ -101,19 +101,3 @@ void flr_write_shield_lower(const struct flr_write_shield *shield)
     }
     pthread_sigmask(SIG_SETMASK, &shield->mask, NULL);
 }
-
-int flr_start_own_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
-{
-    sigset_t blocked;
-    sigset_t mask;
-    /* A fault has to reach the crash handler. SIGABRT need not: abort unblocks it. */
-    flr_fill_harmless_signals(&blocked);
-    sigaddset(&blocked, SIGABRT);
-    pthread_sigmask(SIG_BLOCK, &blocked, &mask);
-    int error = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    if (error == 0) {
-        pthread_setname_np(*thread, name);
-    }
-    return error;
-}

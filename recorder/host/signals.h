@@ -1,5 +1,5 @@
 /* signals.h: names of signals, and manners towards the host's use of them.
- * Context: async-signal-safe, but for flr_start_own_thread. */
+ * Context: async-signal-safe. */
 #ifndef FLR_HOST_SIGNALS_H
 #define FLR_HOST_SIGNALS_H
 
@@ -36,8 +36,5 @@ struct flr_write_shield {
 
 void flr_write_shield_raise(struct flr_write_shield *shield);
 void flr_write_shield_lower(const struct flr_write_shield *shield);
-
-/* Starts a thread that takes none of the host's signals. Returns 0 or an errno value. */
-int flr_start_own_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
 #endif

@@ -20,6 +20,7 @@ void flr_put_chunk_header(struct flr_bytes *bytes, const struct flr_chunk *chunk
     flr_put_varint(bytes, chunk->track);
     flr_put_tally(bytes, &chunk->tally);
     flr_put_varint(bytes, chunk->events);
+    flr_put_varint(bytes, chunk->first_fiber);
     flr_put_varint(bytes, chunk->tally.last_ns - chunk->base_ns);
     flr_put_varint(bytes, chunk->gap_until_ns);
     if (chunk->gap_until_ns != 0) {
@@ -32,6 +33,7 @@ bool flr_get_chunk_header(struct flr_cursor *cursor, struct flr_chunk *chunk)
     chunk->track = (uint32_t)flr_get_below(cursor, FLR_MAX_TRACKS);
     flr_get_tally(cursor, &chunk->tally);
     chunk->events = flr_get_varint(cursor);
+    chunk->first_fiber = flr_get_varint(cursor);
     chunk->base_ns = chunk->tally.last_ns - flr_get_varint(cursor);
     chunk->gap_until_ns = flr_get_varint(cursor);
     chunk->gap_since_ns = chunk->gap_until_ns != 0 ? flr_get_varint(cursor) : 0;
@@ -42,6 +44,18 @@ bool flr_get_chunk_header(struct flr_cursor *cursor, struct flr_chunk *chunk)
 uint64_t flr_chunk_newest_ns(const struct flr_chunk *chunk)
 {
     return flr_max(chunk->tally.last_ns, chunk->gap_until_ns);
+}
+
+void flr_attribute_event(struct flr_event *event, uint32_t thread, uint64_t *fiber)
+{
+    event->thread =
+        *fiber != 0 && flr_kind_actors[event->kind] == FLR_ACTOR_FIBER ? *fiber : thread;
+    if (event->kind == FLR_KIND_FIBER_ENTER) {
+        *fiber = flr_event_u64(event, FLR_FIELD_ID);
+    } else if (event->kind == FLR_KIND_FIBER_LEAVE &&
+               *fiber == flr_event_u64(event, FLR_FIELD_ID)) {
+        *fiber = 0;
+    }
 }
 
 void flr_chunk_history_reset(struct flr_chunk_history *history)
@@ -59,6 +73,7 @@ void flr_chunk_reader_open(struct flr_chunk_reader *reader, const struct flr_chu
     reader->cursor = events;
     reader->track = chunk->track;
     reader->thread = flr_tally_thread(&chunk->tally);
+    reader->fiber = chunk->first_fiber;
     reader->events_left = chunk->events;
     reader->seq = chunk->tally.last_seq - chunk->events;
     reader->time_ns = chunk->base_ns;
@@ -106,7 +121,7 @@ bool flr_chunk_reader_next(struct flr_chunk_reader *reader, struct flr_event *ev
     reader->seq++;
     reader->time_ns += lead >> FLR_OP_BITS;
     event->time_ns = reader->time_ns;
-    event->thread = reader->thread;
+    flr_attribute_event(event, reader->thread, &reader->fiber);
     if (begins) {
         uint64_t id = flr_zone_id(reader->track, reader->seq);
         history->open_zones[++history->depth] = id;

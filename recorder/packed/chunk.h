@@ -34,6 +34,7 @@ enum flr_tally_flag {
     X(recorded) /* events that reached the ring */                                              \
     X(overrun)                                                                                  \
     X(refused)                                                                                  \
+    X(fiber) /* that the thread is inside, or 0 */                                              \
     X(flags)
 
 struct flr_tally {
@@ -41,7 +42,7 @@ struct flr_tally {
 };
 
 #define FLR_MAX_TALLY_BYTES (sizeof(struct flr_tally) / sizeof(uint64_t) * FLR_MAX_VARINT_BYTES)
-#define FLR_MAX_CHUNK_HEADER_BYTES (FLR_MAX_TALLY_BYTES + 6 * FLR_MAX_VARINT_BYTES)
+#define FLR_MAX_CHUNK_HEADER_BYTES (FLR_MAX_TALLY_BYTES + 7 * FLR_MAX_VARINT_BYTES)
 
 static inline uint32_t flr_tally_thread(const struct flr_tally *tally)
 {
@@ -66,6 +67,7 @@ struct flr_chunk {
     uint32_t track;
     struct flr_tally tally; /* after the chunk */
     uint64_t events;
+    uint64_t first_fiber;
     uint64_t base_ns;      /* what the first event's time is counted from */
     uint64_t gap_since_ns; /* these two are 0 without a loss */
     uint64_t gap_until_ns;
@@ -75,6 +77,9 @@ void flr_put_chunk_header(struct flr_bytes *bytes, const struct flr_chunk *chunk
 
 /* Leaves the cursor at the first event. */
 bool flr_get_chunk_header(struct flr_cursor *cursor, struct flr_chunk *chunk);
+
+/* Sets the event's thread, and follows `*fiber` as the event enters or leaves one. */
+void flr_attribute_event(struct flr_event *event, uint32_t thread, uint64_t *fiber);
 
 /* The latest moment that the chunk tells of. */
 uint64_t flr_chunk_newest_ns(const struct flr_chunk *chunk);
@@ -99,6 +104,7 @@ struct flr_chunk_reader {
     struct flr_cursor cursor;
     uint32_t track;
     uint32_t thread;
+    uint64_t fiber;
     uint64_t events_left;
     uint64_t seq;
     uint64_t time_ns;

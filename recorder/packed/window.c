@@ -199,22 +199,27 @@ static void enter_chunk(struct flr_window *window, uint32_t track, const struct 
     lane->tally = chunk->tally;
     flr_chunk_reader_open(&lane->reader, chunk, events);
 
-    /* What the sequence skips beyond the counted overruns was in frames that are unusable. */
+    /* What the sequence skips beyond the counted overruns was in frames that are not here. */
     uint64_t skipped = seq_before_events - before.last_seq;
     uint64_t overrun = flr_excess(chunk->tally.overrun, before.overrun);
-    uint64_t corrupt = flr_excess(skipped, overrun);
+    uint64_t absent = flr_excess(skipped, overrun);
+    enum flr_loss absence = window->facts.is_batch && window->facts.evicted_events != 0
+                                ? FLR_LOSS_EVICTED
+                                : FLR_LOSS_CORRUPT;
     uint64_t refused = flr_excess(chunk->tally.refused, before.refused);
     window->lost[FLR_LOSS_OVERRUN] += overrun;
-    window->lost[FLR_LOSS_CORRUPT] += corrupt;
+    window->lost[absence] += absent;
     window->lost[FLR_LOSS_REFUSED] += refused;
 
     uint32_t thread = flr_tally_thread(&chunk->tally);
     bool dated = chunk->gap_until_ns != 0;
     uint64_t since_ns = dated ? chunk->gap_since_ns : before.last_ns;
     uint64_t until_ns = dated ? chunk->gap_until_ns : chunk->base_ns;
-    note_gap(window, track, (struct flr_gap){corrupt, thread, before.last_ns, FLR_LOSS_CORRUPT},
-             chunk->base_ns);
-    note_gap(window, track, (struct flr_gap){skipped - corrupt, thread, since_ns, FLR_LOSS_OVERRUN},
+    note_gap(window, track,
+             (struct flr_gap){absent, thread,
+                              absence == FLR_LOSS_EVICTED ? since_ns : before.last_ns, absence},
+             until_ns);
+    note_gap(window, track, (struct flr_gap){skipped - absent, thread, since_ns, FLR_LOSS_OVERRUN},
              until_ns);
     note_gap(window, track, (struct flr_gap){refused, thread, since_ns, FLR_LOSS_REFUSED},
              until_ns);
@@ -299,8 +304,13 @@ static void fold_older_events(struct flr_window *window)
         window->older_events++;
         advance_first(window);
     }
-    flr_live_queue(&window->live, &window->carried);
-    window->older_events = flr_excess(window->older_events, window->carried.count);
+    if (window->facts.is_batch) {
+        window->older_events = 0;
+        window->ledger_track = window->tracks;
+    } else {
+        flr_live_queue(&window->live, &window->carried);
+        window->older_events = flr_excess(window->older_events, window->carried.count);
+    }
     window->unreported_gap = window->older_events;
     window->stage = GIVING_ROWS;
 }
@@ -328,6 +338,15 @@ static struct flr_event *make_row(struct flr_window *window, uint64_t time_ns, u
     return &window->made;
 }
 
+/* Entering a fiber records only its id. */
+static struct flr_event *with_fiber_name(struct flr_window *window, struct flr_event *event)
+{
+    if (event->kind == FLR_KIND_FIBER_ENTER) {
+        flr_live_name_fiber(&window->live, event);
+    }
+    return event;
+}
+
 /* A gap rides on its thread's next event. One that has no event to ride on gets a row of its own.
  */
 static struct flr_event *next_merged(struct flr_window *window)
@@ -342,6 +361,10 @@ static struct flr_event *next_merged(struct flr_window *window)
     struct flr_event *event = &lane->event;
     if (lane->has_event && window->advance_first) {
         window->links[lane->chunk].rows++;
+        if (flr_names_a_fiber(event)) {
+            flr_live_apply(&window->live, lane->reader.track, event);
+        }
+        with_fiber_name(window, event);
     } else {
         struct flr_bytes text = FLR_BYTES_OVER(window->made_text);
         flr_print(&text, "flightrec: %lu events lost (%s)", gap.count, flr_loss_names[gap.cause]);
@@ -405,7 +428,7 @@ struct flr_event *flr_window_next(struct flr_window *window)
         fold_older_events(window);
     }
     if (window->carried.count > 0) {
-        return next_carried(window);
+        return with_fiber_name(window, next_carried(window));
     }
     if (window->advance_first) {
         window->advance_first = false;
@@ -443,4 +466,9 @@ void flr_window_report(const struct flr_window *window, struct flr_report *repor
     report->buffer_bytes = facts->buffer_bytes;
     report->capacity_bytes = flr_max(facts->buffer_bytes, 1);
     report->retained_bytes = flr_min(facts->retained_bytes, report->capacity_bytes);
+}
+
+bool flr_window_is_batch(const struct flr_window *window)
+{
+    return window->facts.is_batch != 0;
 }

@@ -23,6 +23,9 @@ bool flr_window_add(struct flr_window *window, const struct flr_frame *frame);
  * Returns NULL at the end. */
 struct flr_event *flr_window_next(struct flr_window *window);
 
+/* Whether it is part of a stream, and so need have no start row. */
+bool flr_window_is_batch(const struct flr_window *window);
+
 /* The rest is for after the last row. */
 
 /* Sets what the report says about the buffer and about losses. */

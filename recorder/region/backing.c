@@ -51,6 +51,8 @@ static struct flr_identity identity_for(const struct flr_settings *settings)
         wall.tv_sec * (int64_t)FLR_NS_PER_S + wall.tv_nsec - (int64_t)flr_monotonic_ns();
     flr_print(&FLR_BYTES_OVER(identity.clock), "%s",
               identity.counter ? FLR_COUNTER_NAME : "monotonic");
+    memcpy(identity.name, settings->name, sizeof identity.name);
+    memcpy(identity.detail, settings->detail, sizeof identity.detail);
     gethostname(identity.host, sizeof identity.host - 1);
     name_program(identity.program, sizeof identity.program,
                  *program_invocation_short_name ? program_invocation_short_name : "program");

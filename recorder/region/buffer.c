@@ -100,8 +100,13 @@ uint8_t *flr_buffer_copy(const struct flr_region *region, uint64_t *to, size_t *
 {
     /* ORDER(buffer-commit) acquire: all below this head is whole, and the tail is as new. */
     uint64_t head = atomic_load_explicit(&region->header->buffer_head, memory_order_acquire);
-    head -= head % FLR_WORD_BYTES;
-    uint64_t start = flr_max(FLR_PEEK(&region->header->buffer_tail),
+    return flr_buffer_copy_between(region, 0, head - head % FLR_WORD_BYTES, to, size);
+}
+
+uint8_t *flr_buffer_copy_between(const struct flr_region *region, uint64_t from, uint64_t head,
+                                 uint64_t *to, size_t *size)
+{
+    uint64_t start = flr_max(flr_max(from, FLR_PEEK(&region->header->buffer_tail)),
                              flr_excess(head, region->identity.buffer_bytes));
     start -= start % FLR_WORD_BYTES;
 
@@ -109,9 +114,9 @@ uint8_t *flr_buffer_copy(const struct flr_region *region, uint64_t *to, size_t *
     size_t index = word_index(region, start);
     for (size_t left = flr_excess(head, start) / FLR_WORD_BYTES; left > 0; index = 0) {
         size_t run = words_before_wrap(region, index, left);
-        const flr_word *from = &region->buffer[index];
+        const flr_word *words = &region->buffer[index];
         for (size_t done = 0; done < run; done++) {
-            *at++ = FLR_PEEK(&from[done]);
+            *at++ = FLR_PEEK(&words[done]);
         }
         left -= run;
     }

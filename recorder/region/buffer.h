@@ -24,4 +24,8 @@ void flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size
  * where in `to` they start, or NULL if all were overwritten meanwhile. Async-signal-safe. */
 uint8_t *flr_buffer_copy(const struct flr_region *region, uint64_t *to, size_t *size);
 
+/* The same for what is left of [from, head), where both have been the buffer's head. */
+uint8_t *flr_buffer_copy_between(const struct flr_region *region, uint64_t from, uint64_t head,
+                                 uint64_t *to, size_t *size);
+
 #endif

@@ -30,7 +30,7 @@ struct lane {
 struct flr_drainer {
     const struct flr_region *region;
     struct flr_runtime *runtime;
-    void (*after_sweep)(void);
+    struct flr_drainer_hooks hooks;
     _Atomic bool quit;
     struct flr_buffer_writer buffer;
     struct flr_timebase timebase;
@@ -83,7 +83,7 @@ static void open_segment(struct flr_drainer *drainer)
 {
     struct flr_bytes frame = {.data = drainer->checkpoint,
                               .capacity = checkpoint_room(drainer->region)};
-    flr_live_forget_early_ends(&drainer->live, drainer->settled_ns);
+    flr_live_forget_closes(&drainer->live, drainer->settled_ns);
     flr_put_checkpoint(&frame, &drainer->totals, drainer->tallies, drainer->tracks, &drainer->live);
     flr_buffer_append(&drainer->buffer, frame.data, frame.used);
     drainer->checkpoint_bytes = frame.used;
@@ -125,7 +125,7 @@ static void commit_chunk(void *user, const void *frame, size_t size)
             chunk->tally.overrun != before.overrun ? FLR_LOSS_OVERRUN : FLR_LOSS_REFUSED;
         flr_live_doubt(&drainer->live, chunk->track, cause, &chunk->tally, chunk->gap_until_ns);
     }
-    flr_packer_apply(&drainer->packer, &drainer->live);
+    flr_residue_apply(&drainer->packer.residue, chunk, &drainer->live);
     if (chunk->tally.flags & FLR_TALLY_ENDED) {
         flr_live_end_thread(&drainer->live, chunk->track);
     }
@@ -247,7 +247,7 @@ static void drain_busy_tracks(struct flr_drainer *drainer)
 {
     plan_rounds(drainer);
     bool stuck = false; /* stamps that run backwards can keep a round from moving anything */
-    while (drainer->busy_count > 0 && !FLR_PEEK(&drainer->quit)) {
+    while (drainer->busy_count > 0) {
         uint64_t horizon_ticks = stuck ? UINT64_MAX : next_horizon(drainer);
         uint32_t unfinished = 0;
         stuck = true;
@@ -295,7 +295,7 @@ static void find_ended_threads(struct flr_drainer *drainer)
             drainer->live_tracks += !drainer->lanes[track].gone;
         }
     }
-    drainer->after_sweep();
+    drainer->hooks.after_sweep();
 }
 
 /* How soon to come back, for this track to be about an eighth full. */
@@ -341,24 +341,27 @@ static void run_pass(struct flr_drainer *drainer)
     flr_region_store_pair(region, drainer->timebase.current);
     drain_busy_tracks(drainer);
     drainer->settled_ns = pass_ns;
+    drainer->hooks.after_pass(drainer->buffer.head);
 }
 
 void flr_drainer_run(struct flr_drainer *drainer)
 {
-    while (!FLR_PEEK(&drainer->quit)) {
+    for (bool last = false; !last;) {
         flr_doorbell_wait(&drainer->runtime->drainer_doorbell, drainer->period_ns);
+        /* The last pass starts after the order to quit, and so sees all that came before it. */
+        last = atomic_load(&drainer->quit);
         run_pass(drainer);
     }
 }
 
 void flr_drainer_quit(struct flr_drainer *drainer)
 {
-    FLR_POKE(&drainer->quit, true);
+    atomic_store(&drainer->quit, true);
     flr_doorbell_ring(&drainer->runtime->drainer_doorbell);
 }
 
 struct flr_drainer *flr_drainer_create(const struct flr_region *region, struct flr_runtime *runtime,
-                                       void (*after_sweep)(void))
+                                       struct flr_drainer_hooks hooks)
 {
     /* It is sized for the most threads. */
     struct flr_drainer *drainer = flr_map_untouched(sizeof *drainer + checkpoint_room(region));
@@ -367,7 +370,7 @@ struct flr_drainer *flr_drainer_create(const struct flr_region *region, struct f
     }
     drainer->region = region;
     drainer->runtime = runtime;
-    drainer->after_sweep = after_sweep;
+    drainer->hooks = hooks;
     drainer->period_ns = BUSY_PERIOD_NS;
     drainer->sweep_ns = drainer->settled_ns = region->identity.origin.ns;
     drainer->packer.timebase = &drainer->timebase;

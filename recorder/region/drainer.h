@@ -7,13 +7,18 @@
 
 struct flr_drainer;
 
-/* Writes the first checkpoint, so that the region is readable from then on. NULL without memory.
- * `after_sweep` runs on the drainer whenever it has looked for ended threads. */
+/* These run on the drainer. */
+struct flr_drainer_hooks {
+    void (*after_sweep)(void); /* it has looked for ended threads */
+    void (*after_pass)(uint64_t buffer_head);
+};
+
+/* Writes the first checkpoint, so that the region is readable from then on. NULL without memory. */
 struct flr_drainer *flr_drainer_create(const struct flr_region *region, struct flr_runtime *runtime,
-                                       void (*after_sweep)(void));
+                                       struct flr_drainer_hooks hooks);
 void flr_drainer_destroy(struct flr_drainer *drainer);
 
-/* The thread's body. It returns soon after flr_drainer_quit; a snapshot gets what it left. */
+/* The thread's body. After flr_drainer_quit it makes one more pass, and returns. */
 void flr_drainer_run(struct flr_drainer *drainer);
 void flr_drainer_quit(struct flr_drainer *drainer);
 

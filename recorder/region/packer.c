@@ -1,7 +1,7 @@
 #include "recorder/region/packer.h"
 
-/* In the residue a zone's begin has a third word: its id. */
-#define RESIDUE_BEGIN_WORDS (FLR_SHORT_RECORD_WORDS + 1)
+#include "recorder/region/records.h"
+#include "recorder/text/log_text.h"
 
 size_t flr_packed_max_bytes(size_t record_bytes)
 {
@@ -15,7 +15,9 @@ static void open_chunk(struct flr_packer *packer)
     struct flr_chunk *chunk = &packer->chunk;
     chunk->events = chunk->gap_since_ns = chunk->gap_until_ns = 0;
     chunk->base_ns = chunk->tally.last_ns;
-    packer->used_bytes = packer->residue_words = packer->residue_floor = 0;
+    chunk->first_fiber = chunk->tally.fiber;
+    packer->used_bytes = 0;
+    flr_residue_reset(&packer->residue);
     flr_chunk_history_reset(&packer->history);
 }
 
@@ -50,73 +52,6 @@ void flr_packer_begin(struct flr_packer *packer, uint32_t track, const struct fl
     open_chunk(packer);
 }
 
-/* Returns the words of the record at `words`, or 0 if no writer would have stored it. */
-static size_t record_words(const uint64_t *words, size_t count)
-{
-    uint64_t payload = words[0] >> FLR_TAG_BITS;
-    size_t size = FLR_SHORT_RECORD_WORDS;
-    switch (flr_record_tag(words[0])) {
-    case FLR_TAG_BLOCK:
-        size = count >= 2 * FLR_SHORT_RECORD_WORDS ? size : 0; /* an event follows it */
-        break;
-    case FLR_TAG_END:
-        break;
-    case FLR_TAG_BEGIN:
-        size = payload < FLR_MAX_SITES ? size : 0;
-        break;
-    case FLR_TAG_EVENT:
-        size = payload >> FLR_KIND_BITS >= FLR_EVENT_HEADER_WORDS ? payload >> FLR_KIND_BITS : 0;
-        break;
-    default:
-        size = 0;
-    }
-    return size <= count ? size : 0;
-}
-
-static bool read_fields(const uint64_t *record, size_t size, struct flr_event *event)
-{
-    uint64_t kind = record[0] >> FLR_TAG_BITS & (FLR_BIT(FLR_KIND_BITS) - 1);
-    if (kind >= FLR_KIND_COUNT || record[2] >= FLR_BIT(FLR_FIELD_COUNT)) {
-        return false;
-    }
-    flr_event_reset(event, (enum flr_kind)kind);
-    event->present = record[2];
-    size_t at = FLR_EVENT_HEADER_WORDS;
-    for (uint64_t rest = event->present; rest != 0;) {
-        enum flr_field field = flr_take_field(&rest);
-        if (flr_fields[field].type == FLR_TYPE_BOOL) {
-            continue;
-        }
-        if (at == size) {
-            return false;
-        }
-        uint64_t value = record[at++];
-        event->values[field].u64 = value;
-        if (flr_fields[field].type == FLR_TYPE_TEXT) {
-            if (value > (size - at) * FLR_WORD_BYTES) {
-                return false;
-            }
-            event->values[field].text =
-                (struct flr_text){(const char *)&record[at], (uint32_t)value};
-            at += (value + FLR_WORD_BYTES - 1) / FLR_WORD_BYTES;
-        }
-    }
-    return at == size;
-}
-
-/* `record` has passed record_words. */
-static bool read_record(const uint64_t *record, size_t size, struct flr_event *event)
-{
-    uint64_t tag = flr_record_tag(record[0]);
-    if (tag == FLR_TAG_EVENT) {
-        return read_fields(record, size, event);
-    }
-    flr_event_reset(event, tag == FLR_TAG_BEGIN ? FLR_KIND_ZONE_BEGIN : FLR_KIND_ZONE_END);
-    flr_event_set_u64(event, tag == FLR_TAG_BEGIN ? FLR_FIELD_SITE : FLR_FIELD_ID,
-                      record[0] >> FLR_TAG_BITS);
-    return tag != FLR_TAG_BLOCK;
-}
-
 /* Time never runs backwards within a track. */
 static inline uint64_t time_of(const struct flr_timebase *timebase, uint64_t ticks,
                                uint64_t last_ns)
@@ -134,8 +69,8 @@ static void count_events(struct flr_packer *packer, uint64_t events, uint64_t la
 
 static bool chunk_is_full(const struct flr_packer *packer)
 {
-    return packer->used_bytes >= FLR_CHUNK_TARGET_BYTES ||
-           packer->residue_words >= FLR_RESIDUE_WORDS || packer->history.depth == FLR_CHUNK_DEPTH;
+    return packer->used_bytes >= FLR_CHUNK_TARGET_BYTES || flr_residue_is_full(&packer->residue) ||
+           packer->history.depth == FLR_CHUNK_DEPTH;
 }
 
 static inline bool ends_zone(uint64_t first_word, uint64_t id)
@@ -182,17 +117,13 @@ static size_t pack_plain_zones(struct flr_packer *packer, const uint64_t *words,
                 out = flr_store_varint(out, (ns - last_ns) << FLR_OP_BITS | FLR_OP_END_INNERMOST);
                 events = 2;
             } else {
-                uint64_t *kept = &packer->residue[packer->residue_words];
-                kept[0] = record[0];
-                kept[1] = ns;
-                kept[2] = history->open_zones[++history->depth] = id;
-                packer->residue_marks[history->depth] = (uint32_t)packer->residue_words;
-                packer->residue_words += RESIDUE_BEGIN_WORDS;
+                history->open_zones[++history->depth] = id;
+                flr_residue_begin_zone(&packer->residue, history->depth, record[0], ns, id);
             }
         } else if (history->depth > 0 &&
                    ends_zone(record[0], history->open_zones[history->depth]) &&
-                   packer->residue_marks[history->depth] >= packer->residue_floor) {
-            packer->residue_words = packer->residue_marks[history->depth--];
+                   flr_residue_take_back_zone(&packer->residue, history->depth)) {
+            history->depth--;
             out = flr_store_varint(out, (ns - last_ns) << FLR_OP_BITS | FLR_OP_END_INNERMOST);
         } else {
             break;
@@ -208,34 +139,18 @@ static size_t pack_plain_zones(struct flr_packer *packer, const uint64_t *words,
     return taken;
 }
 
-static void keep_in_residue(struct flr_packer *packer, const uint64_t *record, size_t size,
-                            uint64_t ns)
-{
-    const struct flr_event *event = &packer->event;
-    struct flr_chunk_history *history = &packer->history;
-    bool on_innermost = history->depth > 0 &&
-                        flr_event_u64(event, FLR_FIELD_ID) == history->open_zones[history->depth];
-    size_t start = packer->residue_words;
-    memcpy(&packer->residue[start], record, size * FLR_WORD_BYTES);
-    packer->residue[start + 1] = ns;
-    packer->residue_words += size;
-    if (event->kind == FLR_KIND_ZONE_BEGIN) {
-        uint64_t id = flr_zone_id(packer->chunk.track, packer->chunk.tally.last_seq + 1);
-        packer->residue[packer->residue_words++] = id;
-        history->open_zones[++history->depth] = id;
-        packer->residue_marks[history->depth] = (uint32_t)start;
-    } else if (!on_innermost || !flr_annotates_zone(event->kind)) {
-        packer->residue_floor = packer->residue_words;
-    }
-}
-
 /* Packs any event as the track's next. False if the record makes no sense. */
 static bool pack_record(struct flr_packer *packer, const uint64_t *record, size_t size)
 {
     struct flr_event *event = &packer->event;
     struct flr_chunk_history *history = &packer->history;
-    if (!read_record(record, size, event)) {
+    if (!flr_record_read(record, size, event)) {
         return false;
+    }
+    if (flr_is_log(event)) {
+        struct flr_bytes arguments = FLR_BYTES_OVER(packer->log_arguments);
+        flr_put_log_arguments(&arguments, flr_event_text(event, FLR_FIELD_TEXT));
+        flr_event_set_text(event, FLR_FIELD_TEXT, flr_bytes_text(&arguments));
     }
     uint64_t last_ns = packer->chunk.tally.last_ns;
     uint64_t ns = time_of(packer->timebase, record[1], last_ns);
@@ -251,8 +166,14 @@ static bool pack_record(struct flr_packer *packer, const uint64_t *record, size_
         flr_put_fields(&bytes, &history->fields, event, innermost);
     }
     packer->used_bytes = bytes.used;
+    event->time_ns = ns;
+    flr_attribute_event(event, flr_tally_thread(&packer->chunk.tally), &packer->chunk.tally.fiber);
+    if (event->kind == FLR_KIND_ZONE_BEGIN) {
+        history->open_zones[++history->depth] =
+            flr_zone_id(packer->chunk.track, packer->chunk.tally.last_seq + 1);
+    }
     if (flr_live_cares_about(event->kind)) {
-        keep_in_residue(packer, record, size, ns);
+        flr_residue_keep(&packer->residue, record, size, event, history);
     }
     history->depth -= ends_innermost;
     count_events(packer, 1, ns);
@@ -282,18 +203,25 @@ static void skip_to(struct flr_packer *packer, uint64_t last_lost_seq, uint64_t 
 static void take_block(struct flr_packer *packer, const uint64_t *record)
 {
     packer->seq = record[0] >> FLR_TAG_BITS;
-    if (packer->seq <= packer->chunk.tally.last_seq + 1) {
+    if (packer->seq <= packer->chunk.tally.last_seq) {
         return;
     }
     const struct flr_name_copy *name = &packer->name;
     if (name->seq > packer->chunk.tally.last_seq && name->seq < packer->seq) {
-        size_t size = record_words(name->record, FLR_NAME_RECORD_WORDS);
+        size_t size = flr_record_words(name->record, FLR_NAME_RECORD_WORDS);
         skip_to(packer, name->seq - 1, name->record[1]);
         if (size != 0) {
             pack_record(packer, name->record, size);
         }
     }
     skip_to(packer, packer->seq - 1, record[FLR_SHORT_RECORD_WORDS + 1]);
+    /* They differ only if entering or leaving a fiber was lost. */
+    if (packer->chunk.tally.fiber != record[1]) {
+        if (packer->chunk.events != 0) {
+            emit_chunk(packer);
+        }
+        packer->chunk.first_fiber = packer->chunk.tally.fiber = record[1];
+    }
 }
 
 static size_t pack_records(struct flr_packer *packer, const uint64_t *words, size_t count,
@@ -313,7 +241,7 @@ static size_t pack_records(struct flr_packer *packer, const uint64_t *words, siz
         if (chunk_is_full(packer)) {
             continue;
         }
-        size_t size = record_words(words + at, count - at);
+        size_t size = flr_record_words(words + at, count - at);
         bool opens_block = size != 0 && flr_record_tag(words[at]) == FLR_TAG_BLOCK;
         if (size != 0 && words[at + (opens_block ? size : 0) + 1] > horizon_ticks) {
             break;
@@ -375,23 +303,4 @@ void flr_packer_finish(struct flr_packer *packer, bool ended)
         emit_chunk(packer);
     }
     flr_packer_flush(packer);
-}
-
-void flr_packer_apply(const struct flr_packer *packer, struct flr_live *live)
-{
-    struct flr_event event;
-    for (size_t at = 0; at < packer->residue_words;) {
-        const uint64_t *record = &packer->residue[at];
-        size_t size = record_words(record, packer->residue_words - at);
-        if (size == 0 || !read_record(record, size, &event)) {
-            return;
-        }
-        at += size;
-        event.time_ns = record[1];
-        event.thread = flr_tally_thread(&packer->chunk.tally);
-        if (event.kind == FLR_KIND_ZONE_BEGIN) {
-            flr_event_set_u64(&event, FLR_FIELD_ID, packer->residue[at++]);
-        }
-        flr_live_apply(live, packer->chunk.track, &event);
-    }
 }

@@ -5,7 +5,7 @@
 #define FLR_REGION_PACKER_H
 
 #include "recorder/packed/frame.h"
-#include "recorder/packed/live.h"
+#include "recorder/region/residue.h"
 #include "recorder/region/timebase.h"
 #include "recorder/region/track_reader.h"
 
@@ -13,10 +13,9 @@
 #define FLR_CHUNK_EVENT_BYTES (FLR_CHUNK_TARGET_BYTES + 2 * FLR_BLOCK_BYTES)
 #define FLR_CHUNK_FRAME_BYTES \
     (FLR_FRAME_HEADER_BYTES + FLR_MAX_CHUNK_HEADER_BYTES + FLR_CHUNK_EVENT_BYTES)
-#define FLR_RESIDUE_WORDS (4 * FLR_BLOCK_WORDS)
 
 struct flr_packer {
-    /* Set by the user. `emit` gets each finished frame, and may read `chunk`. */
+    /* Set by the user. `emit` gets each finished frame, and may read `chunk` and `residue`. */
     const struct flr_timebase *timebase;
     void (*emit)(void *user, const void *frame, size_t size);
     void *user;
@@ -30,14 +29,9 @@ struct flr_packer {
     struct flr_chunk_history history;
     struct flr_event event;
 
-    /* The records of this chunk that may change what is true, with ns for ticks and ids spelled
-     * out. A zone that begins and ends within the chunk takes its records back, so most never get
-     * here. */
-    size_t residue_words;
-    size_t residue_floor;                        /* records below this stay */
-    uint32_t residue_marks[FLR_CHUNK_DEPTH + 1]; /* where each open zone's records start */
-    uint64_t residue[FLR_RESIDUE_WORDS + FLR_BLOCK_WORDS];
+    struct flr_residue residue;
 
+    uint8_t log_arguments[FLR_BLOCK_WORDS * FLR_MAX_VARINT_BYTES];
     uint8_t events[FLR_CHUNK_EVENT_BYTES];
     uint8_t frame[FLR_CHUNK_FRAME_BYTES];
 };
@@ -57,9 +51,6 @@ void flr_packer_flush(struct flr_packer *packer);
 
 /* Flushes, with any refusals that no event followed, and with `ended` the thread's end. */
 void flr_packer_finish(struct flr_packer *packer, bool ended);
-
-/* For `emit`: folds the chunk's events into `live`. */
-void flr_packer_apply(const struct flr_packer *packer, struct flr_live *live);
 
 /* The most that records of this size can come to, when they are fed in one run. */
 size_t flr_packed_max_bytes(size_t record_bytes);

@@ -87,6 +87,8 @@ const char *flr_region_open(struct flr_region *region, const void *mapping, size
     TERMINATE(identity->host);
     TERMINATE(identity->program);
     TERMINATE(identity->executable);
+    TERMINATE(identity->name);
+    TERMINATE(identity->detail);
     flr_region_place(region, (void *)mapping);
     if (FLR_PEEK(&region->header->partly_private)) {
         return "the region's file system filled up, so the file lacks part of the recording";

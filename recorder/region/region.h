@@ -30,6 +30,8 @@ struct flr_identity {
     char host[80];
     char program[80];
     char executable[1024];
+    char name[256]; /* these two are the user's, and may be empty */
+    char detail[1024];
 };
 
 struct flr_region_header {

@@ -7,10 +7,7 @@
 #include "runtime/text.h"
 
 #define SITE_FRAME_BYTES (16 * FLR_KIB)
-#define START_EXTRA_BYTES (32 * FLR_KIB)
-#define NOTES_BYTES (2 * FLR_MIB)
-/* A packed site is smaller than its entry in the table, and the frames add little. */
-#define FRONT_BYTES (FLR_SITE_TEXT_BYTES + 256 * FLR_KIB)
+#define START_EXTRA_BYTES (16 * FLR_KIB)
 #define PAGE_ALIGNMENT (64 * FLR_KIB)
 
 enum {
@@ -21,14 +18,14 @@ enum {
  * last, and is then moved up against the first segment that the window needs. */
 static size_t image_room(const struct flr_region *region)
 {
-    return flr_round_up(FRONT_BYTES + region->identity.buffer_bytes +
-                            flr_tails_packed_max_bytes(region) + NOTES_BYTES,
+    return flr_round_up(FLR_SNAPSHOT_FRONT_BYTES + region->identity.buffer_bytes +
+                            flr_tails_packed_max_bytes(region) + FLR_SNAPSHOT_NOTES_BYTES,
                         PAGE_ALIGNMENT);
 }
 
 struct scratch {
     struct flr_tally tallies[FLR_MAX_TRACKS];
-    char start_extra[START_EXTRA_BYTES];
+
     alignas(64) uint8_t tails[];
 };
 
@@ -110,8 +107,10 @@ static struct flr_facts place_window(const struct flr_identity *identity,
 }
 
 static void put_start(struct flr_bytes *front, const struct flr_identity *identity,
-                      const struct flr_occasion *occasion, struct flr_bytes extra)
+                      const struct flr_occasion *occasion)
 {
+    char room[START_EXTRA_BYTES];
+    struct flr_bytes extra = FLR_BYTES_OVER(room);
     flr_print(&extra, "\"format\":%d,\"pid\":%u", FLR_FORMAT_VERSION, identity->pid);
     flr_put_json_member(&extra, "host", identity->host);
     flr_put_json_member(&extra, "executable", identity->executable);
@@ -142,7 +141,11 @@ static void put_start(struct flr_bytes *front, const struct flr_identity *identi
     start.time_ns = identity->origin.ns;
     start.thread = identity->thread;
     start.extra = flr_bytes_text(&extra);
-    flr_event_set_text(&start, FLR_FIELD_NAME, flr_text_of(identity->program));
+    flr_event_set_text(&start, FLR_FIELD_NAME,
+                       flr_text_of(identity->name[0] != '\0' ? identity->name : identity->program));
+    if (identity->detail[0] != '\0') {
+        flr_event_set_text(&start, FLR_FIELD_TEXT, flr_text_of(identity->detail));
+    }
     flr_put_row_frame(front, FLR_FRAME_START, &start);
 }
 
@@ -160,6 +163,17 @@ static void put_sites(struct flr_bytes *front, const struct flr_site_table *tabl
         }
         flr_frame_close(front, start, FLR_FRAME_SITES);
     }
+}
+
+void flr_snapshot_put_front(struct flr_bytes *front, const struct flr_region *region,
+                            const struct flr_facts *facts, const struct flr_occasion *occasion)
+{
+    flr_put_file_header(front);
+    flr_put_facts(front, facts);
+    if (occasion) {
+        put_start(front, &region->identity, occasion);
+    }
+    put_sites(front, region->memory.sites);
 }
 
 static void note_recorder(struct flr_snapshot *snapshot, const struct flr_region *region,
@@ -192,8 +206,8 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
     uint64_t began_ns = own ? flr_monotonic_ns() : timebase.current.ns;
     flr_tails_copy(tails, region);
     for (int attempt = 0; attempt < COPY_TRIES && !frames.data; attempt++) {
-        frames.data =
-            flr_buffer_copy(region, (uint64_t *)((uint8_t *)memory + FRONT_BYTES), &frames.used);
+        frames.data = flr_buffer_copy(
+            region, (uint64_t *)((uint8_t *)memory + FLR_SNAPSHOT_FRONT_BYTES), &frames.used);
     }
     if (!frames.data) {
         return false;
@@ -216,11 +230,8 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
     size_t first = first_needed_offset(&frames, facts.window_start_ns, &snapshot->events);
     facts.missed_tracks = tails->missed;
     facts.retained_bytes = flr_excess(buffer_used, first);
-    struct flr_bytes front = {.data = memory, .capacity = FRONT_BYTES};
-    flr_put_file_header(&front);
-    flr_put_facts(&front, &facts);
-    put_start(&front, &region->identity, occasion, FLR_BYTES_OVER(scratch->start_extra));
-    put_sites(&front, region->memory.sites);
+    struct flr_bytes front = {.data = memory, .capacity = FLR_SNAPSHOT_FRONT_BYTES};
+    flr_snapshot_put_front(&front, region, &facts, occasion);
 
     uint8_t *image = memmove(frames.data + first - front.used, front.data, front.used);
     snapshot->image = (struct flr_bytes){.data = image,

@@ -8,6 +8,7 @@
 #ifndef FLR_REGION_SNAPSHOT_H
 #define FLR_REGION_SNAPSHOT_H
 
+#include "recorder/packed/snapshot_parts.h"
 #include "recorder/region/region.h"
 #include "recorder/text/bytes.h"
 
@@ -42,5 +43,14 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
 void flr_snapshot_note(struct flr_snapshot *snapshot, struct flr_text text, struct flr_text extra);
 
 void flr_snapshot_close(struct flr_snapshot *snapshot, bool stopped);
+
+/* For one who builds an image by other means: all that comes before its first checkpoint. With no
+ * occasion, there is no start row. Call it after the events have been copied. */
+void flr_snapshot_put_front(struct flr_bytes *front, const struct flr_region *region,
+                            const struct flr_facts *facts, const struct flr_occasion *occasion);
+
+/* A packed site is smaller than its entry in the table, and the frames add little. */
+#define FLR_SNAPSHOT_FRONT_BYTES (FLR_SITE_TEXT_BYTES + 256 * FLR_KIB)
+#define FLR_SNAPSHOT_NOTES_BYTES (2 * FLR_MIB)
 
 #endif

@@ -142,6 +142,15 @@ static void put_places(struct flr_bytes *bytes, const struct decimal *number, in
     }
 }
 
+/* The digits before `point`, or a zero, and then `places` more. */
+static void put_fixed(struct flr_bytes *bytes, const struct decimal *number, int point, int places,
+                      bool always_point)
+{
+    put_places(bytes, number, point > 0 ? 0 : -1, point > 0 ? point : 0);
+    flr_put(bytes, ".", places > 0 || always_point);
+    put_places(bytes, number, point, point + places);
+}
+
 void flr_put_f64(struct flr_bytes *bytes, double value)
 {
     int exponent = 0;
@@ -157,10 +166,54 @@ void flr_put_f64(struct flr_bytes *bytes, double value)
     /* Always a point, so that no reader takes it for an integer. */
     bool plain = number.point > -6 && number.point <= 16;
     int point = plain ? number.point : 1;
-    put_places(bytes, &number, point > 0 ? 0 : -1, point > 0 ? point : 0);
-    flr_put_byte(bytes, '.');
-    put_places(bytes, &number, point, number.count > point ? number.count : point + 1);
+    put_fixed(bytes, &number, point, number.count > point ? number.count - point : 1, true);
     if (!plain) {
         flr_print(bytes, "e%d", number.point - 1);
+    }
+}
+
+static void put_hexadecimal(struct flr_bytes *bytes, uint64_t mantissa, int exponent, int precision,
+                            bool alternate)
+{
+    int digits = FRACTION_BITS / 4;
+    exponent = mantissa == 0 ? 0 : exponent + FRACTION_BITS;
+    for (; precision < 0 && digits > 0 && mantissa % 16 == 0; digits--) {
+        mantissa /= 16;
+    }
+    if (precision >= 0 && precision < digits) {
+        int dropped = 4 * (digits - precision);
+        mantissa = (mantissa + FLR_BIT(dropped - 1) - 1 + (mantissa >> dropped & 1)) >> dropped;
+        digits = precision;
+    }
+    int places = precision < 0 ? digits : precision;
+    flr_print(bytes, "%lx%s", mantissa >> 4 * digits, places > 0 || alternate ? "." : "");
+    for (int place = 1; place <= places && !bytes->full; place++) {
+        flr_print(bytes, "%lx", place <= digits ? mantissa >> 4 * (digits - place) & 15 : 0);
+    }
+    flr_print(bytes, "p%s%d", exponent < 0 ? "" : "+", exponent);
+}
+
+void flr_put_magnitude(struct flr_bytes *bytes, double value, char style, int precision,
+                       bool alternate)
+{
+    int exponent = 0;
+    uint64_t mantissa = split(value, &exponent);
+    if (style == 'a') {
+        put_hexadecimal(bytes, mantissa, exponent, precision, alternate);
+        return;
+    }
+    struct decimal number;
+    expand(&number, mantissa, exponent);
+    int places = precision < 0 ? 6 : precision;
+    int significant = style == 'e' || places == 0 ? places + 1 : places;
+    round_to(&number, style == 'f' ? number.point + places : significant);
+    bool plain = style == 'f' || (style == 'g' && number.point > -4 && number.point <= significant);
+    int point = plain ? number.point : 1;
+    if (style == 'g') {
+        places = (alternate ? significant : number.count) - point;
+    }
+    put_fixed(bytes, &number, point, places, alternate);
+    if (!plain) {
+        flr_print(bytes, "e%s%02d", number.point < 1 ? "" : "+", number.point - 1);
     }
 }

@@ -2,6 +2,8 @@
 
 #include "runtime/text.h"
 
+#include <stdio.h>
+
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 
 enum {
@@ -54,8 +56,7 @@ void flr_put_i64(struct flr_bytes *bytes, int64_t value)
     flr_put_u64(bytes, put_sign(bytes, value));
 }
 
-/* Unlike flr_put, keeps the start of what does not fit: a cut message beats none. */
-static void put_most(struct flr_bytes *bytes, const char *text, size_t length)
+void flr_put_most(struct flr_bytes *bytes, const char *text, size_t length)
 {
     size_t room = bytes->capacity - bytes->used;
     flr_put(bytes, text, length < room ? length : room);
@@ -82,7 +83,7 @@ void flr_print_list(struct flr_bytes *bytes, const char *format, va_list argumen
         at += wide;
         if (*at == 's') {
             const char *text = va_arg(arguments, const char *);
-            put_most(bytes, text, strnlen(text, limit));
+            flr_put_most(bytes, text, strnlen(text, limit));
         } else if (*at == 'd') {
             int64_t value = wide ? va_arg(arguments, long) : (long)va_arg(arguments, int);
             put_digits(bytes, put_sign(bytes, value), 10, width);
@@ -229,4 +230,15 @@ uint64_t flr_take_hex(const char **at)
         value = value << 4 | (uint64_t)(**at <= '9' ? **at - '0' : **at - 'a' + 10);
     }
     return value;
+}
+
+/* strerror may load a translation, which allocates. */
+const char *flr_error_text(int error)
+{
+#if __GLIBC_PREREQ(2, 32)
+    const char *text = strerrordesc_np(error);
+#else
+    const char *text = error >= 0 && error < sys_nerr ? sys_errlist[error] : NULL;
+#endif
+    return text ? text : "Unknown error";
 }

@@ -16,6 +16,12 @@ void flr_print(struct flr_bytes *bytes, const char *format, ...)
 void flr_print_list(struct flr_bytes *bytes, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 
+/* Unlike flr_put, keeps the start of what does not fit: a cut message beats none. */
+void flr_put_most(struct flr_bytes *bytes, const char *text, size_t length);
+
+/* As strerror, in English. */
+const char *flr_error_text(int error);
+
 /* Ends the text with a NUL, in place of its last byte if need be, and returns it. */
 const char *flr_bytes_string(struct flr_bytes *bytes);
 

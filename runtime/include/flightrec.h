@@ -9,6 +9,7 @@
 #ifndef FLIGHTREC_H
 #define FLIGHTREC_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -43,6 +44,12 @@ typedef struct flr_options {
     uint32_t clock;       /* CLOCK: an enum flr_clock */
     uint64_t after_ns;    /* AFTER: recording time between a trigger and its dump; 100 ms */
     uint64_t cooldown_ns; /* COOLDOWN: least time between two triggered dumps; 60 s */
+    const char *name;     /* NAME: of the recording; the program's name */
+    const char *detail;   /* DETAIL: any text about it, such as a version */
+    const char *enable;   /* ENABLE: which zones record, as for flr_enable */
+    const char *stream;   /* STREAM: a path to write the whole run to as it goes; %p is the pid */
+    int32_t stream_descriptor; /* in place of a path; it is duplicated, and stays the caller's */
+    uint32_t reserved_;
 } flr_options;
 
 /* clang-format off */
@@ -53,7 +60,7 @@ typedef struct flr_options {
 #endif
 /* clang-format on */
 
-/* An open zone. It is 0 when nothing is being recorded, and may be ended on any thread. */
+/* An open zone. It is 0 when not recording or switched off, and may be ended on any thread. */
 typedef uint64_t flr_zone;
 
 /* A place in the source. Its text is copied on first use, so it may then be unloaded. */
@@ -63,8 +70,75 @@ typedef struct flr_site {
     const char *file;
     uint32_t line;
     uint32_t color;  /* 0xRRGGBB; 0 for none */
-    uint64_t state_; /* the library's; starts as 0 */
+    uint64_t state_; /* these two are the library's, and start as 0 */
+    uint64_t notes_;
 } flr_site;
+
+/* These three last for the life of the process. One made while not recording has no name. */
+typedef uint64_t flr_lock;
+typedef uint64_t flr_fiber;
+typedef uint64_t flr_gpu_context;
+
+/* Zero means the default in every member of the structs below. */
+
+typedef struct flr_plot_style {
+    const char
+        *unit; /* "number", "nanoseconds", "bytes", "count", "percent", "hertz", "watts" or any */
+    uint32_t color; /* 0xRRGGBB */
+    bool step;      /* a value holds until the next, with no slope between */
+    bool fill;
+} flr_plot_style;
+
+enum flr_sample_kind {
+    FLR_SAMPLE_MANUAL = 0,
+    FLR_SAMPLE_WALL = 1,
+    FLR_SAMPLE_CPU = 2,
+    FLR_SAMPLE_CONTEXT_SWITCH = 3,
+    FLR_SAMPLE_HARDWARE = 4
+};
+
+enum flr_hardware_event {
+    FLR_HARDWARE_CPU_CYCLE = 0,
+    FLR_HARDWARE_INSTRUCTION_RETIRED = 1,
+    FLR_HARDWARE_CACHE_REFERENCE = 2,
+    FLR_HARDWARE_CACHE_MISS = 3,
+    FLR_HARDWARE_BRANCH_RETIRED = 4,
+    FLR_HARDWARE_BRANCH_MISS = 5
+};
+
+typedef struct flr_stack_frame {
+    uint64_t address;
+    const char *name;
+    const char *function;
+    const char *file;
+    uint32_t line;
+    uint32_t column;
+} flr_stack_frame;
+
+enum flr_gpu_type {
+    FLR_GPU_UNKNOWN = 0,
+    FLR_GPU_OPENGL = 1,
+    FLR_GPU_VULKAN = 2,
+    FLR_GPU_DIRECT3D11 = 3,
+    FLR_GPU_DIRECT3D12 = 4,
+    FLR_GPU_METAL = 5,
+    FLR_GPU_CUSTOM = 6
+};
+
+typedef struct flr_gpu_info {
+    const char *name;
+    int64_t gpu_time; /* the GPU's clock now, in its ticks */
+    double period_ns; /* of one tick; 1 */
+    uint32_t type;    /* an enum flr_gpu_type */
+    bool calibrated;  /* flr_gpu_calibration will be called */
+    bool serial;      /* its zones are submitted in one order, whatever the thread */
+} flr_gpu_info;
+
+/* In place of a query, has the library number it. */
+#define FLR_AUTO_QUERY 0
+
+/* In place of a CPU, C-state, priority or boost. */
+#define FLR_UNKNOWN INT32_MIN
 
 /* A zone that ends with the enclosing scope. `name` is a constant: a literal or __func__. */
 #define FLR_ZONE(name) FLR_ZONE_AS(FLR_JOIN_(flr_zone_, __COUNTER__), name)
@@ -90,6 +164,16 @@ FLR_API void flr_stop(void);
  * on recording. Returns 0 once written, -ESRCH when not recording, or another -errno. */
 FLR_API int flr_dump(const char *path);
 
+/* The same to a descriptor, which stays open. FLR_FORMAT_AUTO leaves the format to the options. */
+FLR_API int flr_dump_to(int descriptor, enum flr_format format);
+
+FLR_API bool flr_is_recording(void);
+
+/* Switches zones on and off by name, as in "*,-net.*": patterns with * and ?, of which the last to
+ * match decides. It holds for later recordings too, unless their options say otherwise. Returns 0,
+ * or -EINVAL with a reason on stderr. This call locks, so it is not for signal handlers. */
+FLR_API int flr_enable(const char *patterns);
+
 /* Asks for a dump, which another thread writes, and returns. Async-signal-safe. */
 FLR_API void flr_trigger(const char *reason);
 
@@ -99,13 +183,13 @@ FLR_API void flr_trigger(const char *reason);
         FLR_ZONE_BEGIN(name)
 
 /* Begins a zone that lasts until flr_zone_end. Zones need not end in order. */
-#define FLR_ZONE_BEGIN(name) (FLR_WITH_SITE_(flr_zone_begin_if_recording_, name))
+#define FLR_ZONE_BEGIN(name) flr_zone_begin_if_on_(FLR_SITE_(name))
 
-#define FLR_WITH_SITE_(call, name)                                              \
-    __extension__({                                                             \
-        static flr_site flr_site_ = {name, __func__, __FILE__, __LINE__, 0, 0}; \
-        call(&flr_site_);                                                       \
-    })
+#define FLR_SITE_(name)                                                            \
+    (__extension__({                                                               \
+        static flr_site flr_site_ = {name, __func__, __FILE__, __LINE__, 0, 0, 0}; \
+        &flr_site_;                                                                \
+    }))
 
 FLR_API flr_zone flr_zone_begin_at(flr_site *site);
 
@@ -130,12 +214,121 @@ FLR_API void flr_message(const char *text);
 /* Names the calling thread, with up to 200 bytes. */
 FLR_API void flr_thread_name(const char *name);
 
-/* Only the tests for "is it on" are inline: the layout of a track is no part of the ABI. */
-extern __attribute__((visibility("default"))) uint32_t flr_generation_;
+/* A message in the manner of printf. The arguments are stored, with %s copied, and are formatted
+ * only when dumped. The format is a literal. Numbered arguments, as in %1$d, are not supported. */
+#define FLR_LOG(...) flr_log_(FLR_SITE_(FLR_FIRST_(__VA_ARGS__, 0)), __VA_ARGS__)
+#define FLR_FIRST_(first, ...) "" first
+FLR_API void flr_log_(flr_site *site, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
-static inline flr_zone flr_zone_begin_if_recording_(flr_site *site)
+/* A fact about the program, which stays in every later dump. */
+FLR_API void flr_app_info(const char *text);
+
+/* Ends one frame and begins the next, in the set of this name or with NULL the default set. */
+FLR_API void flr_frame_mark(const char *name);
+
+/* A value that is not finite is not recorded. A plot's first style is the one that counts. */
+FLR_API void flr_plot(const char *name, double value);
+FLR_API void flr_plot_int(const char *name, int64_t value);
+FLR_API void flr_plot_configure(const char *name, const flr_plot_style *style);
+
+/* Note an allocation after making it, and a free before making it. A reallocation is both. */
+#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__clang__)
+#define FLR_ADDRESS_ONLY_(index) __attribute__((access(none, index)))
+#else
+#define FLR_ADDRESS_ONLY_(index)
+#endif
+FLR_API void flr_note_alloc(const void *pointer, size_t size) FLR_ADDRESS_ONLY_(1);
+FLR_API void flr_note_free(const void *pointer) FLR_ADDRESS_ONLY_(1);
+FLR_API void flr_note_sized_free(const void *pointer, size_t size) FLR_ADDRESS_ONLY_(1);
+FLR_API void flr_note_pool_alloc(const char *pool, const void *pointer, size_t size)
+    FLR_ADDRESS_ONLY_(2);
+/* `size` is 0 if it is not known. */
+FLR_API void flr_note_pool_free(const char *pool, const void *pointer, size_t size)
+    FLR_ADDRESS_ONLY_(2);
+
+/* Locks. Call `waiting` before taking one, `obtained` after, and `released` before letting go. The
+ * inner acquisitions of a recursive lock are left out. See also flightrec_pthread.h. */
+#define FLR_LOCK_ANNOUNCE(name) flr_lock_announce_(FLR_SITE_(name), 0, false)
+#define FLR_SHARED_LOCK_ANNOUNCE(name) flr_lock_announce_(FLR_SITE_(name), 0, true)
+FLR_API flr_lock flr_lock_announce_(flr_site *site, flr_lock lock, bool shared);
+FLR_API void flr_lock_name(flr_lock lock, const char *name);
+FLR_API void flr_lock_terminate(flr_lock lock);
+
+/* Records that this place in the source uses the lock. */
+#define FLR_LOCK_MARK(lock) flr_lock_mark_(FLR_SITE_(""), lock)
+FLR_API void flr_lock_mark_(flr_site *site, flr_lock lock);
+
+FLR_API void flr_lock_waiting(flr_lock lock);
+FLR_API void flr_lock_obtained(flr_lock lock);
+FLR_API void flr_lock_tried(flr_lock lock, bool obtained);
+FLR_API void flr_lock_released(flr_lock lock);
+FLR_API void flr_lock_shared_waiting(flr_lock lock);
+FLR_API void flr_lock_shared_obtained(flr_lock lock);
+FLR_API void flr_lock_shared_tried(flr_lock lock, bool obtained);
+FLR_API void flr_lock_shared_released(flr_lock lock);
+
+/* Fibers. Between enter and leave, what the thread records is the fiber's. Entering another leaves
+ * the first. Fibers with the same `group_hint` belong together. */
+FLR_API flr_fiber flr_fiber_create(const char *name, int64_t group_hint);
+FLR_API void flr_fiber_enter(flr_fiber fiber);
+FLR_API void flr_fiber_leave(flr_fiber fiber);
+/* Its name need no longer be kept. */
+FLR_API void flr_fiber_destroy(flr_fiber fiber);
+
+/* `stack` has the innermost frame first, and may be NULL. Up to 256 frames are kept. */
+FLR_API void flr_sample(enum flr_sample_kind kind, const char *name, uint64_t weight,
+                        const flr_stack_frame *stack, size_t depth);
+FLR_API void flr_hardware_sample(enum flr_hardware_event event, uint64_t address);
+
+/* GPU work. A zone's begin and end each have a query, whose time is given later with flr_gpu_time.
+ * They return the query, which is new if FLR_AUTO_QUERY was given. Zones nest within a thread. */
+FLR_API flr_gpu_context flr_gpu_context_create(const flr_gpu_info *info);
+FLR_API void flr_gpu_context_name(flr_gpu_context context, const char *name);
+#define FLR_GPU_ZONE_BEGIN(context, name, query) \
+    flr_gpu_zone_begin_at(context, FLR_SITE_(name), query)
+FLR_API uint32_t flr_gpu_zone_begin_at(flr_gpu_context context, flr_site *site, uint32_t query);
+FLR_API uint32_t flr_gpu_zone_begin_named(flr_gpu_context context, const char *name,
+                                          uint32_t query);
+FLR_API uint32_t flr_gpu_zone_end(flr_gpu_context context, uint32_t query);
+/* An end, and both times, for when they are known already. */
+FLR_API uint32_t flr_gpu_zone_end_timed(flr_gpu_context context, uint32_t query,
+                                        uint32_t begin_query, int64_t begin_time, int64_t end_time);
+FLR_API void flr_gpu_time(flr_gpu_context context, uint32_t query, int64_t gpu_time);
+/* `cpu_delta_ns` has passed on the CPU since the last calibration, or since the context was made.
+ */
+FLR_API void flr_gpu_calibration(flr_gpu_context context, int64_t gpu_time, int64_t cpu_delta_ns);
+FLR_API void flr_gpu_time_sync(flr_gpu_context context, int64_t gpu_time);
+/* `begin_query` names a zone, or is 0. */
+FLR_API void flr_gpu_annotation(flr_gpu_context context, uint32_t begin_query, int64_t annotation,
+                                double value);
+FLR_API void flr_gpu_annotation_name(flr_gpu_context context, int64_t annotation, const char *name);
+
+/* What a collector has learnt about the system. Text may be NULL, and a thread 0, if not known. */
+FLR_API void flr_context_switch(int32_t cpu, uint64_t previous_thread, uint64_t next_thread,
+                                int32_t previous_priority, int32_t next_priority,
+                                int32_t previous_cstate, const char *reason,
+                                const char *previous_state);
+FLR_API void flr_thread_wakeup(int32_t cpu, uint64_t thread, int32_t priority_boost,
+                               const char *reason);
+FLR_API void flr_thread_context(uint64_t thread, const char *name);
+FLR_API void flr_thread_pid(uint64_t thread, uint64_t pid);
+FLR_API void flr_cpu_topology(uint32_t cpu, uint32_t package, uint32_t die, uint32_t core);
+/* How busy the processors are. */
+FLR_API void flr_system_time(double load);
+/* Energy used by a domain since it was last reported. */
+FLR_API void flr_system_power(const char *domain, uint64_t microjoules);
+
+/* Only the tests for "is it on" are inline: the layout of a track is no part of the ABI. The
+ * generation is 0 when not recording, and a zone's site notes the one that it is switched off in.
+ */
+extern __attribute__((visibility("default"))) uint64_t flr_generation_;
+
+static inline flr_zone flr_zone_begin_if_on_(flr_site *site)
 {
-    return __atomic_load_n(&flr_generation_, __ATOMIC_RELAXED) ? flr_zone_begin_at(site) : 0;
+    bool on = __atomic_load_n(&flr_generation_, __ATOMIC_RELAXED) !=
+              __atomic_load_n(&site->notes_, __ATOMIC_RELAXED);
+    return on ? flr_zone_begin_at(site) : 0;
 }
 
 static inline void flr_zone_end_if_open_(flr_zone zone)
@@ -154,34 +347,87 @@ static inline void flr_zone_leave_scope_(const flr_zone *zone)
 
 #else /* FLR_DISABLE */
 
-/* Uses an argument, so that nothing is reported as unused, without evaluating it. */
-#define FLR_SKIP_(argument) (0 ? (void)(argument) : (void)0)
+/* Never defined. A call in a branch that is not taken checks and uses its arguments, and is gone.
+ */
+int flr_skip_(int nothing, ...);
+int flr_skip_log_(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define FLR_SKIP_(...) ((void)(0 && flr_skip_(0, __VA_ARGS__)))
 
 /* A result that may be ignored without a warning. */
-#define FLR_NOTHING_(type, skipped) \
-    (__extension__({                \
-        skipped;                    \
-        (type)0;                    \
+#define FLR_NOTHING_(type, ...) \
+    (__extension__({            \
+        FLR_SKIP_(__VA_ARGS__); \
+        (type)0;                \
     }))
 
-#define flr_start(options) FLR_NOTHING_(int, FLR_SKIP_(options))
-#define flr_stop() ((void)0)
-#define flr_dump(path) FLR_NOTHING_(int, FLR_SKIP_(path))
-#define flr_trigger(reason) FLR_SKIP_(reason)
 #define FLR_ZONE_AS(variable, name) __attribute__((unused)) const flr_zone variable = 0
-#define FLR_ZONE_BEGIN(name) FLR_NOTHING_(flr_zone, FLR_SKIP_(name))
-#define flr_zone_begin_at(site) FLR_NOTHING_(flr_zone, FLR_SKIP_(site))
-#define flr_zone_begin_named(name) FLR_NOTHING_(flr_zone, FLR_SKIP_(name))
-#define flr_zone_end(zone) FLR_SKIP_(zone)
-#define flr_zone_text(zone, text) (FLR_SKIP_(zone), FLR_SKIP_(text))
-#define flr_zone_value(zone, value) (FLR_SKIP_(zone), FLR_SKIP_(value))
-#define flr_zone_color(zone, rgb) (FLR_SKIP_(zone), FLR_SKIP_(rgb))
-#define flr_zone_rename(zone, name) (FLR_SKIP_(zone), FLR_SKIP_(name))
-#define flr_site_intern(name, function, file, line) \
-    FLR_NOTHING_(flr_site *,                        \
-                 (FLR_SKIP_(name), FLR_SKIP_(function), FLR_SKIP_(file), FLR_SKIP_(line)))
-#define flr_message(text) FLR_SKIP_(text)
-#define flr_thread_name(name) FLR_SKIP_(name)
+#define FLR_LOG(...) ((void)(0 && flr_skip_log_(__VA_ARGS__)))
+#define flr_stop() ((void)0)
+#define flr_is_recording() FLR_NOTHING_(bool, 0)
+#define FLR_ZONE_BEGIN(...) FLR_NOTHING_(flr_zone, __VA_ARGS__)
+#define FLR_LOCK_ANNOUNCE(...) FLR_NOTHING_(flr_lock, __VA_ARGS__)
+#define FLR_SHARED_LOCK_ANNOUNCE(...) FLR_NOTHING_(flr_lock, __VA_ARGS__)
+#define FLR_GPU_ZONE_BEGIN(...) FLR_NOTHING_(uint32_t, __VA_ARGS__)
+#define FLR_LOCK_MARK(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_start(...) FLR_NOTHING_(int, __VA_ARGS__)
+#define flr_dump(...) FLR_NOTHING_(int, __VA_ARGS__)
+#define flr_dump_to(...) FLR_NOTHING_(int, __VA_ARGS__)
+#define flr_enable(...) FLR_NOTHING_(int, __VA_ARGS__)
+#define flr_trigger(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_zone_begin_at(...) FLR_NOTHING_(flr_zone, __VA_ARGS__)
+#define flr_zone_begin_named(...) FLR_NOTHING_(flr_zone, __VA_ARGS__)
+#define flr_zone_end(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_zone_text(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_zone_value(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_zone_color(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_zone_rename(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_site_intern(...) FLR_NOTHING_(flr_site *, __VA_ARGS__)
+#define flr_message(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_thread_name(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_app_info(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_frame_mark(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_plot(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_plot_int(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_plot_configure(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_note_alloc(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_note_free(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_note_sized_free(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_note_pool_alloc(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_note_pool_free(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_name(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_terminate(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_waiting(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_obtained(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_tried(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_released(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_shared_waiting(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_shared_obtained(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_shared_tried(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_lock_shared_released(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_fiber_create(...) FLR_NOTHING_(flr_fiber, __VA_ARGS__)
+#define flr_fiber_enter(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_fiber_leave(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_fiber_destroy(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_sample(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_hardware_sample(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_gpu_context_create(...) FLR_NOTHING_(flr_gpu_context, __VA_ARGS__)
+#define flr_gpu_context_name(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_gpu_zone_begin_at(...) FLR_NOTHING_(uint32_t, __VA_ARGS__)
+#define flr_gpu_zone_begin_named(...) FLR_NOTHING_(uint32_t, __VA_ARGS__)
+#define flr_gpu_zone_end(...) FLR_NOTHING_(uint32_t, __VA_ARGS__)
+#define flr_gpu_zone_end_timed(...) FLR_NOTHING_(uint32_t, __VA_ARGS__)
+#define flr_gpu_time(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_gpu_calibration(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_gpu_time_sync(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_gpu_annotation(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_gpu_annotation_name(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_context_switch(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_thread_wakeup(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_thread_context(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_thread_pid(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_cpu_topology(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_system_time(...) FLR_SKIP_(__VA_ARGS__)
+#define flr_system_power(...) FLR_SKIP_(__VA_ARGS__)
 
 #endif /* FLR_DISABLE */
 

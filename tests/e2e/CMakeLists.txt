@@ -2,18 +2,24 @@ flr_add_test(events_test SOURCES events_test.c LIBRARIES test_support flightrec)
 flr_add_test(dumps_test SOURCES dumps_test.c LIBRARIES test_support flightrec)
 
 flr_add_test(handlers_test SOURCES handlers_test.c LIBRARIES test_support flightrec)
+flr_add_test(log_test SOURCES log_test.c LIBRARIES test_support flightrec LABELS concurrent)
 flr_add_test(life_test SOURCES life_test.c LIBRARIES test_support flightrec)
 
-# These stall the drainer, which only the static library lets them reach.
+# These wait for or stall the drainer, which only the static library lets them reach.
 flr_add_test(crash_test SOURCES crash_test.c LIBRARIES test_support flightrec_static)
 flr_add_test(window_test SOURCES window_test.c LIBRARIES test_support flightrec_static
              LABELS concurrent)
 flr_add_test(ledger_test SOURCES ledger_test.c LIBRARIES test_support flightrec_static
+             LABELS concurrent)
+flr_add_test(vocabulary_test SOURCES vocabulary_test.c LIBRARIES test_support flightrec_static)
+flr_add_test(locks_test SOURCES locks_test.c LIBRARIES test_support flightrec_static
+             LABELS concurrent)
+flr_add_test(stream_test SOURCES stream_test.c LIBRARIES test_support flightrec_static
              LABELS concurrent)
 target_link_options(crash_test PRIVATE LINKER:--build-id)
 
 # A user's compiler would not link against a sanitized library.
 if(NOT FLR_SANITIZE)
   flr_add_test(install_test SOURCES install_test.c LIBRARIES test_support flightrec)
-  add_dependencies(install_test flightrec_static hello dupes)
+  add_dependencies(install_test flightrec_static flightrec_analyzer hello dupes)
 endif()

@@ -42,6 +42,18 @@ TEST(test_find_package_gives_the_shared_and_the_static_library)
     assert_program_records("build/with_static");
 }
 
+TEST(test_a_log_is_checked_like_printf_with_or_without_the_recorder)
+{
+    command(
+        0, "printf '#include <flightrec.h>\\nvoid f(void) { FLR_LOG(\"%%%%s\", 1); }\\n' >wrong.c");
+    for (int disabled = 0; disabled < 2; disabled++) {
+        assert_has(command(1,
+                           "cc -c -Werror=format %s -I'" FLR_SOURCE_DIR "/runtime/include' wrong.c",
+                           disabled ? "-DFLR_DISABLE" : ""),
+                   "format");
+    }
+}
+
 TEST(test_with_flr_disable_nothing_is_left_and_no_library_is_needed)
 {
     static const char *const compilers[] = {"cc -std=c11", "c++ -std=c++17 -x c++"};
@@ -85,9 +97,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_a_moved_installation_serves_pkg_config_from_c_and_cplusplus),
         HOST_TEST(test_find_package_gives_the_shared_and_the_static_library),
+        HOST_TEST(test_a_log_is_checked_like_printf_with_or_without_the_recorder),
         HOST_TEST(test_with_flr_disable_nothing_is_left_and_no_library_is_needed),
         HOST_TEST(test_the_readmes_program_is_the_example_and_its_dump_shows_the_open_zone),
         HOST_TEST(test_the_demo_program_wraps_the_buffer_and_dies_inside_the_planted_bug),
+        HOST_TEST(test_with_flr_disable_nothing_is_left_and_no_library_is_needed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

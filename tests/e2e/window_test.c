@@ -3,8 +3,6 @@
 #include "tests/support/drain.h"
 #include "tests/support/dump.h"
 
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -36,22 +34,6 @@ static void *name_self_and_end(void *unused)
     return unused;
 }
 
-static void flood_text(uint64_t bytes)
-{
-    char text[4001];
-    memset(text, '.', sizeof text - 1);
-    text[sizeof text - 1] = '\0';
-    for (uint64_t done = 0; done < bytes; done += sizeof text) {
-        /* Never the same, since text that repeats is packed into a byte. */
-        text[snprintf(text, sizeof text, "%lu", done)] = '.';
-        flr_message(text);
-        shared[EMITTED]++;
-        if (done / sizeof text % 64 == 0) {
-            wait_until_drained();
-        }
-    }
-}
-
 static void wrap_hundreds_of_times(void)
 {
     start_recording();
@@ -62,7 +44,7 @@ static void wrap_hundreds_of_times(void)
     flr_thread_name("main");
     FLR_ZONE("whole run");
     shared[EMITTED] = 12;
-    flood_text(300 * 256 * FLR_KIB);
+    shared[EMITTED] += flood_with_text(300 * 256 * FLR_KIB);
     record_zones(5000);
     shared[EMITTED] += 10000;
     REQUIRE(flr_dump("late.jsonl") == 0 && flr_dump("late.flight") == 0);
@@ -104,7 +86,7 @@ static void wrap_a_little(void)
     start_recording();
     flr_thread_name("main");
     FLR_ZONE("whole run");
-    flood_text(400 * FLR_KIB);
+    flood_with_text(400 * FLR_KIB);
     REQUIRE(flr_dump("a.jsonl") == 0 && flr_dump("a.flight") == 0);
 }
 
@@ -257,7 +239,7 @@ static void end_zones_of_another_thread(void)
     REQUIRE(flr_dump("all.jsonl") == 0);
     /* Long enough for the drainer to look for threads that have ended. */
     sleep_ms(1100);
-    flood_text(600 * FLR_KIB);
+    flood_with_text(600 * FLR_KIB);
 }
 
 TEST(test_zones_ended_on_another_thread_pair_up_and_leave_no_phantoms)
@@ -281,7 +263,7 @@ static void leak_zones(void)
         (void)FLR_ZONE_BEGIN("leaked");
     }
     FLR_ZONE("innermost");
-    flood_text(600 * FLR_KIB);
+    flood_with_text(600 * FLR_KIB);
     REQUIRE(flr_dump("a.jsonl") == 0);
 }
 

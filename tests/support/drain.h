@@ -6,6 +6,8 @@
 #include "runtime/runtime.h"
 
 #include <sched.h>
+#include <stdio.h>
+#include <string.h>
 
 /* Returns once all that has been recorded so far is in the flight buffer. */
 static inline void wait_until_drained(void)
@@ -17,6 +19,25 @@ static inline void wait_until_drained(void)
             flr_doorbell_ring(&runtime->drainer_doorbell);
         }
     }
+}
+
+/* Fills about this much of the flight buffer, without lapping the drainer. Returns how many events
+ * that took. */
+static inline uint64_t flood_with_text(uint64_t bytes)
+{
+    static uint64_t serial;
+    char text[FLR_MAX_TEXT_BYTES + 1] = {0};
+    uint64_t count = bytes / FLR_MAX_TEXT_BYTES;
+    memset(text, '.', FLR_MAX_TEXT_BYTES);
+    for (uint64_t done = 0; done < count; done++) {
+        /* Never the same, since text that repeats is packed into a byte. */
+        text[snprintf(text, sizeof text, "%lu", serial++)] = '.';
+        flr_message(text);
+        if (done % 64 == 0) {
+            wait_until_drained();
+        }
+    }
+    return count;
 }
 
 #endif

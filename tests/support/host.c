@@ -25,9 +25,12 @@ struct host host;
 
 static char folder[PATH_MAX];
 
+/* Keeps CMocka's own memory reachable for LeakSanitizer in a host whose main thread has ended. */
+static void *volatile test_state;
+
 int host_setup(void **state)
 {
-    (void)state;
+    test_state = state;
     const char *parent = getenv("TMPDIR");
     snprintf(folder, sizeof folder, "%s/flightrec-test-XXXXXX", parent ? parent : "/tmp");
     shared = mmap(NULL, SHARED_COUNT * sizeof *shared, PROT_READ | PROT_WRITE,

@@ -1,5 +1,5 @@
 /* region_test.c: the pool, the time base and the live state, each alone. */
-#include "recorder/packed/live.h"
+#include "recorder/live/live.h"
 #include "recorder/region/timebase.h"
 #include "runtime/pool.h"
 #include "tests/support/testing.h"

@@ -1,11 +1,9 @@
 /* zones.c: the calls that record zones. The first two are the fast path. */
-#include "runtime/record.h"
-
-#include <errno.h>
+#include "runtime/site_use.h"
+#include "runtime/switch.h"
 
 #undef flr_zone_end
 
-#define SITE_WORD_SHIFT 32
 #define FAST_PATH __attribute__((hot, aligned(64)))
 
 /* A zone's cost is the two clock reads and the instructions around them, so each one counts. This
@@ -28,54 +26,44 @@ FLR_ALWAYS_INLINE uint64_t commit_short(struct flr_writer *writer, uint64_t firs
     return handle;
 }
 
-/* For when the table of sites is full: the event carries what the site says. */
-static flr_zone begin_spelled_out(struct flr_runtime *runtime,
-                                  const struct flr_site_content *content)
+static flr_zone begin_spelled_out(struct flr_runtime *runtime, const flr_site *site)
 {
     struct flr_draft draft;
     flr_draft_init(&draft, FLR_KIND_ZONE_BEGIN);
-    draft.cut = content->cut;
-    flr_draft_text(&draft, FLR_FIELD_NAME, content->name);
-    if (content->function.length != 0) {
-        flr_draft_text(&draft, FLR_FIELD_FUNCTION, content->function);
-    }
-    if (content->file.length != 0) {
-        flr_draft_text(&draft, FLR_FIELD_FILE, content->file);
-    }
-    flr_draft_number(&draft, FLR_FIELD_LINE, content->line);
-    if (content->color != 0) {
-        flr_draft_number(&draft, FLR_FIELD_COLOR, content->color);
-    }
+    flr_draft_site_text(&draft, site);
     return flr_draft_record(&draft, runtime);
 }
 
-/* A site's state is the first word of its record, above the generation that it was copied in. */
+/* A site that is switched off notes the generation, and its caller then skips the call. */
+static bool is_switched_off(flr_site *site, uint32_t generation)
+{
+    if (generation != 0 && __atomic_load_n(&site->notes_, __ATOMIC_RELAXED) == generation) {
+        return true;
+    }
+    bool off = generation == 0 || !flr_switch_is_on(site->name);
+    __atomic_store_n(&site->notes_, off ? generation : 0, __ATOMIC_RELAXED);
+    return off;
+}
+
 __attribute__((noinline)) static flr_zone begin_slowly(flr_site *site)
 {
     struct flr_runtime *runtime = flr_active_runtime();
-    if (!runtime) {
+    /* ORDER(switch-generation) acquire: the patterns are at least as new as this generation. */
+    uint32_t generation =
+        runtime ? atomic_load_explicit(&runtime->generation, memory_order_acquire) : 0;
+    uint32_t first_word = runtime ? flr_site_known_word(site, generation) : 0;
+    if (first_word == 0 && (is_switched_off(site, generation) || !runtime)) {
         return 0;
     }
-    /* ORDER(site-state) acquire: whoever reads this event can read the site. */
-    uint64_t state = __atomic_load_n(&site->state_, __ATOMIC_ACQUIRE);
-    if ((uint32_t)state != runtime->generation) {
-        int saved_errno = errno;
-        struct flr_site_content content = flr_site_content_of(site);
-        uint64_t id = flr_sites_add(runtime->memory.sites, &content);
-        errno = saved_errno;
-        if (id == 0) {
-            return begin_spelled_out(runtime, &content);
-        }
-        state = (id << FLR_TAG_BITS | FLR_TAG_BEGIN) << SITE_WORD_SHIFT | runtime->generation;
-        /* ORDER(site-state) release */
-        __atomic_store_n(&site->state_, state, __ATOMIC_RELEASE);
+    if (first_word == 0 && (first_word = flr_site_copy_in(site, runtime, generation)) == 0) {
+        return begin_spelled_out(runtime, site);
     }
     struct flr_writer *writer = &flr_this_writer;
     if (!flr_writer_enter_slowly(writer, runtime, FLR_SHORT_RECORD_WORDS)) {
         flr_writer_refuse(writer, runtime);
         return flr_refused_handle(runtime);
     }
-    return commit_short(writer, state >> SITE_WORD_SHIFT, runtime->counter, writer->resting_key);
+    return commit_short(writer, first_word, runtime->counter, writer->resting_key);
 }
 
 FAST_PATH flr_zone flr_zone_begin_at(flr_site *site)
@@ -86,7 +74,7 @@ FAST_PATH flr_zone flr_zone_begin_at(flr_site *site)
     uint64_t state = __atomic_load_n(&site->state_, __ATOMIC_ACQUIRE);
     if (FLR_LIKELY((uint32_t)state == generation &&
                    flr_writer_enter(writer, generation, FLR_SHORT_RECORD_WORDS))) {
-        return commit_short(writer, state >> SITE_WORD_SHIFT, true, generation);
+        return commit_short(writer, state >> FLR_SITE_WORD_SHIFT, true, generation);
     }
     return begin_slowly(site);
 }
@@ -145,12 +133,10 @@ FAST_PATH void flr_zone_end(flr_zone zone)
 
 flr_zone flr_zone_begin_named(const char *name)
 {
-    struct flr_runtime *runtime = flr_active_runtime();
-    if (!runtime) {
+    FLR_DRAFT_OR_RETURN(FLR_KIND_ZONE_BEGIN, 0);
+    if (!flr_switch_is_on(name)) {
         return 0;
     }
-    struct flr_draft draft;
-    flr_draft_init(&draft, FLR_KIND_ZONE_BEGIN);
     flr_draft_string(&draft, FLR_FIELD_NAME, name, FLR_MAX_TEXT_BYTES);
     return flr_draft_record(&draft, runtime);
 }

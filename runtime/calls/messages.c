@@ -3,13 +3,22 @@
 
 void flr_message(const char *text)
 {
-    struct flr_runtime *runtime = flr_active_runtime();
-    if (!runtime) {
-        return;
-    }
-    struct flr_draft draft;
-    flr_draft_init(&draft, FLR_KIND_MESSAGE);
+    FLR_DRAFT_OR_RETURN(FLR_KIND_MESSAGE, );
     flr_draft_string(&draft, FLR_FIELD_TEXT, text, FLR_MAX_TEXT_BYTES);
+    flr_draft_record(&draft, runtime);
+}
+
+void flr_app_info(const char *text)
+{
+    FLR_DRAFT_OR_RETURN(FLR_KIND_APP_INFO, );
+    flr_draft_string(&draft, FLR_FIELD_TEXT, text, FLR_MAX_TEXT_BYTES);
+    flr_draft_record(&draft, runtime);
+}
+
+void flr_frame_mark(const char *name)
+{
+    FLR_DRAFT_OR_RETURN(FLR_KIND_FRAME, );
+    flr_draft_optional_string(&draft, FLR_FIELD_NAME, name, FLR_MAX_TEXT_BYTES);
     flr_draft_record(&draft, runtime);
 }
 
@@ -29,12 +38,7 @@ static void keep_name_record(const struct flr_writer *writer, size_t words)
 
 void flr_thread_name(const char *name)
 {
-    struct flr_runtime *runtime = flr_active_runtime();
-    if (!runtime) {
-        return;
-    }
-    struct flr_draft draft;
-    flr_draft_init(&draft, FLR_KIND_THREAD_NAME);
+    FLR_DRAFT_OR_RETURN(FLR_KIND_THREAD_NAME, );
     flr_draft_string(&draft, FLR_FIELD_NAME, name, FLR_MAX_THREAD_NAME_BYTES);
     if (flr_draft_store(&draft, runtime)) {
         keep_name_record(&flr_this_writer, draft.words);

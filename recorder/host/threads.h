@@ -1,0 +1,22 @@
+/* threads.h: the recorder's own threads. They must not keep the process alive: one whose main
+ * thread calls pthread_exit ends with its last thread, and ours must not count. */
+#ifndef FLR_HOST_THREADS_H
+#define FLR_HOST_THREADS_H
+
+#include "runtime/system.h"
+
+#include <pthread.h>
+
+/* Starts a thread that takes none of the host's signals. Returns 0 or an errno value. */
+int flr_start_own_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+/* Rings `doorbell` when the calling thread ends. Until then the host surely has a thread. */
+void flr_last_thread_watch(flr_doorbell *doorbell);
+void flr_last_thread_unwatch(void);
+
+bool flr_watched_thread_has_ended(void);
+
+/* Whether no thread is left but the recorder's. */
+bool flr_host_threads_are_gone(void);
+
+#endif

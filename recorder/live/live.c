@@ -1,0 +1,353 @@
+/* live.c: what each kind of event does to what is still true. */
+#include "recorder/live/live.h"
+
+#include "runtime/hash.h"
+
+enum {
+    /* Each overrun leaves things open whose close was lost. Only the outermost likely still are. */
+    UNCERTAIN_PER_TRACK = 16,
+    MAX_GPU_DEPTH = 64
+};
+
+struct change {
+    struct flr_live *live;
+    uint32_t track;
+    const struct flr_event *event;
+};
+
+static uint64_t number(struct change change, enum flr_field field)
+{
+    return flr_event_u64(change.event, field);
+}
+
+static uint64_t pair(uint64_t first, uint64_t second)
+{
+    return flr_hash(&second, sizeof second, first);
+}
+
+static uint64_t hash_of(struct change change, enum flr_field field)
+{
+    struct flr_text text = flr_event_text(change.event, field);
+    return flr_hash(text.bytes, text.length, field);
+}
+
+static struct flr_live_entry *find(struct change change, enum flr_kind kind, uint64_t subject)
+{
+    return flr_live_find(change.live, (struct flr_live_key){kind, subject});
+}
+
+static struct flr_live_entry *put(struct change change, uint64_t subject)
+{
+    enum flr_kind kind = change.event->kind;
+    struct flr_live_entry *entry = flr_live_put(change.live, (struct flr_live_key){kind, subject},
+                                                change.track, change.event, false);
+    if (entry && flr_live_share_of(kind) == FLR_LIVE_OPEN && !flr_annotates_zone(kind) &&
+        entry->time_ns <= change.live->unsure_until_ns) {
+        entry->flags |= FLR_ENTRY_UNCERTAIN;
+    }
+    return entry;
+}
+
+static bool is_newer(const struct flr_live_entry *entry, struct change change)
+{
+    return entry && entry->time_ns > change.event->time_ns;
+}
+
+/* The latest in time wins, whichever comes first. */
+static void set(struct change change, uint64_t subject)
+{
+    if (!is_newer(find(change, change.event->kind, subject), change)) {
+        put(change, subject);
+    }
+}
+
+/* With `may_be_early`, what this closes may still be on its way from another track. */
+static void clear(struct change change, enum flr_kind kind, uint64_t subject, bool may_be_early)
+{
+    struct flr_live_entry *entry = find(change, kind, subject);
+    if (is_newer(entry, change)) {
+        return;
+    }
+    flr_live_drop(change.live, entry);
+    if (may_be_early) {
+        flr_live_put(change.live, (struct flr_live_key){kind, subject}, change.track, change.event,
+                     true);
+    }
+}
+
+/* A zone's id is never used again, so these two need no times. */
+static void begin_zone(struct change change)
+{
+    uint64_t id = number(change, FLR_FIELD_ID);
+    struct flr_live_entry *earlier = find(change, FLR_KIND_ZONE_BEGIN, id);
+    if (earlier && earlier->flags & FLR_ENTRY_CLOSED) {
+        flr_live_drop(change.live, earlier);
+    } else {
+        put(change, id);
+    }
+}
+
+static void end_zone(struct change change)
+{
+    uint64_t id = number(change, FLR_FIELD_ID);
+    if (!flr_live_drop(change.live, find(change, FLR_KIND_ZONE_BEGIN, id)) &&
+        flr_zone_track(id) != change.track) {
+        clear(change, FLR_KIND_ZONE_BEGIN, id, true);
+    }
+}
+
+static void annotate_zone(struct change change)
+{
+    uint64_t id = number(change, FLR_FIELD_ID);
+    struct flr_live_entry *zone = find(change, FLR_KIND_ZONE_BEGIN, id);
+    if (!zone || zone->flags & FLR_ENTRY_CLOSED) {
+        return;
+    }
+    zone->flags |= FLR_ENTRY_HAS_DEPENDANTS;
+    set(change, id);
+    /* Making room may have shed the zone. */
+    if (!find(change, FLR_KIND_ZONE_BEGIN, id)) {
+        change.live->left_out += flr_live_drop(change.live, find(change, change.event->kind, id));
+    }
+}
+
+static void set_for_track(struct change change)
+{
+    put(change, change.track);
+}
+
+static void set_for_id(struct change change)
+{
+    set(change, number(change, FLR_FIELD_ID));
+}
+
+/* A named note replaces the last of its name. One with an id says that a fiber is gone. */
+static void note_app_info(struct change change)
+{
+    if (flr_event_has(change.event, FLR_FIELD_ID)) {
+        uint64_t fiber = number(change, FLR_FIELD_ID);
+        clear(change, FLR_KIND_FIBER_NAME, fiber, !find(change, FLR_KIND_FIBER_NAME, fiber));
+    } else {
+        set(change, hash_of(change, flr_event_has(change.event, FLR_FIELD_NAME) ? FLR_FIELD_NAME
+                                                                                : FLR_FIELD_TEXT));
+    }
+}
+
+/* It is a plot's first style that counts. */
+static void configure_plot(struct change change)
+{
+    uint64_t plot = hash_of(change, FLR_FIELD_NAME);
+    struct flr_live_entry *entry = find(change, FLR_KIND_PLOT_CONFIG, plot);
+    if (!entry || is_newer(entry, change)) {
+        put(change, plot);
+    }
+}
+
+static void leave_fiber(struct change change)
+{
+    struct flr_live_entry *entry = find(change, FLR_KIND_FIBER_ENTER, change.track);
+    if (entry && !(entry->flags & FLR_ENTRY_CLOSED)) {
+        flr_live_unpack(change.live, entry, &change.live->event);
+        if (flr_event_u64(&change.live->event, FLR_FIELD_ID) == number(change, FLR_FIELD_ID)) {
+            flr_live_drop(change.live, entry);
+        }
+    }
+}
+
+static uint64_t lock_and_holder(struct change change)
+{
+    return pair(number(change, FLR_FIELD_ID), change.event->thread);
+}
+
+/* Only a fiber's steps can be on different tracks. */
+static void finish_lock_step(struct change change, enum flr_kind step)
+{
+    clear(change, step, lock_and_holder(change), change.event->thread >= FLR_FIRST_FIBER);
+}
+
+static void await_lock(struct change change)
+{
+    set(change, lock_and_holder(change));
+}
+
+static void obtain_lock(struct change change)
+{
+    finish_lock_step(change, change.event->kind == FLR_KIND_LOCK_OBTAIN
+                                 ? FLR_KIND_LOCK_WAIT
+                                 : FLR_KIND_LOCK_SHARED_WAIT);
+    set(change, lock_and_holder(change));
+}
+
+static void release_lock(struct change change)
+{
+    finish_lock_step(change, change.event->kind == FLR_KIND_LOCK_RELEASE
+                                 ? FLR_KIND_LOCK_OBTAIN
+                                 : FLR_KIND_LOCK_SHARED_OBTAIN);
+}
+
+static void announce_lock(struct change change)
+{
+    clear(change, FLR_KIND_LOCK_NAME, number(change, FLR_FIELD_ID), false);
+    set_for_id(change);
+}
+
+static void terminate_lock(struct change change)
+{
+    uint64_t lock = number(change, FLR_FIELD_ID);
+    bool may_be_early = !find(change, FLR_KIND_LOCK_ANNOUNCE, lock);
+    clear(change, FLR_KIND_LOCK_ANNOUNCE, lock, may_be_early);
+    clear(change, FLR_KIND_LOCK_NAME, lock, may_be_early);
+}
+
+static void set_for_gpu_context(struct change change)
+{
+    set(change,
+        pair(number(change, FLR_FIELD_GPU_CONTEXT), number(change, FLR_FIELD_GPU_ANNOTATION_ID)));
+}
+
+/* A calibration gives a rate only against the one before it, so the last two are kept. */
+static void calibrate_gpu(struct change change)
+{
+    uint64_t first = 2 * number(change, FLR_FIELD_GPU_CONTEXT);
+    const struct flr_live_entry *one = find(change, FLR_KIND_GPU_CALIBRATION, first);
+    const struct flr_live_entry *other = find(change, FLR_KIND_GPU_CALIBRATION, first + 1);
+    set(change, first + (one && (!other || other->time_ns < one->time_ns)));
+}
+
+/* GPU zones nest within a context and a thread. Returns the key of the first free depth. */
+static uint64_t gpu_stack_top(struct change change, uint64_t *bottom)
+{
+    uint64_t top = *bottom = pair(number(change, FLR_FIELD_GPU_CONTEXT), change.event->thread);
+    while (top - *bottom < MAX_GPU_DEPTH && find(change, FLR_KIND_GPU_ZONE_BEGIN, top)) {
+        top++;
+    }
+    return top;
+}
+
+static void begin_gpu_zone(struct change change)
+{
+    uint64_t bottom = 0;
+    put(change, gpu_stack_top(change, &bottom));
+}
+
+static void end_gpu_zone(struct change change)
+{
+    uint64_t bottom = 0;
+    uint64_t top = gpu_stack_top(change, &bottom);
+    flr_live_drop(change.live,
+                  top == bottom ? NULL : find(change, FLR_KIND_GPU_ZONE_BEGIN, top - 1));
+}
+
+static void set_for_described_thread(struct change change)
+{
+    set(change, number(change, FLR_FIELD_TARGET_THREAD));
+}
+
+static void set_for_cpu(struct change change)
+{
+    set(change, number(change, FLR_FIELD_CPU));
+}
+
+static void (*const rules[FLR_KIND_COUNT])(struct change) = {
+    [FLR_KIND_ZONE_BEGIN] = begin_zone,
+    [FLR_KIND_ZONE_END] = end_zone,
+    [FLR_KIND_ZONE_TEXT] = annotate_zone,
+    [FLR_KIND_ZONE_NAME] = annotate_zone,
+    [FLR_KIND_ZONE_COLOR] = annotate_zone,
+    [FLR_KIND_ZONE_VALUE] = annotate_zone,
+    [FLR_KIND_APP_INFO] = note_app_info,
+    [FLR_KIND_PLOT_CONFIG] = configure_plot,
+    [FLR_KIND_THREAD_NAME] = set_for_track,
+    [FLR_KIND_FIBER_NAME] = set_for_id,
+    [FLR_KIND_FIBER_ENTER] = set_for_track,
+    [FLR_KIND_FIBER_LEAVE] = leave_fiber,
+    [FLR_KIND_GPU_CONTEXT] = set_for_gpu_context,
+    [FLR_KIND_GPU_CONTEXT_NAME] = set_for_gpu_context,
+    [FLR_KIND_GPU_ZONE_BEGIN] = begin_gpu_zone,
+    [FLR_KIND_GPU_ZONE_END] = end_gpu_zone,
+    [FLR_KIND_GPU_CALIBRATION] = calibrate_gpu,
+    [FLR_KIND_GPU_TIME_SYNC] = set_for_gpu_context,
+    [FLR_KIND_GPU_ANNOTATION_NAME] = set_for_gpu_context,
+    [FLR_KIND_THREAD_CONTEXT] = set_for_described_thread,
+    [FLR_KIND_THREAD_PID] = set_for_described_thread,
+    [FLR_KIND_CPU_TOPOLOGY] = set_for_cpu,
+    [FLR_KIND_LOCK_ANNOUNCE] = announce_lock,
+    [FLR_KIND_LOCK_TERMINATE] = terminate_lock,
+    [FLR_KIND_LOCK_WAIT] = await_lock,
+    [FLR_KIND_LOCK_OBTAIN] = obtain_lock,
+    [FLR_KIND_LOCK_RELEASE] = release_lock,
+    [FLR_KIND_LOCK_SHARED_WAIT] = await_lock,
+    [FLR_KIND_LOCK_SHARED_OBTAIN] = obtain_lock,
+    [FLR_KIND_LOCK_SHARED_RELEASE] = release_lock,
+    [FLR_KIND_LOCK_NAME] = set_for_id,
+};
+
+bool flr_live_cares_about(enum flr_kind kind)
+{
+    return rules[kind] != NULL;
+}
+
+bool flr_annotates_zone(enum flr_kind kind)
+{
+    return rules[kind] == annotate_zone;
+}
+
+void flr_live_apply(struct flr_live *live, uint32_t track, const struct flr_event *event)
+{
+    if (rules[event->kind]) {
+        rules[event->kind]((struct change){live, track, event});
+    }
+}
+
+void flr_live_doubt(struct flr_live *live, uint32_t track, enum flr_loss cause,
+                    const struct flr_tally *tally, uint64_t until_ns)
+{
+    /* A refused close sets the flag, so a refusal without it closed nothing. */
+    bool any_track = (tally->flags & FLR_TALLY_ENDS_STRAYS) != 0;
+    if (cause == FLR_LOSS_REFUSED && !any_track) {
+        return;
+    }
+    if (any_track) {
+        live->unsure_until_ns = flr_max(live->unsure_until_ns, until_ns);
+    }
+    uint32_t doubted_before = 0;
+    struct flr_live_entry *entry = NULL;
+    FOR_EACH_ENTRY (entry, live) {
+        if (flr_live_share_of(entry->kind) != FLR_LIVE_OPEN || flr_annotates_zone(entry->kind) ||
+            entry->flags & FLR_ENTRY_CLOSED || (entry->track != track && !any_track)) {
+            continue;
+        }
+        if (entry->track == track && entry->flags & FLR_ENTRY_UNCERTAIN &&
+            ++doubted_before > UNCERTAIN_PER_TRACK) {
+            live->left_out += flr_live_drop(live, entry);
+        }
+        entry->flags |= FLR_ENTRY_UNCERTAIN;
+    }
+}
+
+void flr_live_end_thread(struct flr_live *live, uint32_t track)
+{
+    flr_live_drop(live, flr_live_find(live, (struct flr_live_key){FLR_KIND_THREAD_NAME, track}));
+    flr_live_drop(live, flr_live_find(live, (struct flr_live_key){FLR_KIND_FIBER_ENTER, track}));
+}
+
+bool flr_names_a_fiber(const struct flr_event *event)
+{
+    return event->kind == FLR_KIND_FIBER_NAME ||
+           (event->kind == FLR_KIND_APP_INFO && flr_event_has(event, FLR_FIELD_ID));
+}
+
+void flr_live_name_fiber(struct flr_live *live, struct flr_event *enter)
+{
+    struct flr_live_entry *entry = flr_live_find(
+        live, (struct flr_live_key){FLR_KIND_FIBER_NAME, flr_event_u64(enter, FLR_FIELD_ID)});
+    if (!entry || entry->flags & FLR_ENTRY_CLOSED) {
+        return;
+    }
+    struct flr_event creation;
+    flr_live_unpack(live, entry, &creation);
+    if (flr_event_has(&creation, FLR_FIELD_NAME)) {
+        flr_event_set_text(enter, FLR_FIELD_NAME, creation.values[FLR_FIELD_NAME].text);
+    }
+    flr_event_set_u64(enter, FLR_FIELD_GROUP_HINT, flr_event_u64(&creation, FLR_FIELD_GROUP_HINT));
+}

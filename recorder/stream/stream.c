@@ -1,0 +1,228 @@
+#include "recorder/stream/stream.h"
+
+#include "recorder/dump/destination.h"
+#include "recorder/dump/modules.h"
+#include "recorder/format/flight_writer.h"
+#include "recorder/format/jsonl.h"
+#include "recorder/host/descriptors.h"
+#include "recorder/host/memory.h"
+#include "recorder/host/say.h"
+
+#include "recorder/host/threads.h"
+#include "recorder/stream/batch.h"
+#include "recorder/text/print.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+/* How long stop waits for a reader that takes nothing. */
+enum {
+    PATIENCE_S = 3
+};
+
+struct files {
+    struct flr_destination destination;
+    struct flr_output output;
+    struct flr_modules modules;
+    alignas(64) uint8_t flight_writer[];
+};
+
+static struct {
+    bool runs;
+    pthread_t thread;
+    struct files *files;
+    struct flr_batcher *batcher;
+    struct flr_flight_writer *flight; /* NULL for JSONL */
+    flr_doorbell doorbell;
+    flr_doorbell ready;
+    _Atomic int
+        parted; /* 0 until the thread has tried; then 1 if it has its own descriptors, or -1 */
+    flr_word head;
+    flr_word rows;
+    _Atomic bool quit;
+} stream;
+
+static size_t files_bytes(void)
+{
+    return sizeof(struct files) + flr_flight_writer_bytes();
+}
+
+static void write_row(const struct flr_event *event)
+{
+    FLR_POKE(&stream.rows, event->seq);
+    if (stream.flight) {
+        flr_flight_writer_event(stream.flight, event);
+    } else {
+        flr_jsonl_event(&stream.files->output, event);
+    }
+}
+
+/* Each batch is flushed, so that the file can be followed, and is up to date if the process dies.
+ */
+static void write_batch(struct flr_snapshot *batch, bool last)
+{
+    struct files *files = stream.files;
+    if (last) {
+        flr_modules_read(&files->modules);
+        flr_modules_note(&files->modules, batch);
+        flr_snapshot_note(batch, (struct flr_text)FLR_TEXT("flightrec: the end of the stream"),
+                          (struct flr_text)FLR_TEXT("\"closing\":true"));
+    }
+    flr_batcher_deliver(stream.batcher, last);
+    if (last && stream.flight) {
+        flr_flight_writer_report(stream.flight, flr_batcher_report(stream.batcher));
+        flr_flight_writer_close(stream.flight);
+    } else if (last) {
+        flr_jsonl_report(&files->output, flr_batcher_report(stream.batcher));
+    } else if (stream.flight) {
+        flr_flight_writer_flush(stream.flight);
+    }
+    flr_output_flush(&files->output);
+}
+
+static void tell_of_failure(const char *path, int error)
+{
+    flr_say("cannot write the stream to %s: %s", path, flr_error_text(error));
+}
+
+/* SIGPIPE and SIGXFSZ are blocked on this thread, so a write only fails. */
+static void *run(void *unused)
+{
+    struct files *files = stream.files;
+    int descriptor = files->destination.descriptor;
+    atomic_store(&stream.parted, flr_part_from_host_descriptors(descriptor) ? 1 : -1);
+    flr_doorbell_ring(&stream.ready);
+    for (bool last = false; !last && files->output.error == 0;) {
+        last = atomic_load(&stream.quit);
+        struct flr_snapshot *batch = flr_batcher_gather(stream.batcher, atomic_load(&stream.head));
+        if (batch) {
+            write_batch(batch, last);
+        }
+        if (!last && !atomic_load(&stream.quit)) {
+            flr_doorbell_wait(&stream.doorbell, FLR_FOREVER);
+        }
+    }
+    if (files->output.error != 0) {
+        tell_of_failure(files->destination.path, files->output.error);
+    }
+    close(descriptor);
+    return unused;
+}
+
+/* Returns 0 or an errno value. */
+static int open_files(const struct flr_settings *settings)
+{
+    struct flr_destination *destination = &stream.files->destination;
+    struct flr_bytes path = FLR_BYTES_OVER(destination->path);
+    if (settings->stream[0] != '\0') {
+        flr_print(&path, "%s", settings->stream);
+        return -flr_destination_open_in_place(destination);
+    }
+    flr_print(&path, "descriptor %d", settings->stream_descriptor);
+    destination->descriptor =
+        fcntl(settings->stream_descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return destination->descriptor < 0 ? errno : 0;
+}
+
+static int start_thread(const struct flr_settings *settings)
+{
+    int descriptor = stream.files->destination.descriptor;
+    flr_output_init(&stream.files->output, descriptor);
+    bool packed = flr_format_for(settings, settings->stream) == FLR_FORMAT_FLIGHT;
+    stream.flight =
+        packed ? flr_flight_writer_open(stream.files->flight_writer, &stream.files->output) : NULL;
+    stream.head = stream.rows = 0;
+    stream.parted = 0;
+    stream.quit = false;
+    int error = flr_start_own_thread(&stream.thread, "strm", run, NULL);
+    while (error == 0 && atomic_load(&stream.parted) == 0) {
+        flr_doorbell_wait(&stream.ready, FLR_FOREVER);
+    }
+    if (error != 0 || atomic_load(&stream.parted) > 0) {
+        close(descriptor);
+    }
+    return error;
+}
+
+static void release_memory(void)
+{
+    if (stream.batcher) {
+        flr_batcher_destroy(stream.batcher);
+    }
+    if (stream.files) {
+        munmap(stream.files, files_bytes());
+    }
+    stream.runs = false;
+}
+
+void flr_stream_start(const struct flr_recording *recording)
+{
+    const struct flr_settings *settings = &recording->settings;
+    if (settings->stream[0] == '\0' && settings->stream_descriptor == 0) {
+        return;
+    }
+    stream.files = flr_map_untouched(files_bytes());
+    stream.batcher = flr_batcher_create(&recording->backing.region, write_row);
+    int error = stream.files && stream.batcher ? open_files(settings) : ENOMEM;
+    error = error != 0 ? error : start_thread(settings);
+    stream.runs = error == 0;
+    if (error != 0) {
+        tell_of_failure(stream.files && stream.batcher ? stream.files->destination.path
+                                                       : settings->stream,
+                        error);
+        release_memory();
+    }
+}
+
+void flr_stream_offer(uint64_t head)
+{
+    if (stream.runs && atomic_exchange(&stream.head, head) != head) {
+        flr_doorbell_ring(&stream.doorbell);
+    }
+}
+
+static bool join_within(time_t seconds)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += seconds;
+    return pthread_timedjoin_np(stream.thread, NULL, &deadline) == 0;
+}
+
+bool flr_stream_stop(void)
+{
+    if (!stream.runs) {
+        return true;
+    }
+    atomic_store(&stream.quit, true);
+    flr_doorbell_ring(&stream.doorbell);
+    bool ended = false;
+    for (uint64_t rows = UINT64_MAX; !ended && rows != FLR_PEEK(&stream.rows);) {
+        rows = FLR_PEEK(&stream.rows);
+        ended = join_within(PATIENCE_S);
+    }
+    if (!ended) {
+        tell_of_failure(stream.files->destination.path, ETIMEDOUT);
+        pthread_cancel(stream.thread);
+        ended = join_within(1);
+        if (ended && stream.parted < 0) {
+            close(stream.files->destination.descriptor);
+        }
+    }
+    if (ended) {
+        release_memory();
+    }
+    return ended;
+}
+
+void flr_stream_forget(void)
+{
+    if (stream.runs) {
+        munmap(stream.files, files_bytes());
+    }
+    stream.runs = false;
+}

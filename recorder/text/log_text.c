@@ -1,0 +1,179 @@
+#include "recorder/text/log_text.h"
+
+#include "recorder/text/decimal.h"
+#include "recorder/text/print.h"
+#include "runtime/log_format.h"
+#include "runtime/text.h"
+
+enum {
+    MAX_FIELD_BYTES = 4200
+}; /* more than a message may have */
+
+void flr_put_log_arguments(struct flr_bytes *bytes, struct flr_text words)
+{
+    for (uint32_t done = 0; done + sizeof(uint64_t) <= words.length; done += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, words.bytes + done, sizeof word);
+        flr_put_varint(bytes, word);
+    }
+}
+
+/* A converted value, before it is padded: zeros go between the prefix and the body. */
+struct field {
+    char prefix[4];
+    bool may_pad_with_zeros;
+    struct flr_bytes body;
+};
+
+static void add_prefix(struct field *field, const char *text)
+{
+    memcpy(field->prefix + strlen(field->prefix), text, strlen(text) + 1);
+}
+
+static void add_sign(struct field *field, const struct flr_conversion *conversion, bool negative)
+{
+    add_prefix(field, (const char[]){(char)(negative ? '-' : conversion->sign), '\0'});
+}
+
+static void put_repeated(struct flr_bytes *bytes, char character, int64_t count)
+{
+    for (; count > 0 && !bytes->full; count--) {
+        flr_put_byte(bytes, (uint8_t)character);
+    }
+}
+
+static void convert_integer(struct field *field, const struct flr_conversion *conversion,
+                            uint64_t value)
+{
+    char letter = conversion->letter;
+    uint64_t top_bit = FLR_BIT(conversion->bits - 1);
+    value &= top_bit * 2 - 1;
+    if (letter == 'd' || letter == 'i') {
+        add_sign(field, conversion, value >= top_bit);
+        value = value >= top_bit ? top_bit * 2 - value : value;
+    }
+    unsigned base =
+        letter == 'x' || letter == 'X' ? 16 : (letter == 'o' ? 8 : (letter == 'b' ? 2 : 10));
+    if (conversion->alternate && value != 0 && (base == 16 || base == 2)) {
+        add_prefix(field, base == 16 ? "0x" : "0b");
+    }
+    char digits[64];
+    int count = 0;
+    for (; value != 0; value /= base) {
+        digits[sizeof digits - (size_t)++count] = "0123456789abcdef"[value % base];
+    }
+    int zeros = (conversion->precision < 0 ? 1 : conversion->precision) - count;
+    put_repeated(&field->body, '0', conversion->alternate && base == 8 && zeros < 1 ? 1 : zeros);
+    flr_put(&field->body, digits + sizeof digits - count, (size_t)count);
+    field->may_pad_with_zeros = conversion->precision < 0;
+}
+
+static void convert_real(struct field *field, const struct flr_conversion *conversion,
+                         uint64_t bits)
+{
+    double value = (union flr_value){.u64 = bits}.f64;
+    char style = (char)(conversion->letter | 0x20);
+    add_sign(field, conversion, __builtin_signbit(value));
+    if (!__builtin_isfinite(value)) {
+        flr_put(&field->body, __builtin_isnan(value) ? "nan" : "inf", 3);
+        return;
+    }
+    add_prefix(field, style == 'a' ? "0x" : "");
+    flr_put_magnitude(&field->body, value, style, conversion->precision, conversion->alternate);
+    field->may_pad_with_zeros = true;
+}
+
+static void convert_string(struct field *field, const struct flr_conversion *conversion,
+                           struct flr_cursor *arguments, uint64_t length)
+{
+    if (length == FLR_NULL_STRING) {
+        flr_put(&field->body, "(null)",
+                conversion->precision < 0 || conversion->precision >= 6 ? 6 : 0);
+        return;
+    }
+    for (uint64_t done = 0; done < length && !arguments->bad; done += sizeof(uint64_t)) {
+        uint64_t word = flr_get_varint(arguments);
+        flr_put(&field->body, &word, length - done < sizeof word ? length - done : sizeof word);
+    }
+}
+
+static void convert(struct field *field, struct flr_conversion *conversion,
+                    struct flr_cursor *arguments)
+{
+    uint64_t value = flr_get_varint(arguments);
+    char character[4] = {(char)value};
+    if (conversion->letter == 's') {
+        convert_string(field, conversion, arguments, value);
+    } else if (conversion->letter == 'c') {
+        flr_put(&field->body, character,
+                conversion->bits == 64 ? flr_utf8_encode(character, (uint32_t)value) : 1);
+    } else if (conversion->letter == 'm') {
+        flr_print(&field->body, "%.*s",
+                  conversion->precision < 0 ? MAX_FIELD_BYTES : conversion->precision,
+                  flr_error_text((int)value));
+    } else if (conversion->letter == 'p' && value == 0) {
+        FLR_PUT_LITERAL(&field->body, "(nil)");
+    } else if (conversion->letter == 'p') {
+        conversion->letter = 'x';
+        conversion->alternate = true;
+        conversion->bits = 64;
+        convert_integer(field, conversion, value);
+    } else if (conversion->argument == FLR_ARGUMENT_DOUBLE ||
+               conversion->argument == FLR_ARGUMENT_LONG_DOUBLE) {
+        convert_real(field, conversion, value);
+    } else if (conversion->letter != 'n') {
+        convert_integer(field, conversion, value);
+    }
+}
+
+static void put_conversion(struct flr_bytes *bytes, struct flr_conversion conversion,
+                           struct flr_cursor *arguments)
+{
+    int64_t width = conversion.width;
+    if (conversion.width == FLR_FROM_ARGUMENT) {
+        width = (int32_t)flr_get_varint(arguments);
+        conversion.left |= width < 0;
+        width = width < 0 ? -width : width;
+    }
+    if (conversion.precision == FLR_FROM_ARGUMENT) {
+        int32_t precision = (int32_t)flr_get_varint(arguments);
+        conversion.precision = precision < MAX_FIELD_BYTES ? precision : MAX_FIELD_BYTES;
+    }
+    uint8_t room[MAX_FIELD_BYTES];
+    struct field field = {.body = FLR_BYTES_OVER(room)};
+    if (conversion.letter == '%') {
+        flr_put_byte(bytes, '%');
+        return;
+    }
+    convert(&field, &conversion, arguments);
+    if (arguments->bad) {
+        return;
+    }
+    size_t start = bytes->used;
+    int64_t padding = width - (int64_t)(strlen(field.prefix) + field.body.used);
+    bool with_zeros = conversion.zeros && !conversion.left && field.may_pad_with_zeros;
+    put_repeated(bytes, ' ', conversion.left || with_zeros ? 0 : padding);
+    flr_put_most(bytes, field.prefix, strlen(field.prefix));
+    put_repeated(bytes, '0', with_zeros ? padding : 0);
+    flr_put_most(bytes, (const char *)room, field.body.used);
+    put_repeated(bytes, ' ', conversion.left ? padding : 0);
+    bytes->full |= field.body.full;
+    for (size_t at = start; conversion.letter < 'a' && at < bytes->used; at++) {
+        bytes->data[at] =
+            (uint8_t)(bytes->data[at] >= 'a' ? bytes->data[at] - 0x20 : bytes->data[at]);
+    }
+}
+
+bool flr_put_log_text(struct flr_bytes *bytes, struct flr_text format, struct flr_text arguments)
+{
+    struct flr_cursor cursor = flr_cursor_over(arguments.bytes, arguments.length);
+    for (bool more = true; more && !cursor.bad && !bytes->full;) {
+        struct flr_conversion conversion;
+        more = flr_next_conversion(&format, &conversion);
+        flr_put_most(bytes, conversion.before.bytes, conversion.before.length);
+        if (more) {
+            put_conversion(bytes, conversion, &cursor);
+        }
+    }
+    return !cursor.bad && !bytes->full;
+}

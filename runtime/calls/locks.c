@@ -1,0 +1,209 @@
+/* locks.c: the calls that record locks. Each thread lists the locks that it holds, so that the
+ * inner acquisitions of a recursive lock can be left out. */
+#include "runtime/calls/locks.h"
+
+#include "runtime/site_use.h"
+
+enum {
+    MAX_HELD = 16, /* past this, recursion goes unnoticed */
+    STRAY_COUNTERS = 256
+};
+
+struct hold {
+    uint64_t key; /* the lock, and in the lowest bit whether it is shared */
+    uint32_t fiber;
+    uint16_t depth;
+    uint16_t strays; /* the lock's counter when it was obtained */
+};
+
+static _Thread_local struct {
+    const struct flr_runtime *runtime;
+    uint32_t count;
+    struct hold holds[MAX_HELD];
+} held __attribute__((tls_model("initial-exec")));
+
+/* A lock may be released by another thread than obtained it. That makes the first one's entry
+ * stale, and it would take its next acquisition for an inner one. So such releases are counted, by
+ * hash. */
+static _Atomic uint16_t stray_releases[STRAY_COUNTERS];
+
+/* Odd, so that none is the address of a pthread lock. */
+static _Atomic uint64_t last_lock = UINT64_MAX;
+
+static _Atomic uint16_t *strays_of(flr_lock lock)
+{
+    return &stray_releases[(lock * UINT64_C(0x9E3779B97F4A7C15) >> 32) % STRAY_COUNTERS];
+}
+
+static void forget(struct hold *hold)
+{
+    uint32_t last = (held.count - 1) % MAX_HELD;
+    *hold = held.holds[last];
+    held.count = last;
+}
+
+static struct hold *find_hold(const struct flr_runtime *runtime, flr_lock lock, bool shared)
+{
+    if (held.runtime != runtime) {
+        held.runtime = runtime;
+        held.count = 0;
+    }
+    for (uint32_t index = held.count; index-- > 0;) {
+        struct hold *hold = &held.holds[index];
+        if (hold->key == (lock << 1 | shared) && hold->fiber == (uint32_t)flr_this_writer.fiber) {
+            if (hold->strays == FLR_PEEK(strays_of(lock))) {
+                return hold;
+            }
+            forget(hold);
+        }
+    }
+    return NULL;
+}
+
+FLR_ALWAYS_INLINE void record_step(enum flr_kind kind, flr_lock lock)
+{
+    FLR_DRAFT_OR_RETURN(kind, );
+    draft.fenced = kind == FLR_KIND_LOCK_OBTAIN || kind == FLR_KIND_LOCK_SHARED_OBTAIN;
+    draft.closes = kind != FLR_KIND_LOCK_WAIT && kind != FLR_KIND_LOCK_SHARED_WAIT;
+    flr_draft_number(&draft, FLR_FIELD_ID, lock & FLR_ID_MASK);
+    flr_draft_record(&draft, runtime);
+}
+
+FLR_ALWAYS_INLINE void waiting(flr_lock lock, bool shared)
+{
+    const struct flr_runtime *runtime = flr_active_runtime();
+    if (runtime && lock != 0 && !find_hold(runtime, lock, shared)) {
+        record_step(shared ? FLR_KIND_LOCK_SHARED_WAIT : FLR_KIND_LOCK_WAIT, lock);
+    }
+}
+
+FLR_ALWAYS_INLINE void obtain(flr_lock lock, bool shared)
+{
+    const struct flr_runtime *runtime = flr_active_runtime();
+    if (!runtime || lock == 0) {
+        return;
+    }
+    struct hold *hold = find_hold(runtime, lock, shared);
+    if (hold && hold->depth < UINT16_MAX) {
+        hold->depth++;
+        return;
+    }
+    /* When the list is full, its entries may be stale. The newest hold is the likeliest to recur.
+     */
+    uint32_t index = held.count < MAX_HELD ? held.count : MAX_HELD - 1;
+    held.holds[index] = (struct hold){lock << 1 | shared, (uint32_t)flr_this_writer.fiber, 1,
+                                      FLR_PEEK(strays_of(lock))};
+    held.count = index + 1;
+    record_step(shared ? FLR_KIND_LOCK_SHARED_OBTAIN : FLR_KIND_LOCK_OBTAIN, lock);
+}
+
+FLR_ALWAYS_INLINE void release(flr_lock lock, bool shared)
+{
+    const struct flr_runtime *runtime = flr_active_runtime();
+    if (!runtime || lock == 0) {
+        return;
+    }
+    struct hold *hold = find_hold(runtime, lock, shared);
+    if (!hold) {
+        FLR_COUNT(strays_of(lock), 1);
+    } else if (--hold->depth > 0) {
+        return;
+    } else {
+        forget(hold);
+    }
+    record_step(shared ? FLR_KIND_LOCK_SHARED_RELEASE : FLR_KIND_LOCK_RELEASE, lock);
+}
+
+bool flr_lock_is_own(flr_lock lock)
+{
+    const struct flr_runtime *runtime = flr_active_runtime();
+    return runtime && find_hold(runtime, lock, false);
+}
+
+void flr_lock_blocking(flr_lock lock)
+{
+    record_step(FLR_KIND_LOCK_WAIT, lock);
+}
+
+void flr_lock_waiting(flr_lock lock)
+{
+    waiting(lock, false);
+}
+
+void flr_lock_obtained(flr_lock lock)
+{
+    obtain(lock, false);
+}
+
+void flr_lock_released(flr_lock lock)
+{
+    release(lock, false);
+}
+
+void flr_lock_tried(flr_lock lock, bool obtained)
+{
+    flr_lock_obtained(obtained ? lock : 0);
+}
+
+void flr_lock_shared_waiting(flr_lock lock)
+{
+    waiting(lock, true);
+}
+
+void flr_lock_shared_obtained(flr_lock lock)
+{
+    obtain(lock, true);
+}
+
+void flr_lock_shared_released(flr_lock lock)
+{
+    release(lock, true);
+}
+
+void flr_lock_shared_tried(flr_lock lock, bool obtained)
+{
+    flr_lock_shared_obtained(obtained ? lock : 0);
+}
+
+static void record_at_site(enum flr_kind kind, flr_site *site, flr_lock lock, const char *lock_kind)
+{
+    FLR_DRAFT_OR_RETURN(kind, );
+    bool has_site = flr_draft_site(&draft, site, runtime);
+    flr_draft_number(&draft, FLR_FIELD_ID, lock & FLR_ID_MASK);
+    if (!has_site) {
+        flr_draft_site_text(&draft, site);
+    }
+    flr_draft_optional_string(&draft, FLR_FIELD_LOCK_KIND, lock_kind, FLR_WORD_BYTES);
+    flr_draft_record(&draft, runtime);
+}
+
+flr_lock flr_lock_announce_(flr_site *site, flr_lock lock, bool shared)
+{
+    lock = lock != 0 ? lock : FLR_COUNT(&last_lock, 2) + 2;
+    record_at_site(FLR_KIND_LOCK_ANNOUNCE, site, lock, shared ? "shared" : "lock");
+    return lock;
+}
+
+void flr_lock_mark_(flr_site *site, flr_lock lock)
+{
+    if (lock != 0) {
+        record_at_site(FLR_KIND_LOCK_MARK, site, lock, NULL);
+    }
+}
+
+void flr_lock_name(flr_lock lock, const char *name)
+{
+    FLR_DRAFT_OR_RETURN(FLR_KIND_LOCK_NAME, );
+    if (lock != 0) {
+        flr_draft_number(&draft, FLR_FIELD_ID, lock & FLR_ID_MASK);
+        flr_draft_string(&draft, FLR_FIELD_NAME, name, FLR_SHORT_TEXT_BYTES);
+        flr_draft_record(&draft, runtime);
+    }
+}
+
+void flr_lock_terminate(flr_lock lock)
+{
+    if (lock != 0) {
+        record_step(FLR_KIND_LOCK_TERMINATE, lock);
+    }
+}

@@ -1,0 +1,13 @@
+/* locks.h: what the pthread wrappers need beyond the public calls. */
+#ifndef FLR_CALLS_LOCKS_H
+#define FLR_CALLS_LOCKS_H
+
+#include "flightrec.h"
+
+/* Whether the calling thread or fiber is known to hold the lock exclusively. */
+bool flr_lock_is_own(flr_lock lock);
+
+/* Records a wait even by the lock's holder, for when that is known to block. */
+void flr_lock_blocking(flr_lock lock);
+
+#endif

@@ -1,0 +1,136 @@
+/* pthread_locks.c: the wrappers. Each tries the lock first, so a wait is recorded only where there
+ * is one, and never for a call that fails at once. */
+#include "flightrec_pthread.h"
+#include "runtime/calls/locks.h"
+
+#include <errno.h>
+
+/* A robust mutex is obtained even when its last owner died. */
+static bool has_obtained(int result)
+{
+    return result == 0 || result == EOWNERDEAD;
+}
+
+int flr_mutex_trylock(pthread_mutex_t *mutex)
+{
+    int result = pthread_mutex_trylock(mutex);
+    flr_lock_tried(FLR_LOCK_AT(mutex), has_obtained(result));
+    return result;
+}
+
+int flr_mutex_lock(pthread_mutex_t *mutex)
+{
+    int result = flr_mutex_trylock(mutex);
+    if (result != EBUSY) {
+        return result;
+    }
+    /* A mutex that checks for errors refuses its own holder. Any other blocks it for good. */
+    if (flr_lock_is_own(FLR_LOCK_AT(mutex)) &&
+        (result = pthread_mutex_timedlock(mutex, &(struct timespec){0})) != ETIMEDOUT) {
+        return result;
+    }
+    flr_lock_blocking(FLR_LOCK_AT(mutex));
+    result = pthread_mutex_lock(mutex);
+    flr_lock_tried(FLR_LOCK_AT(mutex), has_obtained(result));
+    return result;
+}
+
+int flr_mutex_unlock(pthread_mutex_t *mutex)
+{
+    flr_lock_released(FLR_LOCK_AT(mutex));
+    return pthread_mutex_unlock(mutex);
+}
+
+static int terminate_if_destroyed(flr_lock lock, int result)
+{
+    flr_lock_terminate(result == 0 ? lock : 0);
+    return result;
+}
+
+int flr_mutex_destroy(pthread_mutex_t *mutex)
+{
+    return terminate_if_destroyed(FLR_LOCK_AT(mutex), pthread_mutex_destroy(mutex));
+}
+
+static void note_obtained(void *mutex)
+{
+    flr_lock_obtained(FLR_LOCK_AT(mutex));
+}
+
+/* A wait ends with the mutex held even if it times out or is cancelled. */
+static int wait_on(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                   const struct timespec *deadline)
+{
+    volatile int result = 0;
+    flr_lock_released(FLR_LOCK_AT(mutex));
+    pthread_cleanup_push(note_obtained, mutex);
+    result = deadline ? pthread_cond_timedwait(condition, mutex, deadline)
+                      : pthread_cond_wait(condition, mutex);
+    pthread_cleanup_pop(result != EPERM && result != ENOTRECOVERABLE);
+    return result;
+}
+
+int flr_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    return wait_on(condition, mutex, NULL);
+}
+
+int flr_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                       const struct timespec *deadline)
+{
+    return wait_on(condition, mutex, deadline);
+}
+
+int flr_rwlock_tryrdlock(pthread_rwlock_t *rwlock)
+{
+    int result = pthread_rwlock_tryrdlock(rwlock);
+    flr_lock_shared_tried(FLR_LOCK_AT(rwlock), result == 0);
+    return result;
+}
+
+int flr_rwlock_trywrlock(pthread_rwlock_t *rwlock)
+{
+    int result = pthread_rwlock_trywrlock(rwlock);
+    flr_lock_tried(FLR_LOCK_AT(rwlock), result == 0);
+    return result;
+}
+
+static int take_rwlock(pthread_rwlock_t *rwlock, bool shared)
+{
+    flr_lock lock = FLR_LOCK_AT(rwlock);
+    int result = shared ? flr_rwlock_tryrdlock(rwlock) : flr_rwlock_trywrlock(rwlock);
+    if (result != EBUSY) {
+        return result;
+    }
+    /* The writer itself is refused at once. */
+    if (!flr_lock_is_own(lock)) {
+        (shared ? flr_lock_shared_waiting : flr_lock_waiting)(lock);
+    }
+    result = shared ? pthread_rwlock_rdlock(rwlock) : pthread_rwlock_wrlock(rwlock);
+    (shared ? flr_lock_shared_tried : flr_lock_tried)(lock, result == 0);
+    return result;
+}
+
+int flr_rwlock_rdlock(pthread_rwlock_t *rwlock)
+{
+    return take_rwlock(rwlock, true);
+}
+
+int flr_rwlock_wrlock(pthread_rwlock_t *rwlock)
+{
+    return take_rwlock(rwlock, false);
+}
+
+int flr_rwlock_unlock(pthread_rwlock_t *rwlock)
+{
+    /* The caller holds the lock, so if it has a writer, that is the caller. glibc decides so too.
+     */
+    bool shared = __atomic_load_n(&rwlock->__data.__cur_writer, __ATOMIC_RELAXED) == 0;
+    (shared ? flr_lock_shared_released : flr_lock_released)(FLR_LOCK_AT(rwlock));
+    return pthread_rwlock_unlock(rwlock);
+}
+
+int flr_rwlock_destroy(pthread_rwlock_t *rwlock)
+{
+    return terminate_if_destroyed(FLR_LOCK_AT(rwlock), pthread_rwlock_destroy(rwlock));
+}
