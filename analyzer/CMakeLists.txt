@@ -23,7 +23,7 @@ flr_add_objects(flr_analyzer_objects
   tables/findings.c tables/ranking.c
 )
 target_link_libraries(flr_analyzer_objects PRIVATE PkgConfig::ANALYZER_JSON PkgConfig::ANALYZER_CODECS)
-set_target_properties(flr_capture PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
 
 # With its insides in reach, for the command's export and for tests.
 add_library(flr_analyzer STATIC $<TARGET_OBJECTS:flr_analyzer_objects>)
