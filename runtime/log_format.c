@@ -53,22 +53,19 @@ static void take_flags(struct scan *scan, struct flr_conversion *conversion)
     }
 }
 
-static enum flr_argument argument_of(char letter, int bits, bool long_double)
+static enum flr_argument argument_of(char letter, int bits)
 {
-    if (is_one_of(letter, "diouxXb")) {
-        return bits == 64 ? FLR_ARGUMENT_LONG : FLR_ARGUMENT_INT;
+    if (is_one_of(letter, "diouxXbcpn")) {
+        return FLR_ARGUMENT_INTEGER;
     }
     if (is_one_of(letter, "fFeEgGaA")) {
-        return long_double ? FLR_ARGUMENT_LONG_DOUBLE : FLR_ARGUMENT_DOUBLE;
+        return FLR_ARGUMENT_REAL;
     }
     switch (letter) {
-    case 'c':
-        return FLR_ARGUMENT_INT;
+
     case 's':
         return bits == 64 ? FLR_ARGUMENT_WIDE_STRING : FLR_ARGUMENT_STRING;
-    case 'p':
-    case 'n':
-        return FLR_ARGUMENT_LONG;
+
     case 'm':
         return FLR_ARGUMENT_ERRNO;
     default:
@@ -87,7 +84,7 @@ bool flr_next_conversion(struct flr_text *format, struct flr_conversion *convers
     take_flags(&scan, conversion);
     conversion->width = take_number(&scan, FLR_NOT_GIVEN);
     conversion->precision = take(&scan, '.') ? take_number(&scan, 0) : FLR_NOT_GIVEN;
-    bool long_double = peek(&scan) == 'L';
+
     if (take(&scan, 'h')) {
         conversion->bits = take(&scan, 'h') ? 8 : 16;
     }
@@ -95,7 +92,7 @@ bool flr_next_conversion(struct flr_text *format, struct flr_conversion *convers
         conversion->bits = 64;
     }
     conversion->letter = peek(&scan);
-    conversion->argument = argument_of(conversion->letter, conversion->bits, long_double);
+    conversion->argument = argument_of(conversion->letter, conversion->bits);
     if (conversion->argument == FLR_ARGUMENT_NONE && conversion->letter != '%') {
         return false;
     }

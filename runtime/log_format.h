@@ -12,11 +12,9 @@
 
 enum flr_argument {
     FLR_ARGUMENT_NONE,
-    FLR_ARGUMENT_INT,
-    FLR_ARGUMENT_LONG, /* or any other 64-bit integer, or a pointer */
-    FLR_ARGUMENT_DOUBLE,
+    FLR_ARGUMENT_INTEGER, /* or a pointer */
+    FLR_ARGUMENT_REAL,
     FLR_ARGUMENT_STRING,
-    FLR_ARGUMENT_LONG_DOUBLE, /* stored as a double */
     FLR_ARGUMENT_WIDE_STRING, /* stored as UTF-8 */
     FLR_ARGUMENT_ERRNO        /* %m: takes no argument, and stores errno */
 };

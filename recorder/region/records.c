@@ -15,6 +15,9 @@ size_t flr_record_words(const uint64_t *words, size_t count)
     case FLR_TAG_BEGIN:
         size = payload < FLR_MAX_SITES ? size : 0;
         break;
+    case FLR_TAG_LOG:
+        size = words[0] >> FLR_LOG_SIZE_SHIFT >= size ? words[0] >> FLR_LOG_SIZE_SHIFT : 0;
+        break;
     case FLR_TAG_EVENT:
         size = payload >> FLR_KIND_BITS >= FLR_EVENT_HEADER_WORDS ? payload >> FLR_KIND_BITS : 0;
         break;
@@ -60,6 +63,15 @@ bool flr_record_read(const uint64_t *record, size_t size, struct flr_event *even
     uint64_t tag = flr_record_tag(record[0]);
     if (tag == FLR_TAG_EVENT) {
         return read_fields(record, size, event);
+    }
+    if (tag == FLR_TAG_LOG) {
+        flr_event_reset(event, FLR_KIND_MESSAGE);
+        flr_event_set_u64(event, FLR_FIELD_SITE, (uint32_t)record[0] >> FLR_TAG_BITS);
+        flr_event_set_text(
+            event, FLR_FIELD_TEXT,
+            (struct flr_text){(const char *)&record[FLR_SHORT_RECORD_WORDS],
+                              (uint32_t)((size - FLR_SHORT_RECORD_WORDS) * FLR_WORD_BYTES)});
+        return true;
     }
     flr_event_reset(event, tag == FLR_TAG_BEGIN ? FLR_KIND_ZONE_BEGIN : FLR_KIND_ZONE_END);
     flr_event_set_u64(event, tag == FLR_TAG_BEGIN ? FLR_FIELD_SITE : FLR_FIELD_ID,

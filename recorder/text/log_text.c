@@ -14,7 +14,7 @@ void flr_put_log_arguments(struct flr_bytes *bytes, struct flr_text words)
     for (uint32_t done = 0; done + sizeof(uint64_t) <= words.length; done += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, words.bytes + done, sizeof word);
-        flr_put_varint(bytes, word);
+        flr_put_delta(bytes, word, 0);
     }
 }
 
@@ -92,7 +92,7 @@ static void convert_string(struct field *field, const struct flr_conversion *con
         return;
     }
     for (uint64_t done = 0; done < length && !arguments->bad; done += sizeof(uint64_t)) {
-        uint64_t word = flr_get_varint(arguments);
+        uint64_t word = flr_get_delta(arguments, 0);
         flr_put(&field->body, &word, length - done < sizeof word ? length - done : sizeof word);
     }
 }
@@ -100,7 +100,7 @@ static void convert_string(struct field *field, const struct flr_conversion *con
 static void convert(struct field *field, struct flr_conversion *conversion,
                     struct flr_cursor *arguments)
 {
-    uint64_t value = flr_get_varint(arguments);
+    uint64_t value = flr_get_delta(arguments, 0);
     char character[4] = {(char)value};
     if (conversion->letter == 's') {
         convert_string(field, conversion, arguments, value);
@@ -118,8 +118,7 @@ static void convert(struct field *field, struct flr_conversion *conversion,
         conversion->alternate = true;
         conversion->bits = 64;
         convert_integer(field, conversion, value);
-    } else if (conversion->argument == FLR_ARGUMENT_DOUBLE ||
-               conversion->argument == FLR_ARGUMENT_LONG_DOUBLE) {
+    } else if (conversion->argument == FLR_ARGUMENT_REAL) {
         convert_real(field, conversion, value);
     } else if (conversion->letter != 'n') {
         convert_integer(field, conversion, value);
@@ -131,12 +130,12 @@ static void put_conversion(struct flr_bytes *bytes, struct flr_conversion conver
 {
     int64_t width = conversion.width;
     if (conversion.width == FLR_FROM_ARGUMENT) {
-        width = (int32_t)flr_get_varint(arguments);
+        width = (int32_t)flr_get_delta(arguments, 0);
         conversion.left |= width < 0;
         width = width < 0 ? -width : width;
     }
     if (conversion.precision == FLR_FROM_ARGUMENT) {
-        int32_t precision = (int32_t)flr_get_varint(arguments);
+        int32_t precision = (int32_t)flr_get_delta(arguments, 0);
         conversion.precision = precision < MAX_FIELD_BYTES ? precision : MAX_FIELD_BYTES;
     }
     uint8_t room[MAX_FIELD_BYTES];

@@ -1,45 +1,53 @@
-/* log.c: stores the arguments of FLR_LOG. A site notes the types of its arguments on first use, so
+/* log.c: stores the arguments of FLR_LOG. A site notes on first use which of them are strings, so
  * that most calls do not read the format at all. */
 #include "runtime/log_format.h"
 #include "runtime/site_use.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <wchar.h>
 
-/* A signature is an enum flr_argument for each argument, lowest first, under a mark that it is
- * known. */
-#define ARGUMENT_BITS 3
+/* A signature has a bit for each argument that is a string, and these marks. */
 #define MAX_ARGUMENTS 20
 #define KNOWN FLR_BIT(63)
 #define NEEDS_FORMAT FLR_BIT(62)
 
-#define LOG_HEADER_WORDS \
-    (FLR_EVENT_HEADER_WORDS + 2) /* the site, and the length of the arguments */
-#define LOG_FIELDS (FLR_BIT(FLR_FIELD_SITE) | FLR_BIT(FLR_FIELD_TEXT))
+struct arguments {
+    const uint64_t *next;
+    size_t left;
+};
+
+static uint64_t take(struct arguments *arguments)
+{
+    if (arguments->left == 0) {
+        return 0;
+    }
+    arguments->left--;
+    return *arguments->next++;
+}
 
 static size_t words_for(size_t bytes)
 {
     return (bytes + FLR_WORD_BYTES - 1) / FLR_WORD_BYTES;
 }
 
-/* Only plain conversions have one. A precision bounds how much of a string may be read. */
-static uint64_t signature_of(const flr_site *site)
+static uint64_t signature_of(const flr_site *site, size_t count)
 {
     struct flr_text format = flr_site_content_of(site).name;
     uint64_t signature = KNOWN;
-    int count = 0;
+    size_t index = 0;
     for (struct flr_conversion conversion; flr_next_conversion(&format, &conversion);) {
-        bool bounded =
-            conversion.argument == FLR_ARGUMENT_STRING && conversion.precision != FLR_NOT_GIVEN;
-        if (bounded || conversion.argument > FLR_ARGUMENT_STRING || count == MAX_ARGUMENTS ||
-            conversion.width == FLR_FROM_ARGUMENT || conversion.precision == FLR_FROM_ARGUMENT) {
+        index += (size_t)(conversion.width == FLR_FROM_ARGUMENT) +
+                 (size_t)(conversion.precision == FLR_FROM_ARGUMENT);
+        bool is_string = conversion.argument == FLR_ARGUMENT_STRING;
+        /* A precision bounds how much of a string may be read. */
+        if ((is_string && conversion.precision != FLR_NOT_GIVEN) ||
+            conversion.argument > FLR_ARGUMENT_STRING || index >= MAX_ARGUMENTS) {
             return KNOWN | NEEDS_FORMAT;
         }
-        signature |= (uint64_t)conversion.argument << count * ARGUMENT_BITS;
-        count += conversion.argument != FLR_ARGUMENT_NONE;
+        signature |= (uint64_t)is_string << index;
+        index += conversion.argument != FLR_ARGUMENT_NONE;
     }
-    return signature;
+    return index == count ? signature : KNOWN | NEEDS_FORMAT;
 }
 
 struct packet {
@@ -99,50 +107,31 @@ static void put_string(struct packet *packet, const void *string, bool wide, int
 }
 
 static void put_argument(struct packet *packet, const struct flr_conversion *conversion,
-                         va_list *arguments)
+                         struct arguments *arguments)
 {
     int precision = conversion->precision;
     if (conversion->width == FLR_FROM_ARGUMENT) {
-        put_word(packet, va_arg(*arguments, unsigned));
+        put_word(packet, take(arguments));
     }
     if (precision == FLR_FROM_ARGUMENT) {
-        precision = va_arg(*arguments, int);
-        put_word(packet, (unsigned)precision);
+        precision = (int)take(arguments);
+        put_word(packet, (uint64_t)precision);
     }
-    union flr_value value = {0};
-    switch (conversion->argument) {
-    case FLR_ARGUMENT_NONE:
-        return;
-    case FLR_ARGUMENT_STRING:
-    case FLR_ARGUMENT_WIDE_STRING:
-        put_string(packet, va_arg(*arguments, const void *),
+    if (conversion->letter == 's') {
+        put_string(packet, (const void *)take(arguments),
                    conversion->argument == FLR_ARGUMENT_WIDE_STRING, precision);
-        return;
-    case FLR_ARGUMENT_INT:
-        value.u64 = (uint32_t)va_arg(*arguments, int);
-        break;
-    case FLR_ARGUMENT_LONG:
-        value.u64 = va_arg(*arguments, uint64_t);
-        break;
-    case FLR_ARGUMENT_DOUBLE:
-        value.f64 = va_arg(*arguments, double);
-        break;
-    case FLR_ARGUMENT_LONG_DOUBLE:
-        value.f64 = (double)va_arg(*arguments, long double);
-        break;
-    case FLR_ARGUMENT_ERRNO:
-        value.u64 = (uint32_t)errno;
-        break;
+    } else if (conversion->argument != FLR_ARGUMENT_NONE) {
+        put_word(packet,
+                 conversion->argument == FLR_ARGUMENT_ERRNO ? (uint64_t)errno : take(arguments));
     }
-    put_word(packet, value.u64);
 }
 
 /* Any format, by reading it. */
-__attribute__((noinline)) static void log_slowly(flr_site *site, va_list *arguments)
+__attribute__((noinline)) static void log_slowly(flr_site *site, struct arguments arguments)
 {
     FLR_DRAFT_OR_RETURN(FLR_KIND_MESSAGE, );
     if (__atomic_load_n(&site->notes_, __ATOMIC_RELAXED) == 0) {
-        __atomic_store_n(&site->notes_, signature_of(site), __ATOMIC_RELAXED);
+        __atomic_store_n(&site->notes_, signature_of(site, arguments.left), __ATOMIC_RELAXED);
     }
     struct flr_text format = flr_text_take(site->name, FLR_MAX_SITE_NAME_BYTES, &draft.cut);
     if (!flr_draft_site(&draft, site, runtime)) {
@@ -154,7 +143,7 @@ __attribute__((noinline)) static void log_slowly(flr_site *site, va_list *argume
     packet.cut = false;
     for (struct flr_conversion conversion;
          !packet.cut && flr_next_conversion(&format, &conversion);) {
-        put_argument(&packet, &conversion, arguments);
+        put_argument(&packet, &conversion, &arguments);
     }
     draft.cut |= packet.cut;
     flr_draft_text(
@@ -163,71 +152,67 @@ __attribute__((noinline)) static void log_slowly(flr_site *site, va_list *argume
     flr_draft_record(&draft, runtime);
 }
 
-/* Returns false, having recorded nothing, if this call needs the slow way. */
-FLR_ALWAYS_INLINE bool log_quickly(const flr_site *site, va_list *arguments)
+FLR_ALWAYS_INLINE void commit_log(struct flr_writer *writer, uint64_t site_word, size_t words,
+                                  uint32_t generation)
+{
+    flr_word *record = flr_writer_record(writer);
+    FLR_POKE(&record[0],
+             (uint64_t)words << FLR_LOG_SIZE_SHIFT | (site_word + FLR_TAG_LOG - FLR_TAG_BEGIN));
+    FLR_POKE(&record[1], flr_counter());
+    flr_writer_commit(writer, words, generation);
+}
+
+__attribute__((noinline)) static void log_with_strings(flr_site *site, const uint64_t *arguments,
+                                                       size_t count)
 {
     struct flr_writer *writer = &flr_this_writer;
     uint32_t generation = flr_generation();
     uint64_t site_word = flr_site_known_word(site, generation - 1);
-    uint64_t signature = __atomic_load_n(&site->notes_, __ATOMIC_RELAXED) ^ KNOWN;
-    if (site_word == 0 || signature >= NEEDS_FORMAT) {
-        return false;
-    }
+    uint64_t strings = __atomic_load_n(&site->notes_, __ATOMIC_RELAXED) ^ KNOWN;
+    bool quick = site_word != 0 && strings < FLR_BIT(MAX_ARGUMENTS) && count <= MAX_ARGUMENTS;
     /* Strings are measured first, so that a bad pointer faults outside the event. */
-    union flr_value values[MAX_ARGUMENTS];
-    uint32_t strings = 0;
-    size_t count = 0;
-    size_t words = LOG_HEADER_WORDS;
-    for (; signature != 0; signature >>= ARGUMENT_BITS, count++, words++) {
-        uint64_t argument = signature % FLR_BIT(ARGUMENT_BITS);
-        if (argument == FLR_ARGUMENT_INT) {
-            values[count].u64 = (uint32_t)va_arg(*arguments, int);
-        } else if (argument == FLR_ARGUMENT_LONG) {
-            values[count].u64 = va_arg(*arguments, uint64_t);
-        } else if (argument == FLR_ARGUMENT_DOUBLE) {
-            values[count].f64 = va_arg(*arguments, double);
-        } else {
-            const char *string = va_arg(*arguments, const char *);
-            if (!string) {
-                return false;
-            }
-            values[count].text =
-                (struct flr_text){string, (uint32_t)strnlen(string, FLR_BLOCK_BYTES)};
-            words += words_for(values[count].text.length);
-            strings |= 1U << count;
-        }
+    uint32_t lengths[MAX_ARGUMENTS];
+    size_t words = FLR_SHORT_RECORD_WORDS + count;
+    for (size_t index = 0; quick && index < count; index++) {
+        const char *string = (const char *)arguments[index];
+        bool is_string = strings >> index & 1;
+        quick = !is_string || string;
+        lengths[index] =
+            is_string && string ? (uint32_t)strnlen(string, FLR_BLOCK_BYTES) : FLR_NULL_STRING;
+        words += is_string ? words_for(lengths[index]) : 0;
     }
-    if (!flr_writer_enter(writer, generation, words)) {
-        return false;
+    if (!quick || !flr_writer_enter(writer, generation, words)) {
+        log_slowly(site, (struct arguments){arguments, count});
+        return;
     }
-    flr_word *record = flr_writer_record(writer);
-    FLR_POKE(&record[0], flr_event_word(FLR_KIND_MESSAGE, words));
-    FLR_POKE(&record[2], LOG_FIELDS);
-    FLR_POKE(&record[3], site_word >> FLR_TAG_BITS);
-    FLR_POKE(&record[4], (words - LOG_HEADER_WORDS) * FLR_WORD_BYTES);
-    flr_word *at = record + LOG_HEADER_WORDS;
+    flr_word *at = flr_writer_record(writer) + FLR_SHORT_RECORD_WORDS;
     for (size_t index = 0; index < count; index++) {
-        if (strings >> index & 1) {
-            at = flr_store_text(at, values[index].text);
+        if (lengths[index] != FLR_NULL_STRING) {
+            at = flr_store_text(at,
+                                (struct flr_text){(const char *)arguments[index], lengths[index]});
         } else {
-            FLR_POKE(at++, values[index].u64);
+            FLR_POKE(at++, arguments[index]);
         }
     }
-    FLR_POKE(&record[1], flr_counter());
-    flr_writer_commit(writer, words, generation);
-    return true;
+    commit_log(writer, site_word, words, generation);
 }
 
-/* The format is passed only so that the compiler checks it. */
-void flr_log_(flr_site *site, const char *format, ...)
+void flr_log_(flr_site *site, const uint64_t *arguments, size_t count)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    bool done = log_quickly(site, &arguments);
-    va_end(arguments);
-    if (!done) {
-        va_start(arguments, format);
-        log_slowly(site, &arguments);
-        va_end(arguments);
+    struct flr_writer *writer = &flr_this_writer;
+    uint32_t generation = flr_generation();
+    /* ORDER(site-state) acquire */
+    uint64_t state = __atomic_load_n(&site->state_, __ATOMIC_ACQUIRE);
+    size_t words = FLR_SHORT_RECORD_WORDS + count;
+    if (!FLR_LIKELY((uint32_t)state == generation - 1 &&
+                    __atomic_load_n(&site->notes_, __ATOMIC_RELAXED) == KNOWN &&
+                    flr_writer_enter(writer, generation, words))) {
+        log_with_strings(site, arguments, count);
+        return;
     }
+    flr_word *at = flr_writer_record(writer) + FLR_SHORT_RECORD_WORDS;
+    for (size_t index = 0; index < count; index++) {
+        FLR_POKE(&at[index], arguments[index]);
+    }
+    commit_log(writer, state >> FLR_SITE_WORD_SHIFT, words, generation);
 }

@@ -146,6 +146,9 @@ typedef struct flr_gpu_info {
 #define FLR_JOIN_(left, right) FLR_PASTE_(left, right)
 #define FLR_PASTE_(left, right) left##right
 
+/* Never defined or called: it has the compiler check a format. */
+int flr_check_log_(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 #ifndef FLR_DISABLE
 
 #if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__)
@@ -214,12 +217,16 @@ FLR_API void flr_message(const char *text);
 /* Names the calling thread, with up to 200 bytes. */
 FLR_API void flr_thread_name(const char *name);
 
-/* A message in the manner of printf. The arguments are stored, with %s copied, and are formatted
- * only when dumped. The format is a literal. Numbered arguments, as in %1$d, are not supported. */
-#define FLR_LOG(...) flr_log_(FLR_SITE_(FLR_FIRST_(__VA_ARGS__, 0)), __VA_ARGS__)
-#define FLR_FIRST_(first, ...) "" first
-FLR_API void flr_log_(flr_site *site, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+/* A message in the manner of printf, with a literal format and up to 20 arguments. They are stored,
+ * with %s copied, and are formatted only when dumped. Numbered ones, as in %1$d, are not supported.
+ */
+#define FLR_LOG(...)                                                                            \
+    (__extension__({                                                                            \
+        (void)(0 && flr_check_log_(__VA_ARGS__));                                               \
+        const uint64_t flr_words_[] = {FLR_WORDS_(__VA_ARGS__) 0};                              \
+        flr_log_(FLR_SITE_(FLR_FIRST_(__VA_ARGS__, 0)), flr_words_, sizeof flr_words_ / 8 - 1); \
+    }))
+FLR_API void flr_log_(flr_site *site, const uint64_t *arguments, size_t count);
 
 /* A fact about the program, which stays in every later dump. */
 FLR_API void flr_app_info(const char *text);
@@ -350,7 +357,7 @@ static inline void flr_zone_leave_scope_(const flr_zone *zone)
 /* Never defined. A call in a branch that is not taken checks and uses its arguments, and is gone.
  */
 int flr_skip_(int nothing, ...);
-int flr_skip_log_(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 #define FLR_SKIP_(...) ((void)(0 && flr_skip_(0, __VA_ARGS__)))
 
 /* A result that may be ignored without a warning. */
@@ -361,7 +368,7 @@ int flr_skip_log_(const char *format, ...) __attribute__((format(printf, 1, 2)))
     }))
 
 #define FLR_ZONE_AS(variable, name) __attribute__((unused)) const flr_zone variable = 0
-#define FLR_LOG(...) ((void)(0 && flr_skip_log_(__VA_ARGS__)))
+#define FLR_LOG(...) ((void)(0 && flr_check_log_(__VA_ARGS__)))
 #define flr_stop() ((void)0)
 #define flr_is_recording() FLR_NOTHING_(bool, 0)
 #define FLR_ZONE_BEGIN(...) FLR_NOTHING_(flr_zone, __VA_ARGS__)
@@ -434,5 +441,7 @@ int flr_skip_log_(const char *format, ...) __attribute__((format(printf, 1, 2)))
 #ifdef __cplusplus
 }
 #endif
+
+#include "flightrec_log.h"
 
 #endif

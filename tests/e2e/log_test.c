@@ -38,6 +38,10 @@ static void log_many_formats(void)
     char *page = mmap(NULL, 2 * 65536, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char *unended = memset(page + 65536 - 3, 'u', 3);
     char changing[] = "as it was";
+    struct {
+        int field : 3;
+        bool flag;
+    } bits = {-2, true};
     mprotect(page + 65536, 65536, PROT_NONE);
     start_recording();
     BOTH("no arguments, 100%%");
@@ -55,8 +59,7 @@ static void log_many_formats(void)
     BOTH("%m, %ls, %lc, %.2ls", L"wide", (wint_t)'w', L"wide");
     BOTH("%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%g", 1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5, 6,
          7, 8, 9, 0.5);
-    BOTH("%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%d%s", 1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 5,
-         6, 7, 8, 9, 0, "21st");
+    BOTH("%d %d %g %*d %s", bits.field, bits.flag, 0.1F, 4, 2, changing);
     BOTH("%s", changing);
     changing[0] = 'X';
     write_to_bad_address();
@@ -111,7 +114,7 @@ static void log_random_formats(void)
         make_format(format, &seed, turn % 3 != 0);
         flr_site site = {.name = format};
         for (int use = 0; use < 2; use++) {
-            turn % 3 != 0 ? flr_log_(&site, format, real) : flr_log_(&site, format, integer);
+            flr_log_(&site, &(uint64_t){turn % 3 != 0 ? flr_bits_(real) : integer}, 1);
         }
         turn % 3 != 0 ? snprintf(printed, sizeof printed, format, real)
                       : snprintf(printed, sizeof printed, format, integer);
@@ -139,7 +142,8 @@ static void log_too_much(void)
         FLR_LOG("%s%n|%ls", nothing, &untouched, L"\u20AC");
         FLR_LOG("%2$d %1$d", 1, 2);
     }
-    REQUIRE(untouched == 7);
+    FLR_LOG("%d", untouched++);
+    REQUIRE(untouched == 8);
 }
 
 TEST(test_a_log_that_is_too_long_is_cut_and_odd_conversions_do_no_harm)

@@ -31,7 +31,7 @@ static void record_values(const char *text, int number)
     flr_stack_frame frame = {1, text, text, text, 1, 1};
     void *block = malloc(1);
     FLR_LOG("no arguments");
-    FLR_LOG("%s %d", text, number);
+    FLR_LOG("%s %d %f %Lg %p", text, number, 0.5, 2.0L, (void *)&style);
     flr_app_info(text);
     flr_frame_mark(NULL);
     flr_plot_configure(text, &style);
