@@ -1,5 +1,7 @@
 add_executable(record_bench record_bench.c measure.c)
 target_link_libraries(record_bench PRIVATE flightrec flr_capture)
+# Where a loop happens to lie would otherwise move a ratio by some percent from build to build.
+target_compile_options(record_bench PRIVATE -falign-loops=64 -falign-functions=64)
 
 if(FLR_BUILD_ANALYZER)
   add_subdirectory(analyzer)

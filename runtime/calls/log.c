@@ -169,30 +169,33 @@ __attribute__((noinline)) static void log_with_strings(flr_site *site, const uin
     uint32_t generation = flr_generation();
     uint64_t site_word = flr_site_known_word(site, generation - 1);
     uint64_t strings = __atomic_load_n(&site->notes_, __ATOMIC_RELAXED) ^ KNOWN;
-    bool quick = site_word != 0 && strings < FLR_BIT(MAX_ARGUMENTS) && count <= MAX_ARGUMENTS;
+    bool quick = site_word != 0 && strings < FLR_BIT(MAX_ARGUMENTS) && count <= MAX_ARGUMENTS &&
+                 strings >> count == 0;
     /* Strings are measured first, so that a bad pointer faults outside the event. */
     uint32_t lengths[MAX_ARGUMENTS];
     size_t words = FLR_SHORT_RECORD_WORDS + count;
-    for (size_t index = 0; quick && index < count; index++) {
+    for (uint64_t rest = quick ? strings : 0; rest != 0; rest &= rest - 1) {
+        int index = __builtin_ctzll(rest);
         const char *string = (const char *)arguments[index];
-        bool is_string = strings >> index & 1;
-        quick = !is_string || string;
-        lengths[index] =
-            is_string && string ? (uint32_t)strnlen(string, FLR_BLOCK_BYTES) : FLR_NULL_STRING;
-        words += is_string ? words_for(lengths[index]) : 0;
+        /* NULL is made too long for any block, and so takes the slow way. */
+        lengths[index] = (uint32_t)(string ? strnlen(string, FLR_BLOCK_BYTES) : FLR_BLOCK_BYTES);
+        words += words_for(lengths[index]);
     }
     if (!quick || !flr_writer_enter(writer, generation, words)) {
         log_slowly(site, (struct arguments){arguments, count});
         return;
     }
     flr_word *at = flr_writer_record(writer) + FLR_SHORT_RECORD_WORDS;
-    for (size_t index = 0; index < count; index++) {
-        if (lengths[index] != FLR_NULL_STRING) {
-            at = flr_store_text(at,
-                                (struct flr_text){(const char *)arguments[index], lengths[index]});
-        } else {
-            FLR_POKE(at++, arguments[index]);
+    size_t done = 0;
+    for (uint64_t rest = strings; rest != 0; rest &= rest - 1, done++) {
+        size_t index = (size_t)__builtin_ctzll(rest);
+        for (; done < index; done++) {
+            FLR_POKE(at++, arguments[done]);
         }
+        at = flr_store_text(at, (struct flr_text){(const char *)arguments[index], lengths[index]});
+    }
+    for (; done < count; done++) {
+        FLR_POKE(at++, arguments[done]);
     }
     commit_log(writer, site_word, words, generation);
 }
