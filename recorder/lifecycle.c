@@ -169,7 +169,8 @@ static int set_up(const char **step)
     progress = HAS_DRAINER;
     flr_stream_start(&recording);
     *step = "start a thread";
-    if ((error = flr_start_own_thread(&drainer_thread, "drain", run_drainer, drainer)) != 0) {
+    if ((error = flr_start_own_thread(&drainer_thread, FLR_ROLE_DRAIN, run_drainer, drainer)) !=
+        0) {
         return error;
     }
     progress = DRAINING;

@@ -36,6 +36,9 @@ static struct {
     char path[PATH_MAX];
 } unsettled;
 
+/* The signal that this thread has handed to an earlier handler that has not returned. */
+static _Thread_local int handed_on __attribute__((tls_model("initial-exec")));
+
 static bool take_turn(uint32_t thread)
 {
     uint64_t deadline_ns = flr_monotonic_ns() + TURN_TIMEOUT_NS;
@@ -186,6 +189,7 @@ static void keep_books(void *argument)
 
 void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stage)
 {
+    handed_on = stage == FLR_FAULT_ARRIVED ? fault->signal : 0;
     if (!fault->is_fatal && !unsettled.exists && FLR_PEEK(&recovers[fault->signal])) {
         return;
     }
@@ -223,7 +227,12 @@ bool flr_verdict_settle(const struct flr_recording *recording)
     if (unsettled.exists && has_recovered(here)) {
         settle_as_recovered(recording);
     }
-    bool region_must_stay = unsettled.exists && !unsettled.whole;
+    /* A handler that ran first, with no dump, may be ending the process through exit. */
+    bool exits_from_handler = handed_on != 0 && (here.on_altstack || sigismember(&mask, handed_on));
+    bool region_must_stay = unsettled.exists ? !unsettled.whole : exits_from_handler;
+    if (region_must_stay && !unsettled.exists && recording->backing.path[0] != '\0') {
+        flr_say("the crash's events stay in %s", recording->backing.path);
+    }
     flr_verdict_forget();
     return region_must_stay;
 }

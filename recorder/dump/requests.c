@@ -94,7 +94,7 @@ static void dump(const struct flr_recording *recording, const struct flr_occasio
 {
     pthread_t helper;
     struct errand errand = {recording, occasion};
-    if (flr_start_own_thread(&helper, "write", dump_apart, &errand) == 0) {
+    if (flr_start_own_thread(&helper, FLR_ROLE_WRITE, dump_apart, &errand) == 0) {
         pthread_join(helper, NULL);
     } else {
         flr_dump_now(recording, occasion, FLR_TO_DUMP_FOLDER);
@@ -201,7 +201,7 @@ int flr_requests_start(const struct flr_recording *recording)
     atomic_store(&trigger.not_before_ns, 0);
     atomic_store(&trigger.repeats, 0);
     flr_last_thread_watch(&doorbell);
-    int error = flr_start_own_thread(&thread, "dump", serve, (void *)recording);
+    int error = flr_start_own_thread(&thread, FLR_ROLE_REQUESTS, serve, (void *)recording);
     if (error == 0) {
         take_signal(&recording->settings);
     } else {

@@ -15,13 +15,11 @@ extern void __tsan_init(void) __attribute__((weak, visibility("default")));
 
 bool flr_part_from_host_descriptors(int kept)
 {
-    if (__tsan_init || kept < STDERR_FILENO ||
-        syscall(SYS_close_range, kept + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
+    if (__tsan_init || syscall(SYS_close_range, kept + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
         return false;
     }
-    syscall(SYS_close_range, STDIN_FILENO, STDOUT_FILENO, 0);
-    if (kept > STDERR_FILENO + 1) {
-        syscall(SYS_close_range, STDERR_FILENO + 1, kept - 1, 0);
+    if (kept > 0) {
+        syscall(SYS_close_range, 0, kept - 1, 0);
     }
     return true;
 }

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-/* Gives the calling thread a table of its own, with only stderr and `kept` in it, which is no
- * lower. Returns false, having done nothing, before Linux 5.9. */
+/* Gives the calling thread a table of its own, with only `kept` in it. Returns false, having done
+ * nothing, before Linux 5.9. */
 bool flr_part_from_host_descriptors(int kept);
 
 #endif

@@ -2,14 +2,20 @@
 
 #include "recorder/host/signals.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NAME_PREFIX "flightrec-"
+static struct role {
+    const char *name;
+    void *(*run)(void *);
+    void *argument;
+    _Atomic uint32_t thread;
+} roles[FLR_ROLES] = {[FLR_ROLE_DRAIN] = {.name = "flightrec-drain"},
+                      [FLR_ROLE_REQUESTS] = {.name = "flightrec-dump"},
+                      [FLR_ROLE_WRITE] = {.name = "flightrec-write"},
+                      [FLR_ROLE_STREAM] = {.name = "flightrec-strm"}};
 
 static pthread_key_t key;
 static bool has_key;
@@ -43,64 +49,59 @@ bool flr_watched_thread_has_ended(void)
     return FLR_PEEK(&ended);
 }
 
-int flr_start_own_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+static void *play_role(void *argument)
 {
+    struct role *role = argument;
+    atomic_store(&role->thread, flr_thread_id());
+    void *result = role->run(role->argument);
+    atomic_store(&role->thread, 0);
+    return result;
+}
+
+int flr_start_own_thread(pthread_t *thread, enum flr_role role, void *(*run)(void *),
+                         void *argument)
+{
+    roles[role].run = run;
+    roles[role].argument = argument;
     sigset_t blocked;
     sigset_t mask;
     /* A fault has to reach the crash handler. SIGABRT need not: abort unblocks it. */
     flr_fill_harmless_signals(&blocked);
     sigaddset(&blocked, SIGABRT);
     pthread_sigmask(SIG_BLOCK, &blocked, &mask);
-    int error = pthread_create(thread, NULL, run, argument);
+    int error = pthread_create(thread, NULL, play_role, &roles[role]);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     if (error == 0) {
-        char full_name[16];
-        snprintf(full_name, sizeof full_name, NAME_PREFIX "%s", name);
-        pthread_setname_np(*thread, full_name);
+        pthread_setname_np(*thread, roles[role].name);
     }
     return error;
 }
 
-/* The line is "ID (NAME) STATE ...". Returns false if the thread has gone. */
-static bool read_status(const char *thread, char *line, size_t size)
+static bool main_thread_has_ended(void)
 {
-    char path[300];
-    snprintf(path, sizeof path, "/proc/self/task/%s/stat", thread);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? 0 : read(file, line, size - 1);
-    if (file >= 0) {
-        close(file);
+    char line[128] = {0};
+    int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
     }
-    line[length > 0 ? length : 0] = '\0';
-    return length > 0;
+    ssize_t length = read(file, line, sizeof line - 1);
+    close(file);
+    const char *after_name = length > 0 ? strrchr(line, ')') : NULL;
+    return after_name && strncmp(after_name, ") Z", 3) == 0;
 }
 
-/* Returns how many threads were listed, or 0 if one of them may be the host's and alive. */
-static size_t count_if_all_are_ours(void)
-{
-    DIR *listing = opendir("/proc/self/task");
-    if (!listing) {
-        return 0;
-    }
-    size_t count = 0;
-    bool all = true;
-    for (const struct dirent *entry = NULL; all && (entry = readdir(listing)) != NULL;) {
-        char line[64];
-        if (entry->d_name[0] != '.') {
-            /* A main thread that has ended stays, as a zombie. It is listed first. */
-            all = read_status(entry->d_name, line, sizeof line) &&
-                  strstr(line, count == 0 ? ") Z " : " (" NAME_PREFIX);
-            count++;
-        }
-    }
-    closedir(listing);
-    return all ? count : 0;
-}
-
-/* A listing can miss threads that come and go during it. The kernel's own count cannot. */
+/* The folder has two links, and one for each thread. A main thread that has ended still counts.
+ * Ours are counted last, so that one which ends meanwhile cannot stand in for one of the host's. */
 bool flr_host_threads_are_gone(void)
 {
-    size_t listed = count_if_all_are_ours();
     struct stat status;
-    return listed != 0 && stat("/proc/self/task", &status) == 0 && status.st_nlink == listed + 2;
+    if (!main_thread_has_ended() || stat("/proc/self/task", &status) != 0) {
+        return false;
+    }
+    nlink_t links = 3;
+    for (int role = 0; role < FLR_ROLES; role++) {
+        uint32_t thread = atomic_load(&roles[role].thread);
+        links += thread != 0 && !flr_thread_is_gone(thread);
+    }
+    return status.st_nlink == links;
 }

@@ -7,8 +7,18 @@
 
 #include <pthread.h>
 
+/* At most one thread has each role. */
+enum flr_role {
+    FLR_ROLE_DRAIN,
+    FLR_ROLE_REQUESTS,
+    FLR_ROLE_WRITE,
+    FLR_ROLE_STREAM,
+    FLR_ROLES
+};
+
 /* Starts a thread that takes none of the host's signals. Returns 0 or an errno value. */
-int flr_start_own_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+int flr_start_own_thread(pthread_t *thread, enum flr_role role, void *(*run)(void *),
+                         void *argument);
 
 /* Rings `doorbell` when the calling thread ends. Until then the host surely has a thread. */
 void flr_last_thread_watch(flr_doorbell *doorbell);

@@ -154,20 +154,28 @@ static void leave_fiber(struct change change)
     }
 }
 
-static uint64_t lock_and_holder(struct change change)
+/* The high half is the lock's alone. Only one can hold a lock exclusively, so that key has no
+ * other. */
+static uint64_t step_key(struct change change, enum flr_kind step)
 {
-    return pair(number(change, FLR_FIELD_ID), change.event->thread);
+    uint64_t lock = pair(0, number(change, FLR_FIELD_ID));
+    return step == FLR_KIND_LOCK_OBTAIN ? lock : lock ^ (uint32_t)pair(lock, change.event->thread);
 }
 
-/* Only a fiber's steps can be on different tracks. */
+/* A fiber's steps can be on different tracks. */
+static bool in_fiber(struct change change)
+{
+    return change.event->thread >= FLR_FIRST_FIBER;
+}
+
 static void finish_lock_step(struct change change, enum flr_kind step)
 {
-    clear(change, step, lock_and_holder(change), change.event->thread >= FLR_FIRST_FIBER);
+    clear(change, step, step_key(change, step), in_fiber(change));
 }
 
-static void await_lock(struct change change)
+static void start_lock_step(struct change change)
 {
-    set(change, lock_and_holder(change));
+    set(change, step_key(change, change.event->kind));
 }
 
 static void obtain_lock(struct change change)
@@ -175,14 +183,45 @@ static void obtain_lock(struct change change)
     finish_lock_step(change, change.event->kind == FLR_KIND_LOCK_OBTAIN
                                  ? FLR_KIND_LOCK_WAIT
                                  : FLR_KIND_LOCK_SHARED_WAIT);
-    set(change, lock_and_holder(change));
+    start_lock_step(change);
 }
 
+/* One thread may release what another obtained. */
 static void release_lock(struct change change)
 {
-    finish_lock_step(change, change.event->kind == FLR_KIND_LOCK_RELEASE
-                                 ? FLR_KIND_LOCK_OBTAIN
-                                 : FLR_KIND_LOCK_SHARED_OBTAIN);
+    uint64_t key = step_key(change, FLR_KIND_LOCK_OBTAIN);
+    const struct flr_live_entry *hold = find(change, FLR_KIND_LOCK_OBTAIN, key);
+    clear(change, FLR_KIND_LOCK_OBTAIN, key,
+          in_fiber(change) || !hold || hold->thread != change.event->thread);
+}
+
+/* If it was not the caller's own hold, there is no telling whose it was. */
+static void release_shared_lock(struct change change)
+{
+    uint64_t key = step_key(change, FLR_KIND_LOCK_SHARED_OBTAIN);
+    if (in_fiber(change) || find(change, FLR_KIND_LOCK_SHARED_OBTAIN, key)) {
+        finish_lock_step(change, FLR_KIND_LOCK_SHARED_OBTAIN);
+        return;
+    }
+    struct flr_live_entry *entry = NULL;
+    FOR_EACH_ENTRY (entry, change.live) {
+        if (entry->kind == FLR_KIND_LOCK_SHARED_OBTAIN && entry->subject >> 32 == key >> 32) {
+            entry->flags |= FLR_ENTRY_UNCERTAIN;
+        }
+    }
+}
+
+static void give_up_waiting(struct change change)
+{
+    finish_lock_step(change, FLR_KIND_LOCK_WAIT);
+    finish_lock_step(change, FLR_KIND_LOCK_SHARED_WAIT);
+}
+
+static void mark_lock(struct change change)
+{
+    if (change.event->present == FLR_BIT(FLR_FIELD_ID)) {
+        give_up_waiting(change);
+    }
 }
 
 static void announce_lock(struct change change)
@@ -197,6 +236,9 @@ static void terminate_lock(struct change change)
     bool may_be_early = !find(change, FLR_KIND_LOCK_ANNOUNCE, lock);
     clear(change, FLR_KIND_LOCK_ANNOUNCE, lock, may_be_early);
     clear(change, FLR_KIND_LOCK_NAME, lock, may_be_early);
+    give_up_waiting(change);
+    finish_lock_step(change, FLR_KIND_LOCK_OBTAIN);
+    finish_lock_step(change, FLR_KIND_LOCK_SHARED_OBTAIN);
 }
 
 static void set_for_gpu_context(struct change change)
@@ -273,12 +315,13 @@ static void (*const rules[FLR_KIND_COUNT])(struct change) = {
     [FLR_KIND_CPU_TOPOLOGY] = set_for_cpu,
     [FLR_KIND_LOCK_ANNOUNCE] = announce_lock,
     [FLR_KIND_LOCK_TERMINATE] = terminate_lock,
-    [FLR_KIND_LOCK_WAIT] = await_lock,
+    [FLR_KIND_LOCK_WAIT] = start_lock_step,
     [FLR_KIND_LOCK_OBTAIN] = obtain_lock,
     [FLR_KIND_LOCK_RELEASE] = release_lock,
-    [FLR_KIND_LOCK_SHARED_WAIT] = await_lock,
+    [FLR_KIND_LOCK_SHARED_WAIT] = start_lock_step,
     [FLR_KIND_LOCK_SHARED_OBTAIN] = obtain_lock,
-    [FLR_KIND_LOCK_SHARED_RELEASE] = release_lock,
+    [FLR_KIND_LOCK_SHARED_RELEASE] = release_shared_lock,
+    [FLR_KIND_LOCK_MARK] = mark_lock,
     [FLR_KIND_LOCK_NAME] = set_for_id,
 };
 

@@ -41,11 +41,10 @@ static void keep_lock_step(struct flr_residue *residue, const uint64_t *record, 
         residue->run_count--;
         return;
     }
-    /* An obtain alone may end a wait from an earlier chunk, and then has to stay. */
+    /* An obtain may end an earlier wait too, and then has to stay. A fiber's always may. */
     uint64_t *obtained =
         &residue->obtained[(lock * UINT64_C(0x9E3779B97F4A7C15) >> 32) % FLR_RESIDUE_LOCKS];
-    bool starts =
-        step == WAIT || (step == OBTAIN && *obtained == lock && event->thread < FLR_FIRST_FIBER);
+    bool starts = step != RELEASE && *obtained == lock && event->thread < FLR_FIRST_FIBER;
     *obtained =
         step == WAIT ? 0 : (step == OBTAIN && event->thread < FLR_FIRST_FIBER ? lock : *obtained);
     if (!continues) {

@@ -77,13 +77,22 @@ static void advance_tally(struct flr_batcher *batcher, uint32_t track,
     batcher->tracks = (uint32_t)flr_max(batcher->tracks, track + 1);
 }
 
+/* Reads the checkpoint that the stream goes on from, for fibers named in what was missed too. */
+static uint32_t read_resumption(struct flr_batcher *batcher, struct flr_cursor checkpoint,
+                                struct flr_totals *totals)
+{
+    flr_get_totals(&checkpoint, totals);
+    uint32_t tracks = flr_get_tallies(&checkpoint, batcher->missed_to);
+    flr_live_init(&batcher->fibers, batcher->region->identity.buffer_bytes, false);
+    flr_get_live(&checkpoint, &batcher->fibers);
+    return tracks;
+}
+
 /* An empty chunk for each track that has moved on. The decoder reads the jump as a gap. */
-static void put_missed(struct flr_batcher *batcher, struct flr_cursor checkpoint)
+static void put_missed(struct flr_batcher *batcher, uint32_t tracks, struct flr_totals totals)
 {
     struct flr_bytes *image = &batcher->snapshot.image;
-    struct flr_totals totals;
-    flr_get_totals(&checkpoint, &totals);
-    uint32_t tracks = flr_get_tallies(&checkpoint, batcher->missed_to);
+
     for (uint32_t track = 0; track < tracks; track++) {
         const struct flr_tally *tally = &batcher->missed_to[track];
         if (memcmp(tally, &batcher->tallies[track], sizeof *tally) != 0) {
@@ -119,15 +128,22 @@ struct flr_snapshot *flr_batcher_gather(struct flr_batcher *batcher, uint64_t he
     flr_snapshot_put_front(
         image, region, &facts,
         batcher->report.observed_events == 0 ? &(struct flr_occasion){.cause = "stream"} : NULL);
+    struct flr_frame_walk first = flr_frame_walk_from(frames, size, 0);
+    struct flr_frame opening;
+    bool resumes =
+        overtaken && flr_frame_walk_next(&first, &opening) && opening.type == FLR_FRAME_CHECKPOINT;
+    struct flr_totals totals = {0};
+    uint32_t missed_tracks = resumes ? read_resumption(batcher, opening.payload, &totals) : 0;
     flr_put_checkpoint(image, &(struct flr_totals){0}, batcher->tallies, batcher->tracks,
                        &batcher->fibers);
+    if (resumes) {
+        put_missed(batcher, missed_tracks, totals);
+    }
 
     struct flr_frame_walk walk = flr_frame_walk_from(frames, size, 0);
-    for (struct flr_frame frame; flr_frame_walk_next(&walk, &frame);) {
+    for (struct flr_frame frame; frames && flr_frame_walk_next(&walk, &frame);) {
         struct flr_chunk chunk;
-        if (frame.type == FLR_FRAME_CHECKPOINT && overtaken && frame.offset == 0) {
-            put_missed(batcher, frame.payload);
-        } else if (frame.type == FLR_FRAME_CHUNK && flr_get_chunk_header(&frame.payload, &chunk)) {
+        if (frame.type == FLR_FRAME_CHUNK && flr_get_chunk_header(&frame.payload, &chunk)) {
             flr_put(image, frames + frame.offset, frame.size);
             advance_tally(batcher, chunk.track, &chunk.tally);
         }

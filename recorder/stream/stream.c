@@ -19,9 +19,10 @@
 #include <time.h>
 #include <unistd.h>
 
-/* How long stop waits for a reader that takes nothing. */
+/* How long stop waits for a reader that takes nothing, and for how many such spells in all. */
 enum {
-    PATIENCE_S = 3
+    PATIENCE_S = 3,
+    MAX_SPELLS = 5
 };
 
 struct files {
@@ -43,6 +44,7 @@ static struct {
         parted; /* 0 until the thread has tried; then 1 if it has its own descriptors, or -1 */
     flr_word head;
     flr_word rows;
+    _Atomic int untold_error; /* the thread has no stderr, since it would keep the host's open */
     _Atomic bool quit;
 } stream;
 
@@ -89,6 +91,14 @@ static void tell_of_failure(const char *path, int error)
     flr_say("cannot write the stream to %s: %s", path, flr_error_text(error));
 }
 
+static void tell_untold_error(void)
+{
+    int error = atomic_exchange(&stream.untold_error, 0);
+    if (error != 0) {
+        tell_of_failure(stream.files->destination.path, error);
+    }
+}
+
 /* SIGPIPE and SIGXFSZ are blocked on this thread, so a write only fails. */
 static void *run(void *unused)
 {
@@ -106,9 +116,7 @@ static void *run(void *unused)
             flr_doorbell_wait(&stream.doorbell, FLR_FOREVER);
         }
     }
-    if (files->output.error != 0) {
-        tell_of_failure(files->destination.path, files->output.error);
-    }
+    atomic_store(&stream.untold_error, files->output.error);
     close(descriptor);
     return unused;
 }
@@ -138,7 +146,7 @@ static int start_thread(const struct flr_settings *settings)
     stream.head = stream.rows = 0;
     stream.parted = 0;
     stream.quit = false;
-    int error = flr_start_own_thread(&stream.thread, "strm", run, NULL);
+    int error = flr_start_own_thread(&stream.thread, FLR_ROLE_STREAM, run, NULL);
     while (error == 0 && atomic_load(&stream.parted) == 0) {
         flr_doorbell_wait(&stream.ready, FLR_FOREVER);
     }
@@ -180,6 +188,7 @@ void flr_stream_start(const struct flr_recording *recording)
 
 void flr_stream_offer(uint64_t head)
 {
+    tell_untold_error();
     if (stream.runs && atomic_exchange(&stream.head, head) != head) {
         flr_doorbell_ring(&stream.doorbell);
     }
@@ -201,7 +210,9 @@ bool flr_stream_stop(void)
     atomic_store(&stream.quit, true);
     flr_doorbell_ring(&stream.doorbell);
     bool ended = false;
-    for (uint64_t rows = UINT64_MAX; !ended && rows != FLR_PEEK(&stream.rows);) {
+    uint64_t rows = UINT64_MAX;
+    for (int spells = 0; spells < MAX_SPELLS && !ended && rows != FLR_PEEK(&stream.rows);
+         spells++) {
         rows = FLR_PEEK(&stream.rows);
         ended = join_within(PATIENCE_S);
     }
@@ -214,6 +225,7 @@ bool flr_stream_stop(void)
         }
     }
     if (ended) {
+        tell_untold_error();
         release_memory();
     }
     return ended;
@@ -221,6 +233,7 @@ bool flr_stream_stop(void)
 
 void flr_stream_forget(void)
 {
+    stream.untold_error = 0;
     if (stream.runs) {
         munmap(stream.files, files_bytes());
     }

@@ -18,6 +18,8 @@ struct hold {
 
 static _Thread_local struct {
     const struct flr_runtime *runtime;
+    flr_lock awaited;
+    bool busy; /* a signal handler must then leave the list alone */
     uint32_t count;
     struct hold holds[MAX_HELD];
 } held __attribute__((tls_model("initial-exec")));
@@ -69,100 +71,128 @@ FLR_ALWAYS_INLINE void record_step(enum flr_kind kind, flr_lock lock)
     flr_draft_record(&draft, runtime);
 }
 
-FLR_ALWAYS_INLINE void waiting(flr_lock lock, bool shared)
-{
-    const struct flr_runtime *runtime = flr_active_runtime();
-    if (runtime && lock != 0 && !find_hold(runtime, lock, shared)) {
-        record_step(shared ? FLR_KIND_LOCK_SHARED_WAIT : FLR_KIND_LOCK_WAIT, lock);
-    }
-}
+enum step {
+    WAIT,
+    OBTAIN,
+    RELEASE,
+    TERMINATE
+};
 
-FLR_ALWAYS_INLINE void obtain(flr_lock lock, bool shared)
+/* Returns whether the step is an inner one, or for a wait whether it would be. */
+FLR_ALWAYS_INLINE bool update_holds(const struct flr_runtime *runtime, enum step step,
+                                    flr_lock lock, bool shared)
 {
-    const struct flr_runtime *runtime = flr_active_runtime();
-    if (!runtime || lock == 0) {
-        return;
-    }
     struct hold *hold = find_hold(runtime, lock, shared);
-    if (hold && hold->depth < UINT16_MAX) {
+    if (step == WAIT) {
+        return hold != NULL;
+    }
+    if (hold && step == OBTAIN && hold->depth < UINT16_MAX) {
         hold->depth++;
-        return;
+        return true;
     }
-    /* When the list is full, its entries may be stale. The newest hold is the likeliest to recur.
-     */
-    uint32_t index = held.count < MAX_HELD ? held.count : MAX_HELD - 1;
-    held.holds[index] = (struct hold){lock << 1 | shared, (uint32_t)flr_this_writer.fiber, 1,
-                                      FLR_PEEK(strays_of(lock))};
-    held.count = index + 1;
-    record_step(shared ? FLR_KIND_LOCK_SHARED_OBTAIN : FLR_KIND_LOCK_OBTAIN, lock);
+    if (hold && step == RELEASE && --hold->depth > 0) {
+        return true;
+    }
+    if (step == OBTAIN) {
+        /* When the list is full, its entries may be stale. The newest hold is the likeliest to
+         * recur. */
+        uint32_t index = held.count < MAX_HELD ? held.count : MAX_HELD - 1;
+        held.holds[index] = (struct hold){lock << 1 | shared, (uint32_t)flr_this_writer.fiber, 1,
+                                          FLR_PEEK(strays_of(lock))};
+        held.count = index + 1;
+    } else if (hold) {
+        forget(hold);
+    } else if (step == RELEASE) {
+        FLR_COUNT(strays_of(lock), 1);
+    }
+    return false;
 }
 
-FLR_ALWAYS_INLINE void release(flr_lock lock, bool shared)
+FLR_ALWAYS_INLINE bool is_inner(enum step step, flr_lock lock, bool shared)
 {
     const struct flr_runtime *runtime = flr_active_runtime();
-    if (!runtime || lock == 0) {
-        return;
+    if (!runtime || held.busy) {
+        return false;
     }
-    struct hold *hold = find_hold(runtime, lock, shared);
-    if (!hold) {
-        FLR_COUNT(strays_of(lock), 1);
-    } else if (--hold->depth > 0) {
-        return;
-    } else {
-        forget(hold);
+    held.busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    bool inner = update_holds(runtime, step, lock, shared);
+    atomic_signal_fence(memory_order_seq_cst);
+    held.busy = false;
+    return inner;
+}
+
+FLR_ALWAYS_INLINE void take_step(enum step step, flr_lock lock, bool shared)
+{
+    if (lock != 0 && !is_inner(step, lock, shared)) {
+        held.awaited = step == WAIT ? lock : 0;
+        record_step(
+            (enum flr_kind)((shared ? FLR_KIND_LOCK_SHARED_WAIT : FLR_KIND_LOCK_WAIT) + step),
+            lock);
     }
-    record_step(shared ? FLR_KIND_LOCK_SHARED_RELEASE : FLR_KIND_LOCK_RELEASE, lock);
+}
+
+/* The format cannot say that a wait was given up. A mark with no place in the source stands for it.
+ */
+static void conclude_try(flr_lock lock, bool shared, bool obtained)
+{
+    if (obtained) {
+        take_step(OBTAIN, lock, shared);
+    } else if (lock != 0 && held.awaited == lock) {
+        held.awaited = 0;
+        record_step(FLR_KIND_LOCK_MARK, lock);
+    }
 }
 
 bool flr_lock_is_own(flr_lock lock)
 {
-    const struct flr_runtime *runtime = flr_active_runtime();
-    return runtime && find_hold(runtime, lock, false);
+    return is_inner(WAIT, lock, false);
 }
 
 void flr_lock_blocking(flr_lock lock)
 {
+    held.awaited = lock;
     record_step(FLR_KIND_LOCK_WAIT, lock);
 }
 
 void flr_lock_waiting(flr_lock lock)
 {
-    waiting(lock, false);
+    take_step(WAIT, lock, false);
 }
 
 void flr_lock_obtained(flr_lock lock)
 {
-    obtain(lock, false);
+    take_step(OBTAIN, lock, false);
 }
 
 void flr_lock_released(flr_lock lock)
 {
-    release(lock, false);
+    take_step(RELEASE, lock, false);
 }
 
 void flr_lock_tried(flr_lock lock, bool obtained)
 {
-    flr_lock_obtained(obtained ? lock : 0);
+    conclude_try(lock, false, obtained);
 }
 
 void flr_lock_shared_waiting(flr_lock lock)
 {
-    waiting(lock, true);
+    take_step(WAIT, lock, true);
 }
 
 void flr_lock_shared_obtained(flr_lock lock)
 {
-    obtain(lock, true);
+    take_step(OBTAIN, lock, true);
 }
 
 void flr_lock_shared_released(flr_lock lock)
 {
-    release(lock, true);
+    take_step(RELEASE, lock, true);
 }
 
 void flr_lock_shared_tried(flr_lock lock, bool obtained)
 {
-    flr_lock_shared_obtained(obtained ? lock : 0);
+    conclude_try(lock, true, obtained);
 }
 
 static void record_at_site(enum flr_kind kind, flr_site *site, flr_lock lock, const char *lock_kind)
@@ -204,6 +234,9 @@ void flr_lock_name(flr_lock lock, const char *name)
 void flr_lock_terminate(flr_lock lock)
 {
     if (lock != 0) {
+        /* Another lock may get its address. */
+        is_inner(TERMINATE, lock, false);
+        is_inner(TERMINATE, lock, true);
         record_step(FLR_KIND_LOCK_TERMINATE, lock);
     }
 }

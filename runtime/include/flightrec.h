@@ -220,12 +220,9 @@ FLR_API void flr_thread_name(const char *name);
 /* A message in the manner of printf, with a literal format and up to 20 arguments. They are stored,
  * with %s copied, and are formatted only when dumped. Numbered ones, as in %1$d, are not supported.
  */
-#define FLR_LOG(...)                                                                            \
-    (__extension__({                                                                            \
-        (void)(0 && flr_check_log_(__VA_ARGS__));                                               \
-        const uint64_t flr_words_[] = {FLR_WORDS_(__VA_ARGS__) 0};                              \
-        flr_log_(FLR_SITE_(FLR_FIRST_(__VA_ARGS__, 0)), flr_words_, sizeof flr_words_ / 8 - 1); \
-    }))
+#define FLR_LOG(...)                           \
+    ((void)(0 && flr_check_log_(__VA_ARGS__)), \
+     FLR_LOG_WORDS_(FLR_SITE_(FLR_FIRST_(__VA_ARGS__, 0)), __VA_ARGS__))
 FLR_API void flr_log_(flr_site *site, const uint64_t *arguments, size_t count);
 
 /* A fact about the program, which stays in every later dump. */
@@ -442,6 +439,8 @@ int flr_skip_(int nothing, ...);
 }
 #endif
 
+#ifndef FLR_DISABLE
 #include "flightrec_log.h"
+#endif
 
 #endif

@@ -1,11 +1,11 @@
 /* flightrec_log.h: the workings of FLR_LOG. Include flightrec.h instead.
  * Each argument becomes a word where it is written, since walking a va_list would cost more than
  * all the rest of the event. An integer or a pointer is its value, and a real the bits of a double.
- */
+ * It is all one expression, so that a temporary string lives until it has been copied. */
 #ifndef FLIGHTREC_LOG_H
 #define FLIGHTREC_LOG_H
 
-#include <stdint.h>
+#include "flightrec.h"
 
 __attribute__((always_inline)) static inline uint64_t flr_bits_(double value)
 {
@@ -21,12 +21,20 @@ template <class Type> static inline uint64_t flr_word_(Type value) { return (uin
 static inline uint64_t flr_word_(float value) { return flr_bits_((double)value); }
 static inline uint64_t flr_word_(double value) { return flr_bits_(value); }
 static inline uint64_t flr_word_(long double value) { return flr_bits_((double)value); }
+template <size_t Count> static inline void flr_log_words_(flr_site *site, const uint64_t (&words)[Count])
+{
+    flr_log_(site, words, Count - 1);
+}
 }
 #define FLR_WORD_(a) flr_word_(a)
+#define FLR_LOG_WORDS_(site, ...) flr_log_words_(site, {FLR_WORDS_(__VA_ARGS__) uint64_t()})
 #else
 #define FLR_IF_REAL_(a, then, otherwise) \
     _Generic((a), float: (then), double: (then), long double: (then), default: (otherwise))
 #define FLR_WORD_(a) FLR_IF_REAL_(a, flr_bits_((double)FLR_IF_REAL_(a, a, 0)), (uint64_t)(a))
+#define FLR_LOG_WORDS_(site, ...) \
+    flr_log_(site, (const uint64_t[]){FLR_WORDS_(__VA_ARGS__) 0}, FLR_PICK_(__VA_ARGS__, \
+             21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0))
 #endif
 
 #define FLR_FIRST_(first, ...) "" first

@@ -33,6 +33,16 @@ TEST(test_a_moved_installation_serves_pkg_config_from_c_and_cplusplus)
         command(0, "nm -D --defined-only prefix/lib/libflightrec.so | sed '/ flr_/d'"), "");
 }
 
+TEST(test_a_log_copies_a_cplusplus_temporary_before_it_is_destroyed)
+{
+    install();
+    command(0, "c++ -std=c++11" STRICT USER_DIR
+               "/temporaries.cpp -o program -Iprefix/include -Lprefix/lib -lflightrec; "
+               "LD_LIBRARY_PATH=prefix/lib ./program");
+    load_dump("temporaries.jsonl");
+    assert_int_equal(count_rows("message", "kkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkk -1"), 1);
+}
+
 TEST(test_find_package_gives_the_shared_and_the_static_library)
 {
     install();
@@ -96,12 +106,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_a_moved_installation_serves_pkg_config_from_c_and_cplusplus),
+        HOST_TEST(test_a_log_copies_a_cplusplus_temporary_before_it_is_destroyed),
         HOST_TEST(test_find_package_gives_the_shared_and_the_static_library),
         HOST_TEST(test_a_log_is_checked_like_printf_with_or_without_the_recorder),
         HOST_TEST(test_with_flr_disable_nothing_is_left_and_no_library_is_needed),
         HOST_TEST(test_the_readmes_program_is_the_example_and_its_dump_shows_the_open_zone),
         HOST_TEST(test_the_demo_program_wraps_the_buffer_and_dies_inside_the_planted_bug),
-        HOST_TEST(test_with_flr_disable_nothing_is_left_and_no_library_is_needed),
+        HOST_TEST(test_find_package_gives_the_shared_and_the_static_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

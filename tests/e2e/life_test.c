@@ -65,7 +65,8 @@ TEST(test_a_forked_child_leaves_its_parents_recording_alone_and_can_start_its_ow
 
 static void *outlive_main(void *unused)
 {
-    sleep_ms(50);
+    pthread_setname_np(pthread_self(), "flightrec-host");
+    sleep_ms(400);
     flr_message("last");
     return unused;
 }

@@ -5,8 +5,10 @@
 #include "tests/support/dump.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 enum {
@@ -148,6 +150,72 @@ TEST(test_a_lock_released_by_another_thread_is_not_then_taken_for_recursive)
     host_run(have_another_thread_release, "EXIT_DUMP=a.jsonl");
     load_dump("a.jsonl");
     assert_string_equal(lock_steps(), "announce obtain release obtain release ");
+}
+
+static void finish_with_locks_in_odd_ways(void)
+{
+    have_another_thread_release();
+    flr_lock lock = FLR_LOCK_ANNOUNCE("odd");
+    for (int way = 0; way < 4; way++) {
+        flr_lock_waiting(lock);
+        if (way == 3) {
+            flr_lock_tried(lock, false);
+        } else if (way != 1) {
+            flr_lock_obtained(lock);
+            flr_lock_released(lock);
+        }
+        if (way == 2) {
+            lock = FLR_LOCK_ANNOUNCE("odd");
+        }
+    }
+    lock = FLR_LOCK_AT(&lock);
+    flr_lock_obtained(lock);
+    flr_lock_terminate(lock);
+    flr_lock_obtained(lock);
+    flr_lock_released(lock);
+    REQUIRE(flr_dump("all.jsonl") == 0);
+    flood_with_text(FLR_MIB);
+}
+
+TEST(test_a_stray_release_a_retried_or_abandoned_wait_and_a_terminated_hold_leave_nothing_carried)
+{
+    host_run(finish_with_locks_in_odd_ways, "BUFFER=256K EXIT_DUMP=wrapped.jsonl");
+    load_dump("all.jsonl");
+    assert_has(lock_steps(),
+               "wait wait obtain release announce wait mark obtain terminate obtain release ");
+    load_dump("wrapped.jsonl");
+    assert_string_equal(lock_steps(), "announce announce announce ");
+}
+
+static void lock_in_handler(int signal)
+{
+    (void)signal;
+    /* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): the calls that record are signal-safe */
+    flr_lock_obtained(shared[LOCK]);
+    flr_lock_released(shared[LOCK]);
+    shared[STEP]++;
+    /* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
+}
+
+static void lock_under_a_fast_timer(void)
+{
+    start_recording();
+    flr_lock lock = FLR_LOCK_ANNOUNCE("thread's");
+    shared[LOCK] = FLR_LOCK_ANNOUNCE("handler's");
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = lock_in_handler}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
+    for (; shared[STEP] < 3000; shared[HANDLE]++) {
+        flr_lock_obtained(lock);
+        flr_lock_released(lock);
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+}
+
+TEST(test_lock_calls_from_a_signal_handler_are_kept_or_counted)
+{
+    host_run(lock_under_a_fast_timer, "BUFFER=256K WINDOW=1ms EXIT_DUMP=a.jsonl");
+    load_dump("a.jsonl");
+    assert_int_equal(dump.recorded, 2 + 2 * (shared[STEP] + shared[HANDLE]));
 }
 
 enum {
@@ -307,6 +375,9 @@ int main(void)
         HOST_TEST(
             test_a_call_that_fails_at_once_leaves_no_wait_and_a_thread_that_blocks_on_itself_does),
         HOST_TEST(test_a_lock_released_by_another_thread_is_not_then_taken_for_recursive),
+        HOST_TEST(
+            test_a_stray_release_a_retried_or_abandoned_wait_and_a_terminated_hold_leave_nothing_carried),
+        HOST_TEST(test_lock_calls_from_a_signal_handler_are_kept_or_counted),
         HOST_TEST(test_under_contention_holds_never_overlap_and_none_is_carried_once_released),
         HOST_TEST(test_zones_and_holds_follow_a_fiber_across_threads_and_leave_no_phantoms),
         HOST_TEST(test_after_an_overrun_events_have_the_right_fiber_and_a_hold_is_uncertain),

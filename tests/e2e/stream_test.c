@@ -39,6 +39,7 @@ static off_t size_of(const char *path)
 static void run_for_many_buffers(void)
 {
     const char *path = getenv("FLIGHTREC_STREAM");
+    REQUIRE(path);
     start_recording();
     flr_fiber fiber = flr_fiber_create("named once", 0);
     shared[EMITTED]++;
@@ -148,6 +149,22 @@ TEST(test_a_reader_that_hangs_or_goes_away_is_reported_and_the_host_exits_as_usu
     load_dump("a.flight");
 }
 
+static void close_stderr_while_streaming(void)
+{
+    char byte = 0;
+    REQUIRE(pipe2(channel, O_NONBLOCK) == 0 && dup2(channel[1], STDERR_FILENO) >= 0 &&
+            close(channel[1]) == 0);
+    start_recording();
+    close(STDERR_FILENO);
+    shared[GO] = read(channel[0], &byte, 1) == 0;
+}
+
+TEST(test_a_stream_does_not_keep_the_hosts_stderr_open)
+{
+    host_run(close_stderr_while_streaming, "STREAM=run.jsonl");
+    assert_true(shared[GO]);
+}
+
 static void crash_while_streaming(void)
 {
     start_recording();
@@ -197,6 +214,7 @@ int main(void)
         HOST_TEST(test_a_stream_holds_a_run_far_longer_than_the_buffer_and_the_window),
         HOST_TEST(test_a_stream_that_falls_behind_has_counted_gaps_and_holds_nobody_up),
         HOST_TEST(test_a_reader_that_hangs_or_goes_away_is_reported_and_the_host_exits_as_usual),
+        HOST_TEST(test_a_stream_does_not_keep_the_hosts_stderr_open),
         HOST_TEST(
             test_a_stream_can_be_followed_and_after_a_crash_reads_as_cut_beside_the_crash_dump),
         HOST_TEST(test_a_dump_to_a_descriptor_leaves_it_open_and_is_in_the_format_asked_for),
