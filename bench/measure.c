@@ -2,7 +2,7 @@
 
 #include "flightrec.h"
 #include "recorder/format/decoder.h"
-#include "runtime/clock.h"
+#include "runtime/base/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>

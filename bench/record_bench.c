@@ -3,7 +3,7 @@
  * speed cancels out. Exits with 1 if an event that was timed is neither in the dump nor counted. */
 #include "bench/measure.h"
 #include "flightrec.h"
-#include "runtime/clock.h"
+#include "runtime/base/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>

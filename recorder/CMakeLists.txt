@@ -5,8 +5,9 @@ flr_add_objects(flr_recorder_common
   live/live.c live/store.c
   packed/chunk.c packed/fields.c packed/frame.c packed/rows.c packed/snapshot_parts.c
   packed/window.c
-  region/buffer.c region/packer.c region/records.c region/region.c region/region_file.c
-  region/residue.c region/snapshot.c region/tails.c region/timebase.c region/track_reader.c
+  drain/packer.c drain/records.c drain/residue.c drain/timebase.c drain/track_reader.c
+  region/buffer.c region/region.c
+  snapshot/region_file.c snapshot/snapshot.c snapshot/tails.c
   text/decimal.c text/log_text.c text/print.c)
 
 # The decoder and the writers, for the analyzer.
@@ -19,7 +20,7 @@ flr_add_objects(flr_recorder
   crash/own_stack.c crash/verdict.c
   dump/destination.c dump/dump.c dump/modules.c dump/requests.c
   host/descriptors.c host/say.c host/signals.c host/threads.c
-  region/backing.c region/drainer.c region/leftovers.c
+  drain/drainer.c region/backing.c region/leftovers.c
   stream/batch.c stream/stream.c)
 
 set(objects $<TARGET_OBJECTS:flr_runtime_common> $<TARGET_OBJECTS:flr_runtime>

@@ -3,13 +3,13 @@
 #include "recorder/crash/crash_dump.h"
 #include "recorder/crash/handler.h"
 #include "recorder/crash/verdict.h"
+#include "recorder/drain/drainer.h"
 #include "recorder/dump/dump.h"
 #include "recorder/dump/requests.h"
 #include "recorder/host/say.h"
 #include "recorder/host/threads.h"
-#include "recorder/region/drainer.h"
 #include "recorder/stream/stream.h"
-#include "runtime/switch.h"
+#include "runtime/sites/switch.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -26,8 +26,7 @@ enum progress {
     ABANDONED /* stopped, with a dump still at work in it */
 };
 
-/* Error-checking, so that an exit from a signal handler cannot deadlock on it. It guards the rest.
- */
+/* Guards the rest. Error-checking, so that an exit from a signal handler cannot deadlock. */
 static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static enum progress progress;
 static struct flr_recording recording;
@@ -158,19 +157,16 @@ static int set_up(const char **step)
     }
     progress = HAS_CRASH_MEMORY;
     struct flr_runtime *runtime = create_runtime(region);
-    drainer =
-        runtime
-            ? flr_drainer_create(region, runtime,
-                                 (struct flr_drainer_hooks){flr_altstack_reclaim, flr_stream_offer})
-            : NULL;
+    struct flr_drainer_hooks hooks = {flr_altstack_reclaim, flr_stream_offer};
+    drainer = runtime ? flr_drainer_create(region, runtime, hooks) : NULL;
     if (!drainer) {
         return ENOMEM;
     }
     progress = HAS_DRAINER;
     flr_stream_start(&recording);
     *step = "start a thread";
-    if ((error = flr_start_own_thread(&drainer_thread, FLR_ROLE_DRAIN, run_drainer, drainer)) !=
-        0) {
+    error = flr_start_own_thread(&drainer_thread, FLR_ROLE_DRAIN, run_drainer, drainer);
+    if (error != 0) {
         return error;
     }
     progress = DRAINING;

@@ -3,8 +3,8 @@
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
 #include "recorder/region/region.h"
-#include "runtime/switch.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
+#include "runtime/sites/switch.h"
 
 #include <errno.h>
 #include <stdlib.h>

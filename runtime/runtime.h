@@ -5,8 +5,8 @@
 #ifndef FLR_RUNTIME_RUNTIME_H
 #define FLR_RUNTIME_RUNTIME_H
 
-#include "runtime/pool.h"
-#include "runtime/sites.h"
+#include "runtime/sites/sites.h"
+#include "runtime/tracks/pool.h"
 
 struct flr_runtime_memory {
     struct flr_track *tracks;      /* track 0 is reserved already, and the others are not */

@@ -2,7 +2,7 @@
 #include "analyzer/readers/format.h"
 #include "analyzer/support/memory.h"
 #include "analyzer/support/strict_json.h"
-#include "recorder/region/region_file.h"
+#include "recorder/snapshot/region_file.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

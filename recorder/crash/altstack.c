@@ -1,7 +1,7 @@
 #include "recorder/crash/altstack.h"
 
 #include "recorder/host/memory.h"
-#include "runtime/track.h"
+#include "runtime/tracks/track.h"
 
 #include <signal.h>
 #include <sys/mman.h>

@@ -2,7 +2,7 @@
 
 #include "recorder/crash/guard.h"
 #include "recorder/text/print.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 #include <unwind.h>
 

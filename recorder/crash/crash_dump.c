@@ -2,11 +2,11 @@
 
 #include "recorder/crash/backtrace.h"
 #include "recorder/crash/guard.h"
+#include "recorder/drain/drainer.h"
 #include "recorder/dump/dump.h"
 #include "recorder/host/memory.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
-#include "recorder/region/drainer.h"
 
 #include <errno.h>
 #include <sys/mman.h>

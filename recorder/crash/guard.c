@@ -1,8 +1,8 @@
 #include "recorder/crash/guard.h"
 
 #include "recorder/host/signals.h"
-#include "runtime/clock.h"
-#include "runtime/system.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
 
 #include <errno.h>
 #include <setjmp.h>

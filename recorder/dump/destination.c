@@ -1,8 +1,8 @@
 #include "recorder/dump/destination.h"
 
 #include "recorder/text/print.h"
-#include "runtime/clock.h"
-#include "runtime/system.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

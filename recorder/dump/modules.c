@@ -1,7 +1,7 @@
 #include "recorder/dump/modules.h"
 
 #include "recorder/text/print.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 #include <elf.h>
 #include <fcntl.h>

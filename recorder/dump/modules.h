@@ -4,7 +4,7 @@
 #ifndef FLR_DUMP_MODULES_H
 #define FLR_DUMP_MODULES_H
 
-#include "recorder/region/snapshot.h"
+#include "recorder/snapshot/snapshot.h"
 
 #define FLR_MAX_MODULES 1024
 #define FLR_MAX_BUILD_ID_BYTES 32

@@ -6,7 +6,7 @@
 #include "recorder/host/descriptors.h"
 #include "recorder/host/signals.h"
 #include "recorder/host/threads.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

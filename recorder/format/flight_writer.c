@@ -1,7 +1,7 @@
 #include "recorder/format/flight_writer.h"
 
 #include "recorder/packed/rows.h"
-#include "runtime/system.h"
+#include "runtime/base/system.h"
 
 #include <errno.h>
 

@@ -2,7 +2,7 @@
 
 #include "recorder/text/decimal.h"
 #include "recorder/text/print.h"
-#include "runtime/system.h"
+#include "runtime/base/system.h"
 
 /* What is left of a row for its texts and `extra`, were every key and number at its longest. */
 #define TEXT_BUDGET_BYTES (FLR_JSONL_MAX_ROW_BYTES - 4 * FLR_KIB)

@@ -2,7 +2,7 @@
 
 #include "recorder/text/log_text.h"
 #include "recorder/text/print.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 enum site_state {
     SITE_UNKNOWN,

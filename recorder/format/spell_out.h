@@ -4,7 +4,7 @@
 #define FLR_FORMAT_SPELL_OUT_H
 
 #include "recorder/format/flight_writer.h"
-#include "runtime/sites.h"
+#include "runtime/sites/sites.h"
 
 struct flr_speller {
     bool lacks_sites; /* an event named a site that was not given */

@@ -2,7 +2,7 @@
 
 #include "recorder/host/signals.h"
 #include "recorder/text/print.h"
-#include "runtime/system.h"
+#include "runtime/base/system.h"
 
 #include <poll.h>
 #include <sys/stat.h>

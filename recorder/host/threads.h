@@ -3,7 +3,7 @@
 #ifndef FLR_HOST_THREADS_H
 #define FLR_HOST_THREADS_H
 
-#include "runtime/system.h"
+#include "runtime/base/system.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 /* live.c: what each kind of event does to what is still true. */
 #include "recorder/live/live.h"
 
-#include "runtime/hash.h"
+#include "runtime/base/hash.h"
 
 enum {
     /* Each overrun leaves things open whose close was lost. Only the outermost likely still are. */

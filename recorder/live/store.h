@@ -6,7 +6,7 @@
 
 #include "recorder/packed/chunk.h"
 #include "recorder/packed/heap.h"
-#include "runtime/track.h"
+#include "runtime/tracks/track.h"
 
 #define FLR_MAX_LIVE_BYTES FLR_MIB
 #define FLR_MAX_LIVE_ENTRIES (FLR_MAX_LIVE_BYTES / 32)

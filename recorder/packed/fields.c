@@ -1,7 +1,7 @@
 #include "recorder/packed/fields.h"
 
-#include "runtime/hash.h"
-#include "runtime/text.h"
+#include "runtime/base/hash.h"
+#include "runtime/base/text.h"
 
 enum {
     KIND_MASK = 0x3F,

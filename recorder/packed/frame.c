@@ -1,8 +1,8 @@
 #include "recorder/packed/frame.h"
 
 #include "recorder/format/decoder.h"
-#include "runtime/hash.h"
-#include "runtime/system.h"
+#include "runtime/base/hash.h"
+#include "runtime/base/system.h"
 
 #define SIGNATURE ('F' | 'L' << 8 | 'R' << 16)
 #define SIGNATURE_MASK 0xFFFFFF

@@ -4,7 +4,7 @@
 #define FLR_PACKED_SNAPSHOT_PARTS_H
 
 #include "recorder/live/live.h"
-#include "runtime/sites.h"
+#include "runtime/sites/sites.h"
 
 /* Running totals over all tracks, counted where events are packed or found lost. A dump's gaps come
  * from sequence numbers instead, so that each checks the other. */

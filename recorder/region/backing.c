@@ -2,7 +2,7 @@
 
 #include "recorder/host/say.h"
 #include "recorder/region/leftovers.h"
-#include "recorder/region/region_file.h"
+#include "recorder/snapshot/region_file.h"
 #include "recorder/text/print.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "recorder/region/leftovers.h"
 
-#include "recorder/region/region_file.h"
+#include "recorder/snapshot/region_file.h"
 #include "recorder/text/print.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
 #include "recorder/region/region.h"
 
-#include "recorder/region/region_file.h"
+#include "recorder/snapshot/region_file.h"
 
 #include <string.h>
 

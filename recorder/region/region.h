@@ -5,7 +5,7 @@
 #define FLR_REGION_REGION_H
 
 #include "recorder/format/decoder.h"
-#include "runtime/clock.h"
+#include "runtime/base/clock.h"
 #include "runtime/runtime.h"
 
 #define FLR_MIN_BUFFER_BYTES (256 * FLR_KIB)

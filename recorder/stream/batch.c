@@ -4,7 +4,7 @@
 #include "recorder/packed/frame.h"
 #include "recorder/packed/snapshot_parts.h"
 #include "recorder/region/buffer.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 #include <sys/mman.h>
 
@@ -92,7 +92,6 @@ static uint32_t read_resumption(struct flr_batcher *batcher, struct flr_cursor c
 static void put_missed(struct flr_batcher *batcher, uint32_t tracks, struct flr_totals totals)
 {
     struct flr_bytes *image = &batcher->snapshot.image;
-
     for (uint32_t track = 0; track < tracks; track++) {
         const struct flr_tally *tally = &batcher->missed_to[track];
         if (memcmp(tally, &batcher->tallies[track], sizeof *tally) != 0) {

@@ -5,7 +5,7 @@
 #ifndef FLR_STREAM_BATCH_H
 #define FLR_STREAM_BATCH_H
 
-#include "recorder/region/snapshot.h"
+#include "recorder/snapshot/snapshot.h"
 
 struct flr_batcher;
 

@@ -2,8 +2,8 @@
 
 #include "recorder/text/decimal.h"
 #include "recorder/text/print.h"
+#include "runtime/base/text.h"
 #include "runtime/log_format.h"
-#include "runtime/text.h"
 
 enum {
     MAX_FIELD_BYTES = 4200

@@ -1,6 +1,6 @@
 #include "recorder/text/print.h"
 
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 #include <stdio.h>
 

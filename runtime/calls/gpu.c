@@ -1,6 +1,6 @@
 /* gpu.c: the calls that record GPU work. A context's handle is its number, and a bit for `serial`.
  */
-#include "runtime/site_use.h"
+#include "runtime/sites/site_use.h"
 
 #define SERIAL FLR_BIT(32)
 

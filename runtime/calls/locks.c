@@ -2,7 +2,7 @@
  * inner acquisitions of a recursive lock can be left out. */
 #include "runtime/calls/locks.h"
 
-#include "runtime/site_use.h"
+#include "runtime/sites/site_use.h"
 
 enum {
     MAX_HELD = 16, /* past this, recursion goes unnoticed */

@@ -1,7 +1,7 @@
 /* log.c: stores the arguments of FLR_LOG. A site notes on first use which of them are strings, so
  * that most calls do not read the format at all. */
 #include "runtime/log_format.h"
-#include "runtime/site_use.h"
+#include "runtime/sites/site_use.h"
 
 #include <errno.h>
 #include <wchar.h>

@@ -1,5 +1,5 @@
 /* machine.c: the calls that record what a collector has learnt about scheduling and the machine. */
-#include "runtime/record.h"
+#include "runtime/tracks/record.h"
 
 static void draft_if_known(struct flr_draft *draft, enum flr_field field, int32_t value)
 {

@@ -1,5 +1,5 @@
 /* messages.c: the calls that record a piece of text. */
-#include "runtime/record.h"
+#include "runtime/tracks/record.h"
 
 void flr_message(const char *text)
 {

@@ -1,5 +1,5 @@
 /* samples.c: the calls that record samples. */
-#include "runtime/record.h"
+#include "runtime/tracks/record.h"
 
 enum {
     MAX_DEPTH = 256

@@ -1,5 +1,5 @@
 /* values.c: the calls that record plots and allocations. */
-#include "runtime/record.h"
+#include "runtime/tracks/record.h"
 
 void flr_plot(const char *name, double value)
 {

@@ -1,6 +1,6 @@
 /* zones.c: the calls that record zones. The first two are the fast path. */
-#include "runtime/site_use.h"
-#include "runtime/switch.h"
+#include "runtime/sites/site_use.h"
+#include "runtime/sites/switch.h"
 
 #undef flr_zone_end
 

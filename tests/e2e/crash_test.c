@@ -1,6 +1,6 @@
 /* crash_test.c: hosts that really crash. */
 #include "recorder/crash/guard.h"
-#include "recorder/region/drainer.h"
+#include "recorder/drain/drainer.h"
 #include "tests/support/dump.h"
 
 #include <errno.h>

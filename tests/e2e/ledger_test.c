@@ -1,5 +1,5 @@
 /* ledger_test.c: under any load, recorded = kept + counted as lost, and no event is torn. */
-#include "recorder/region/drainer.h"
+#include "recorder/drain/drainer.h"
 #include "tests/support/drain.h"
 #include "tests/support/dump.h"
 

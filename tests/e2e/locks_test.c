@@ -1,6 +1,6 @@
 /* locks_test.c: the pthread wrappers, recursion, and fibers that move between threads. */
 #include "flightrec_pthread.h"
-#include "recorder/region/drainer.h"
+#include "recorder/drain/drainer.h"
 #include "tests/support/drain.h"
 #include "tests/support/dump.h"
 

@@ -1,5 +1,5 @@
 /* window_test.c: what a dump keeps once the buffer has wrapped or the window has passed. */
-#include "recorder/region/drainer.h"
+#include "recorder/drain/drainer.h"
 #include "tests/support/drain.h"
 #include "tests/support/dump.h"
 

@@ -1,7 +1,7 @@
 /* region_test.c: the pool, the time base and the live state, each alone. */
+#include "recorder/drain/timebase.h"
 #include "recorder/live/live.h"
-#include "recorder/region/timebase.h"
-#include "runtime/pool.h"
+#include "runtime/tracks/pool.h"
 #include "tests/support/testing.h"
 
 #include <stdlib.h>

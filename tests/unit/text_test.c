@@ -1,7 +1,7 @@
 /* text_test.c: the crash path's own formatting, against the C library's. */
 #include "recorder/text/decimal.h"
 #include "recorder/text/print.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 #include "tests/support/testing.h"
 
 #include <float.h>

@@ -1,0 +1,389 @@
+/* drainer.c: a pass reads every track's head, takes a clock pair, and packs up to those heads.
+ * A long backlog is packed in rounds of equal time on all tracks, so that the buffer evicts in time
+ * order and one thread's flood does not push out what others did after it. */
+#include "recorder/drain/drainer.h"
+
+#include "recorder/drain/packer.h"
+#include "recorder/host/memory.h"
+#include "recorder/packed/snapshot_parts.h"
+#include "recorder/region/buffer.h"
+
+#include <sys/mman.h>
+#include <time.h>
+
+#define IDLE_PERIOD_NS (100 * FLR_NS_PER_MS)
+/* Polling any faster for a small ring would cost more than letting its owner grow it. */
+#define BUSY_PERIOD_NS (10 * FLR_NS_PER_MS)
+#define FLOOD_PERIOD_NS FLR_NS_PER_MS
+#define FLOOD_GRADE 4
+#define SWEEP_PERIOD_NS FLR_NS_PER_S
+#define STARVED_SWEEP_PERIOD_NS (5 * FLR_NS_PER_MS)
+#define SEGMENTS 16
+
+struct lane {
+    struct flr_track_state state; /* as of this pass */
+    uint64_t position;
+    bool gone; /* the owner had ended before `state` was read */
+    bool lapped;
+};
+
+struct flr_drainer {
+    const struct flr_region *region;
+    struct flr_runtime *runtime;
+    struct flr_drainer_hooks hooks;
+    _Atomic bool quit;
+    struct flr_buffer_writer buffer;
+    struct flr_timebase timebase;
+    struct flr_totals totals;
+    uint32_t tracks;
+    uint64_t checkpoint_bytes; /* of the newest segment */
+    uint64_t segment_ns;
+    uint64_t period_ns;
+    uint64_t settled_ns; /* all that was published before this time has been packed */
+
+    uint64_t sweep_ns;
+    uint32_t sweep_claims;
+    uint32_t sweep_denials;
+    uint32_t live_tracks;
+
+    uint64_t round_bytes;
+    uint32_t busy_count;
+    uint16_t busy[FLR_MAX_TRACKS];
+    struct flr_tally tallies[FLR_MAX_TRACKS]; /* as committed */
+    struct lane lanes[FLR_MAX_TRACKS];
+    uint64_t block[FLR_BLOCK_WORDS];
+    struct flr_packer packer;
+    struct flr_live live;
+    uint8_t checkpoint[];
+};
+
+static _Atomic uint32_t holds;
+
+void flr_drainer_hold(void)
+{
+    atomic_fetch_add(&holds, 1);
+}
+
+void flr_drainer_release(void)
+{
+    atomic_fetch_sub(&holds, 1);
+}
+
+void flr_drainer_forget_holds(void)
+{
+    atomic_store(&holds, 0);
+}
+
+static size_t checkpoint_room(const struct flr_region *region)
+{
+    return flr_checkpoint_max_bytes(region->identity.track_limit, region->identity.buffer_bytes);
+}
+
+static void open_segment(struct flr_drainer *drainer)
+{
+    struct flr_bytes frame = {.data = drainer->checkpoint,
+                              .capacity = checkpoint_room(drainer->region)};
+    flr_live_forget_closes(&drainer->live, drainer->settled_ns);
+    flr_put_checkpoint(&frame, &drainer->totals, drainer->tallies, drainer->tracks, &drainer->live);
+    flr_buffer_append(&drainer->buffer, frame.data, frame.used);
+    drainer->checkpoint_bytes = frame.used;
+    drainer->segment_ns = drainer->timebase.current.ns;
+}
+
+/* Age alone closes a segment only once its chunks outweigh its checkpoint. Else a quiet process
+ * with many threads would fill its buffer with checkpoints. */
+static bool segment_is_full(const struct flr_drainer *drainer)
+{
+    const struct flr_identity *identity = &drainer->region->identity;
+    uint64_t chunk_bytes =
+        drainer->buffer.head - drainer->buffer.segment_start - drainer->checkpoint_bytes;
+    return chunk_bytes >= identity->buffer_bytes / SEGMENTS ||
+           (drainer->timebase.current.ns - drainer->segment_ns >= identity->window_ns / SEGMENTS &&
+            chunk_bytes >= drainer->checkpoint_bytes);
+}
+
+static void commit_chunk(void *user, const void *frame, size_t size)
+{
+    struct flr_drainer *drainer = user;
+    while (FLR_PEEK(&holds) != 0 && !FLR_PEEK(&drainer->quit)) {
+        nanosleep(&(struct timespec){.tv_nsec = FLR_NS_PER_MS}, NULL);
+    }
+    if (segment_is_full(drainer)) {
+        open_segment(drainer);
+    }
+    flr_buffer_append(&drainer->buffer, frame, size);
+
+    const struct flr_chunk *chunk = &drainer->packer.chunk;
+    struct flr_tally before = flr_tally_for(&drainer->tallies[chunk->track], chunk->tally.tenure);
+    drainer->tallies[chunk->track] = chunk->tally;
+    drainer->totals.packed += chunk->events;
+    drainer->totals.overrun += chunk->tally.overrun - before.overrun;
+    drainer->totals.refused += chunk->tally.refused - before.refused;
+    drainer->totals.newest_ns = flr_max(drainer->totals.newest_ns, flr_chunk_newest_ns(chunk));
+    if (chunk->gap_until_ns != 0) {
+        enum flr_loss cause =
+            chunk->tally.overrun != before.overrun ? FLR_LOSS_OVERRUN : FLR_LOSS_REFUSED;
+        flr_live_doubt(&drainer->live, chunk->track, cause, &chunk->tally, chunk->gap_until_ns);
+    }
+    flr_residue_apply(&drainer->packer.residue, chunk, &drainer->live);
+    if (chunk->tally.flags & FLR_TALLY_ENDED) {
+        flr_live_end_thread(&drainer->live, chunk->track);
+    }
+}
+
+static void publish_progress(const struct flr_drainer *drainer, uint32_t track, uint64_t position)
+{
+    /* ORDER(track-drained) release: the chunks up to here are committed. */
+    atomic_store_explicit(&drainer->region->memory.tracks[track].drained, position,
+                          memory_order_release);
+}
+
+static void feed_track(struct flr_drainer *drainer, uint32_t track, uint64_t horizon_ticks)
+{
+    struct lane *lane = &drainer->lanes[track];
+    while (lane->position < lane->state.head) {
+        uint64_t start = lane->position;
+        uint64_t end = flr_min(flr_block_start(start) + FLR_BLOCK_BYTES, lane->state.head);
+        uint64_t resume = 0;
+        if (!flr_track_copy(drainer->region, track, start, end, drainer->block, &resume)) {
+            /* Some way ahead of the owner, or each block would be lapped again in its turn. */
+            uint64_t lead = flr_block_start(flr_excess(lane->state.head, resume) / 8);
+            lane->position = resume == UINT64_MAX ? flr_round_up(lane->state.head, FLR_BLOCK_BYTES)
+                                                  : resume + (lane->lapped ? lead : 0);
+            lane->lapped = true;
+            continue;
+        }
+        if (end + FLR_BLOCK_BYTES <= lane->state.head) {
+            flr_track_prefetch(drainer->region, track, end);
+        }
+        bool after_hole = lane->lapped;
+        if (after_hole) {
+            flr_track_read_name(drainer->region, track, &drainer->packer.name);
+        }
+        uint64_t seq_before = drainer->packer.chunk.tally.last_seq;
+        lane->position += flr_packer_feed(&drainer->packer, drainer->block,
+                                          (end - start) / FLR_WORD_BYTES, horizon_ticks) *
+                          FLR_WORD_BYTES;
+        lane->lapped = lane->lapped && lane->position == start;
+        /* Once an event from here on is committed, all before it is committed or counted. */
+        if (drainer->tallies[track].last_seq > seq_before && !after_hole) {
+            publish_progress(drainer, track, start);
+        }
+        if (lane->position != end) {
+            break;
+        }
+    }
+}
+
+/* Packs a track up to the horizon. Returns whether this pass is done with it. */
+static bool drain_track(struct flr_drainer *drainer, uint32_t track, uint64_t horizon_ticks)
+{
+    struct lane *lane = &drainer->lanes[track];
+    flr_packer_begin(&drainer->packer, track, &drainer->tallies[track], &lane->state,
+                     drainer->settled_ns);
+    feed_track(drainer, track, horizon_ticks);
+    bool done = lane->position >= lane->state.head;
+    if (done) {
+        flr_packer_finish(&drainer->packer, lane->gone);
+    } else {
+        flr_packer_flush(&drainer->packer);
+    }
+    /* After a lap, what was skipped is counted only once the next block has been read. */
+    if (!lane->lapped) {
+        publish_progress(drainer, track, lane->position);
+    }
+    if (done && lane->gone) {
+        flr_runtime_free_track(drainer->runtime, track, drainer->tallies[track].last_seq + 1);
+        lane->position = flr_round_up(lane->state.head, FLR_BLOCK_BYTES);
+        lane->gone = lane->lapped = false;
+    }
+    return done;
+}
+
+/* The earliest time at which some track has a round's worth of records. */
+static uint64_t next_horizon(const struct flr_drainer *drainer)
+{
+    uint64_t round_bytes = drainer->round_bytes;
+    uint64_t horizon_ticks = UINT64_MAX;
+    for (uint32_t index = 0; index < drainer->busy_count && drainer->busy_count > 1; index++) {
+        uint32_t track = drainer->busy[index];
+        const struct lane *lane = &drainer->lanes[track];
+        uint64_t record[2 * FLR_SHORT_RECORD_WORDS]; /* the block's own, and its first event's */
+        uint64_t block = flr_block_start(lane->position) + round_bytes;
+        uint64_t resume = 0;
+        for (int tries = 0;
+             tries < 2 && block + sizeof record <= lane->state.head && resume != UINT64_MAX;
+             tries++) {
+            if (flr_track_copy(drainer->region, track, block, block + sizeof record, record,
+                               &resume)) {
+                horizon_ticks = flr_min(horizon_ticks, record[FLR_SHORT_RECORD_WORDS + 1]);
+                break;
+            }
+            block = resume + round_bytes;
+        }
+    }
+    return horizon_ticks;
+}
+
+/* An end that is packed before its begin has to be remembered until the begin comes. So tracks that
+ * end others' zones go last, and in rounds short enough for what is live to hold the difference. */
+static void plan_rounds(struct flr_drainer *drainer)
+{
+    uint64_t buffer_bytes = drainer->region->identity.buffer_bytes;
+    uint32_t plain = 0;
+    for (uint32_t index = 0; index < drainer->busy_count; index++) {
+        uint16_t track = drainer->busy[index];
+        if (!drainer->lanes[track].state.ends_strays) {
+            drainer->busy[index] = drainer->busy[plain];
+            drainer->busy[plain++] = track;
+        }
+    }
+    uint64_t bytes =
+        (plain == drainer->busy_count ? buffer_bytes : flr_live_budget(buffer_bytes)) / SEGMENTS;
+    drainer->round_bytes = flr_round_up(bytes, FLR_BLOCK_BYTES);
+}
+
+static void drain_busy_tracks(struct flr_drainer *drainer)
+{
+    plan_rounds(drainer);
+    bool stuck = false; /* stamps that run backwards can keep a round from moving anything */
+    while (drainer->busy_count > 0) {
+        uint64_t horizon_ticks = stuck ? UINT64_MAX : next_horizon(drainer);
+        uint32_t unfinished = 0;
+        stuck = true;
+        for (uint32_t index = 0; index < drainer->busy_count; index++) {
+            uint16_t track = drainer->busy[index];
+            uint64_t before = drainer->lanes[track].position;
+            if (!drain_track(drainer, track, horizon_ticks)) {
+                drainer->busy[unfinished++] = track;
+            }
+            stuck = stuck && drainer->lanes[track].position == before;
+        }
+        drainer->busy_count = unfinished;
+    }
+}
+
+/* Ended threads are found by asking the kernel. A destructor of ours could run before the thread's
+ * last event, or after this library was unloaded. Asking costs a system call for each live thread,
+ * so it is done in proportion to how many have come. */
+static bool sweep_is_due(struct flr_drainer *drainer)
+{
+    uint64_t now_ns = flr_monotonic_ns();
+    uint32_t claims = FLR_PEEK(&drainer->runtime->claims);
+    uint32_t denials = FLR_PEEK(&drainer->runtime->pool.denials);
+    bool recorded = drainer->totals.newest_ns >= drainer->sweep_ns;
+    bool due =
+        claims - drainer->sweep_claims >= flr_max(FLR_CLAIMS_PER_WAKE, drainer->live_tracks / 8) ||
+        (denials != drainer->sweep_denials &&
+         now_ns - drainer->sweep_ns >= STARVED_SWEEP_PERIOD_NS) ||
+        (recorded && now_ns - drainer->sweep_ns >= SWEEP_PERIOD_NS);
+    if (due) {
+        drainer->sweep_ns = now_ns;
+        drainer->sweep_claims = claims;
+        drainer->sweep_denials = denials;
+    }
+    return due;
+}
+
+static void find_ended_threads(struct flr_drainer *drainer)
+{
+    drainer->live_tracks = 0;
+    for (uint32_t track = 1; track < flr_region_tracks(drainer->region); track++) {
+        struct flr_track_state state;
+        if (flr_track_read_state(drainer->region, track, &state)) {
+            drainer->lanes[track].gone = flr_thread_is_gone((uint32_t)state.tenure);
+            drainer->live_tracks += !drainer->lanes[track].gone;
+        }
+    }
+    drainer->hooks.after_sweep();
+}
+
+/* How soon to come back, for this track to be about an eighth full. */
+static uint64_t period_for(const struct flr_drainer *drainer, uint32_t track, uint64_t backlog,
+                           uint64_t elapsed_ns)
+{
+    uint32_t grade = flr_ring_unpack(FLR_PEEK(&drainer->region->memory.tracks[track].ring),
+                                     drainer->region->memory.pool_units)
+                         .grade;
+    uint64_t period_ns =
+        flr_min(elapsed_ns, IDLE_PERIOD_NS) * (flr_ring_bytes(grade) / 8) / backlog;
+    return flr_max(period_ns, grade >= FLOOD_GRADE ? FLOOD_PERIOD_NS : BUSY_PERIOD_NS);
+}
+
+static void run_pass(struct flr_drainer *drainer)
+{
+    const struct flr_region *region = drainer->region;
+    if (sweep_is_due(drainer)) {
+        find_ended_threads(drainer);
+    }
+    uint64_t pass_ns = flr_monotonic_ns();
+    drainer->tracks = (uint32_t)flr_max(drainer->tracks, flr_region_tracks(region));
+    drainer->period_ns = flr_min(2 * drainer->period_ns, IDLE_PERIOD_NS);
+    drainer->busy_count = 0;
+    for (uint32_t track = 0; track < drainer->tracks; track++) {
+        struct lane *lane = &drainer->lanes[track];
+        if (!flr_track_read_state(region, track, &lane->state)) {
+            continue;
+        }
+        uint64_t backlog = flr_excess(lane->state.head, lane->position);
+        if (backlog != 0) {
+            drainer->period_ns =
+                flr_min(drainer->period_ns,
+                        period_for(drainer, track, backlog, pass_ns - drainer->settled_ns));
+        }
+        if (backlog != 0 || lane->gone ||
+            lane->state.refused >
+                flr_tally_for(&drainer->tallies[track], lane->state.tenure).refused) {
+            drainer->busy[drainer->busy_count++] = (uint16_t)track;
+        }
+    }
+    flr_timebase_advance(&drainer->timebase, flr_clock_pair_now(region->identity.counter));
+    flr_region_store_pair(region, drainer->timebase.current);
+    drain_busy_tracks(drainer);
+    drainer->settled_ns = pass_ns;
+    drainer->hooks.after_pass(drainer->buffer.head);
+}
+
+void flr_drainer_run(struct flr_drainer *drainer)
+{
+    for (bool last = false; !last;) {
+        flr_doorbell_wait(&drainer->runtime->drainer_doorbell, drainer->period_ns);
+        /* The last pass starts after the order to quit, and so sees all that came before it. */
+        last = atomic_load(&drainer->quit);
+        run_pass(drainer);
+    }
+}
+
+void flr_drainer_quit(struct flr_drainer *drainer)
+{
+    atomic_store(&drainer->quit, true);
+    flr_doorbell_ring(&drainer->runtime->drainer_doorbell);
+}
+
+struct flr_drainer *flr_drainer_create(const struct flr_region *region, struct flr_runtime *runtime,
+                                       struct flr_drainer_hooks hooks)
+{
+    /* It is sized for the most threads. */
+    struct flr_drainer *drainer = flr_map_untouched(sizeof *drainer + checkpoint_room(region));
+    if (!drainer) {
+        return NULL;
+    }
+    drainer->region = region;
+    drainer->runtime = runtime;
+    drainer->hooks = hooks;
+    drainer->period_ns = BUSY_PERIOD_NS;
+    drainer->sweep_ns = drainer->settled_ns = region->identity.origin.ns;
+    drainer->packer.timebase = &drainer->timebase;
+    drainer->packer.emit = commit_chunk;
+    drainer->packer.user = drainer;
+    flr_buffer_writer_init(&drainer->buffer, region);
+    flr_timebase_init(&drainer->timebase, region->identity.origin, flr_region_pair(region));
+    flr_live_init(&drainer->live, region->identity.buffer_bytes, true);
+    open_segment(drainer);
+    return drainer;
+}
+
+void flr_drainer_destroy(struct flr_drainer *drainer)
+{
+    munmap(drainer, sizeof *drainer + checkpoint_room(drainer->region));
+}

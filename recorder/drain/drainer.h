@@ -1,0 +1,33 @@
+/* drainer.h: the one thread that moves events from the tracks into the flight buffer, and takes
+ * back the tracks of threads that have ended. */
+#ifndef FLR_DRAIN_DRAINER_H
+#define FLR_DRAIN_DRAINER_H
+
+#include "recorder/region/region.h"
+
+struct flr_drainer;
+
+/* These run on the drainer. */
+struct flr_drainer_hooks {
+    void (*after_sweep)(void); /* it has looked for ended threads */
+    void (*after_pass)(uint64_t buffer_head);
+};
+
+/* Writes the first checkpoint, so that the region is readable from then on. NULL without memory. */
+struct flr_drainer *flr_drainer_create(const struct flr_region *region, struct flr_runtime *runtime,
+                                       struct flr_drainer_hooks hooks);
+void flr_drainer_destroy(struct flr_drainer *drainer);
+
+/* The thread's body. After flr_drainer_quit it makes one more pass, and returns. */
+void flr_drainer_run(struct flr_drainer *drainer);
+void flr_drainer_quit(struct flr_drainer *drainer);
+
+/* While held, the drainer commits at most one more chunk, so that a crash's evidence is not evicted
+ * by threads that are still running. Holds nest. Async-signal-safe, and never waits. */
+void flr_drainer_hold(void);
+void flr_drainer_release(void);
+
+/* In a forked child, whose parent's threads will release nothing. */
+void flr_drainer_forget_holds(void);
+
+#endif

@@ -1,0 +1,306 @@
+#include "recorder/drain/packer.h"
+
+#include "recorder/drain/records.h"
+#include "recorder/text/log_text.h"
+
+size_t flr_packed_max_bytes(size_t record_bytes)
+{
+    /* A word packs to at most ten bytes. Frames add little, but for the few that end a run. */
+    return record_bytes + record_bytes / 2 +
+           4 * (FLR_FRAME_HEADER_BYTES + FLR_MAX_CHUNK_HEADER_BYTES) + sizeof(struct flr_name_copy);
+}
+
+static void open_chunk(struct flr_packer *packer)
+{
+    struct flr_chunk *chunk = &packer->chunk;
+    chunk->events = chunk->gap_since_ns = chunk->gap_until_ns = 0;
+    chunk->base_ns = chunk->tally.last_ns;
+    chunk->first_fiber = chunk->tally.fiber;
+    packer->used_bytes = 0;
+    flr_residue_reset(&packer->residue);
+    flr_chunk_history_reset(&packer->history);
+}
+
+static void emit_chunk(struct flr_packer *packer)
+{
+    struct flr_bytes frame = FLR_BYTES_OVER(packer->frame);
+    flr_frame_open(&frame);
+    flr_put_chunk_header(&frame, &packer->chunk);
+    flr_put(&frame, packer->events, packer->used_bytes);
+    flr_frame_close(&frame, 0, FLR_FRAME_CHUNK);
+    packer->emit(packer->user, frame.data, frame.used);
+    open_chunk(packer);
+}
+
+void flr_packer_flush(struct flr_packer *packer)
+{
+    if (packer->chunk.events != 0 || packer->chunk.gap_until_ns != 0) {
+        emit_chunk(packer);
+    }
+}
+
+void flr_packer_begin(struct flr_packer *packer, uint32_t track, const struct flr_tally *tally,
+                      const struct flr_track_state *state, uint64_t refused_since_ns)
+{
+    packer->chunk.track = track;
+    packer->chunk.tally = flr_tally_for(tally, state->tenure);
+    packer->chunk.tally.flags |= state->ends_strays ? FLR_TALLY_ENDS_STRAYS : 0;
+    packer->state = *state;
+    packer->refused_since_ns = refused_since_ns;
+    packer->seq = tally->last_seq + 1;
+    packer->name.seq = 0;
+    open_chunk(packer);
+}
+
+/* Time never runs backwards within a track. */
+static inline uint64_t time_of(const struct flr_timebase *timebase, uint64_t ticks,
+                               uint64_t last_ns)
+{
+    return flr_max(flr_timebase_ns(timebase, ticks), last_ns);
+}
+
+static void count_events(struct flr_packer *packer, uint64_t events, uint64_t last_ns)
+{
+    packer->chunk.events += events;
+    packer->chunk.tally.recorded += events;
+    packer->chunk.tally.last_seq += events;
+    packer->chunk.tally.last_ns = last_ns;
+}
+
+static bool chunk_is_full(const struct flr_packer *packer)
+{
+    return packer->used_bytes >= FLR_CHUNK_TARGET_BYTES || flr_residue_is_full(&packer->residue) ||
+           packer->history.depth == FLR_CHUNK_DEPTH;
+}
+
+static inline bool ends_zone(uint64_t first_word, uint64_t id)
+{
+    return first_word >> FLR_TAG_BITS == id && first_word & FLR_TAG_END;
+}
+
+static inline uint8_t *store_begin(uint8_t *out, struct flr_chunk_history *history,
+                                   uint64_t elapsed_ns, uint64_t first_word)
+{
+    uint16_t site = (uint16_t)(first_word >> FLR_TAG_BITS);
+    uint16_t *guess = flr_site_guess(history);
+    history->last_site = site;
+    if (*guess == site) {
+        return flr_store_varint(out, elapsed_ns << FLR_OP_BITS | FLR_OP_BEGIN_GUESSED);
+    }
+    *guess = site;
+    return flr_store_varint(flr_store_varint(out, elapsed_ns << FLR_OP_BITS | FLR_OP_BEGIN), site);
+}
+
+/* The hot loop: begins at a site, and ends of the innermost zone. Returns the words that it took.
+ */
+static size_t pack_plain_zones(struct flr_packer *packer, const uint64_t *words, size_t count,
+                               uint64_t horizon_ticks)
+{
+    const struct flr_timebase timebase = *packer->timebase;
+    struct flr_chunk_history *history = &packer->history;
+    uint8_t *out = packer->events + packer->used_bytes;
+    uint64_t last_ns = packer->chunk.tally.last_ns;
+    uint64_t id = flr_zone_id(packer->chunk.track, packer->seq);
+    const uint64_t *record = words;
+    const uint64_t *end = words + (count - count % FLR_SHORT_RECORD_WORDS);
+    while (record < end && record[1] <= horizon_ticks) {
+        uint64_t ns = time_of(&timebase, record[1], last_ns);
+        uint64_t events = 1;
+        if ((record[0] & ~((FLR_MAX_SITES - UINT64_C(1)) << FLR_TAG_BITS)) == FLR_TAG_BEGIN &&
+            history->depth < FLR_CHUNK_DEPTH) {
+            out = store_begin(out, history, ns - last_ns, record[0]);
+            const uint64_t *next = record + FLR_SHORT_RECORD_WORDS;
+            if (next < end && ends_zone(next[0], id) && next[1] <= horizon_ticks) {
+                /* Most zones hold no other, and need no place on the stack. */
+                last_ns = ns;
+                ns = time_of(&timebase, next[1], last_ns);
+                out = flr_store_varint(out, (ns - last_ns) << FLR_OP_BITS | FLR_OP_END_INNERMOST);
+                events = 2;
+            } else {
+                history->open_zones[++history->depth] = id;
+                flr_residue_begin_zone(&packer->residue, history->depth, record[0], ns, id);
+            }
+        } else if (history->depth > 0 &&
+                   ends_zone(record[0], history->open_zones[history->depth]) &&
+                   flr_residue_take_back_zone(&packer->residue, history->depth)) {
+            history->depth--;
+            out = flr_store_varint(out, (ns - last_ns) << FLR_OP_BITS | FLR_OP_END_INNERMOST);
+        } else {
+            break;
+        }
+        last_ns = ns;
+        record += events * FLR_SHORT_RECORD_WORDS;
+        id = (id + events * FLR_MAX_TRACKS) & FLR_ID_MASK;
+    }
+    size_t taken = (size_t)(record - words);
+    packer->used_bytes = (size_t)(out - packer->events);
+    packer->seq += taken / FLR_SHORT_RECORD_WORDS;
+    count_events(packer, taken / FLR_SHORT_RECORD_WORDS, last_ns);
+    return taken;
+}
+
+/* Packs any event as the track's next. False if the record makes no sense. */
+static bool pack_record(struct flr_packer *packer, const uint64_t *record, size_t size)
+{
+    struct flr_event *event = &packer->event;
+    struct flr_chunk_history *history = &packer->history;
+    if (!flr_record_read(record, size, event)) {
+        return false;
+    }
+    if (flr_is_log(event)) {
+        struct flr_bytes arguments = FLR_BYTES_OVER(packer->log_arguments);
+        flr_put_log_arguments(&arguments, flr_event_text(event, FLR_FIELD_TEXT));
+        flr_event_set_text(event, FLR_FIELD_TEXT, flr_bytes_text(&arguments));
+    }
+    uint64_t last_ns = packer->chunk.tally.last_ns;
+    uint64_t ns = time_of(packer->timebase, record[1], last_ns);
+    uint64_t innermost = history->open_zones[history->depth];
+    bool ends_innermost = event->kind == FLR_KIND_ZONE_END && history->depth > 0 &&
+                          flr_event_u64(event, FLR_FIELD_ID) == innermost;
+
+    struct flr_bytes bytes = FLR_BYTES_OVER(packer->events);
+    bytes.used = packer->used_bytes;
+    flr_put_varint(&bytes, (ns - last_ns) << FLR_OP_BITS |
+                               (ends_innermost ? FLR_OP_END_INNERMOST : FLR_OP_FIELDS));
+    if (!ends_innermost) {
+        flr_put_fields(&bytes, &history->fields, event, innermost);
+    }
+    packer->used_bytes = bytes.used;
+    event->time_ns = ns;
+    flr_attribute_event(event, flr_tally_thread(&packer->chunk.tally), &packer->chunk.tally.fiber);
+    if (event->kind == FLR_KIND_ZONE_BEGIN) {
+        history->open_zones[++history->depth] =
+            flr_zone_id(packer->chunk.track, packer->chunk.tally.last_seq + 1);
+    }
+    if (flr_live_cares_about(event->kind)) {
+        flr_residue_keep(&packer->residue, record, size, event, history);
+    }
+    history->depth -= ends_innermost;
+    count_events(packer, 1, ns);
+    return true;
+}
+
+/* Counts the events up to `last_lost_seq` as overrun. */
+static void skip_to(struct flr_packer *packer, uint64_t last_lost_seq, uint64_t until_ticks)
+{
+    struct flr_chunk *chunk = &packer->chunk;
+    uint64_t lost = last_lost_seq - chunk->tally.last_seq;
+    if (lost == 0) {
+        return;
+    }
+    flr_packer_flush(packer);
+    chunk->gap_since_ns = time_of(packer->timebase, packer->state.claimed_ticks, 0);
+    if (chunk->tally.recorded != chunk->tally.overrun) {
+        chunk->gap_since_ns = chunk->tally.last_ns;
+    }
+    chunk->gap_until_ns = time_of(packer->timebase, until_ticks, chunk->gap_since_ns);
+    chunk->tally.last_seq += lost;
+    chunk->tally.recorded += lost;
+    chunk->tally.overrun += lost;
+}
+
+/* A block says where the sequence stands. If that is ahead, the track was lapped. */
+static void take_block(struct flr_packer *packer, const uint64_t *record)
+{
+    packer->seq = record[0] >> FLR_TAG_BITS;
+    if (packer->seq <= packer->chunk.tally.last_seq) {
+        return;
+    }
+    const struct flr_name_copy *name = &packer->name;
+    if (name->seq > packer->chunk.tally.last_seq && name->seq < packer->seq) {
+        size_t size = flr_record_words(name->record, FLR_NAME_RECORD_WORDS);
+        skip_to(packer, name->seq - 1, name->record[1]);
+        if (size != 0) {
+            pack_record(packer, name->record, size);
+        }
+    }
+    skip_to(packer, packer->seq - 1, record[FLR_SHORT_RECORD_WORDS + 1]);
+    /* They differ only if entering or leaving a fiber was lost. */
+    if (packer->chunk.tally.fiber != record[1]) {
+        if (packer->chunk.events != 0) {
+            emit_chunk(packer);
+        }
+        packer->chunk.first_fiber = packer->chunk.tally.fiber = record[1];
+    }
+}
+
+static size_t pack_records(struct flr_packer *packer, const uint64_t *words, size_t count,
+                           uint64_t horizon_ticks)
+{
+    size_t at = 0;
+    while (at < count) {
+        if (chunk_is_full(packer)) {
+            emit_chunk(packer);
+        }
+        if (packer->seq == packer->chunk.tally.last_seq + 1) {
+            at += pack_plain_zones(packer, words + at, count - at, horizon_ticks);
+        }
+        if (at == count || words[at] == FLR_TAG_PAD) {
+            return count;
+        }
+        if (chunk_is_full(packer)) {
+            continue;
+        }
+        size_t size = flr_record_words(words + at, count - at);
+        bool opens_block = size != 0 && flr_record_tag(words[at]) == FLR_TAG_BLOCK;
+        if (size != 0 && words[at + (opens_block ? size : 0) + 1] > horizon_ticks) {
+            break;
+        }
+        if (opens_block) {
+            take_block(packer, words + at);
+        } else if (size != 0 && (packer->seq <= packer->chunk.tally.last_seq ||
+                                 pack_record(packer, words + at, size))) {
+            packer->seq++;
+        } else {
+            /* The next block will tell how many events this cost. */
+            packer->chunk.tally.flags |= FLR_TALLY_SCRIBBLED;
+            emit_chunk(packer);
+            return count;
+        }
+        at += size;
+    }
+    return at;
+}
+
+static bool has_new_refusals(const struct flr_packer *packer)
+{
+    return packer->state.refused > packer->chunk.tally.refused;
+}
+
+/* Only the latest refusal has a time, so the gap stands there, and says how far back it reaches. */
+static void emit_refusals(struct flr_packer *packer)
+{
+    struct flr_chunk *chunk = &packer->chunk;
+    flr_packer_flush(packer);
+    chunk->tally.refused = packer->state.refused;
+    chunk->gap_since_ns =
+        time_of(packer->timebase, packer->state.claimed_ticks, packer->refused_since_ns);
+    chunk->gap_until_ns =
+        time_of(packer->timebase, packer->state.refused_ticks, chunk->gap_since_ns);
+    emit_chunk(packer);
+}
+
+size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t count,
+                       uint64_t horizon_ticks)
+{
+    size_t taken = 0;
+    if (has_new_refusals(packer) && packer->state.refused_ticks <= horizon_ticks) {
+        taken = pack_records(packer, words, count, packer->state.refused_ticks);
+        if (taken < count) {
+            emit_refusals(packer);
+        }
+    }
+    return taken + pack_records(packer, words + taken, count - taken, horizon_ticks);
+}
+
+void flr_packer_finish(struct flr_packer *packer, bool ended)
+{
+    if (has_new_refusals(packer)) {
+        emit_refusals(packer);
+    }
+    if (ended) {
+        packer->chunk.tally.flags |= FLR_TALLY_ENDED;
+        emit_chunk(packer);
+    }
+    flr_packer_flush(packer);
+}

@@ -1,0 +1,104 @@
+#include "recorder/drain/residue.h"
+
+#include "recorder/drain/records.h"
+
+void flr_residue_reset(struct flr_residue *residue)
+{
+    residue->used = residue->floor = residue->run_count = 0;
+    memset(residue->obtained, 0, sizeof residue->obtained);
+}
+
+static void append(struct flr_residue *residue, const uint64_t *record, size_t size, uint64_t ns)
+{
+    memcpy(&residue->words[residue->used], record, size * FLR_WORD_BYTES);
+    residue->words[residue->used + 1] = ns;
+    residue->used += size;
+}
+
+enum lock_step {
+    WAIT,
+    OBTAIN,
+    RELEASE,
+    LOCK_STEPS
+};
+
+_Static_assert(FLR_KIND_LOCK_SHARED_RELEASE == FLR_KIND_LOCK_WAIT + 2 * LOCK_STEPS - 1,
+               "the steps are in a row");
+
+static void keep_lock_step(struct flr_residue *residue, const uint64_t *record, size_t size,
+                           const struct flr_event *event)
+{
+    unsigned steps = event->kind - FLR_KIND_LOCK_WAIT;
+    enum lock_step step = (enum lock_step)(steps % LOCK_STEPS);
+    uint64_t lock = flr_event_u64(event, FLR_FIELD_ID) << 1 | steps / LOCK_STEPS;
+    struct flr_lock_run *run =
+        residue->run_count > 0 ? &residue->runs[residue->run_count - 1] : NULL;
+    bool continues = run && run->lock == lock && run->end == residue->used &&
+                     step == (run->held ? RELEASE : OBTAIN);
+    if (continues && step == RELEASE) {
+        residue->used = run->start;
+        residue->floor = run->floor;
+        residue->run_count--;
+        return;
+    }
+    /* An obtain may end an earlier wait too, and then has to stay. A fiber's always may. */
+    uint64_t *obtained =
+        &residue->obtained[(lock * UINT64_C(0x9E3779B97F4A7C15) >> 32) % FLR_RESIDUE_LOCKS];
+    bool starts = step != RELEASE && *obtained == lock && event->thread < FLR_FIRST_FIBER;
+    *obtained =
+        step == WAIT ? 0 : (step == OBTAIN && event->thread < FLR_FIRST_FIBER ? lock : *obtained);
+    if (!continues) {
+        residue->run_count = starts ? residue->run_count % FLR_RESIDUE_LOCKS + 1 : 0;
+        run = starts ? &residue->runs[residue->run_count - 1] : NULL;
+        if (run) {
+            *run = (struct flr_lock_run){
+                .lock = lock, .start = residue->used, .floor = residue->floor};
+        }
+    }
+    append(residue, record, size, event->time_ns);
+    residue->floor = residue->used;
+    if (run) {
+        run->end = residue->used;
+        run->held = step == OBTAIN;
+    }
+}
+
+void flr_residue_keep(struct flr_residue *residue, const uint64_t *record, size_t size,
+                      const struct flr_event *event, const struct flr_chunk_history *history)
+{
+    if (event->kind >= FLR_KIND_LOCK_WAIT && event->kind <= FLR_KIND_LOCK_SHARED_RELEASE) {
+        keep_lock_step(residue, record, size, event);
+        return;
+    }
+    size_t start = residue->used;
+    uint64_t innermost = history->open_zones[history->depth];
+    append(residue, record, size, event->time_ns);
+    if (event->kind == FLR_KIND_ZONE_BEGIN) {
+        residue->words[residue->used++] = innermost;
+        residue->zone_marks[history->depth] = (uint32_t)start;
+    } else if (history->depth == 0 || !flr_annotates_zone(event->kind) ||
+               flr_event_u64(event, FLR_FIELD_ID) != innermost) {
+        residue->floor = residue->used;
+    }
+}
+
+void flr_residue_apply(const struct flr_residue *residue, const struct flr_chunk *chunk,
+                       struct flr_live *live)
+{
+    struct flr_event event;
+    uint64_t fiber = chunk->first_fiber;
+    for (size_t at = 0; at < residue->used;) {
+        const uint64_t *record = &residue->words[at];
+        size_t size = flr_record_words(record, residue->used - at);
+        if (size == 0 || !flr_record_read(record, size, &event)) {
+            return;
+        }
+        at += size;
+        event.time_ns = record[1];
+        flr_attribute_event(&event, flr_tally_thread(&chunk->tally), &fiber);
+        if (event.kind == FLR_KIND_ZONE_BEGIN) {
+            flr_event_set_u64(&event, FLR_FIELD_ID, residue->words[at++]);
+        }
+        flr_live_apply(live, chunk->track, &event);
+    }
+}

@@ -1,0 +1,41 @@
+/* timebase.h: turns ticks into CLOCK_MONOTONIC, between the two newest clock pairs.
+ * Events are converted as they are packed, so an event has the same time in every dump that finds
+ * it in the buffer, and a reader needs no clock. Context: async-signal-safe. */
+#ifndef FLR_DRAIN_TIMEBASE_H
+#define FLR_DRAIN_TIMEBASE_H
+
+#include "runtime/base/clock.h"
+
+struct flr_timebase {
+    struct flr_clock_pair origin; /* with `previous`, gives the rate over the long run */
+    struct flr_clock_pair previous;
+    struct flr_clock_pair current;
+    uint64_t floor_ns;   /* when recording began */
+    uint64_t span_ticks; /* from `previous` to `current` */
+    double recent_ns_per_tick;
+    double steady_ns_per_tick;
+};
+
+void flr_timebase_init(struct flr_timebase *timebase, struct flr_clock_pair origin,
+                       struct flr_clock_pair latest);
+
+/* `now` was taken after every event that is about to be converted had been published. */
+void flr_timebase_advance(struct flr_timebase *timebase, struct flr_clock_pair now);
+
+/* For a reader that cannot take a pair of its own: carries on at the steady rate. */
+void flr_timebase_extrapolate(struct flr_timebase *timebase);
+
+uint64_t flr_timebase_outlier_ns(const struct flr_timebase *timebase, uint64_t ticks);
+
+/* Never earlier than the start or later than `current`, whatever the counter did. */
+static inline uint64_t flr_timebase_ns(const struct flr_timebase *timebase, uint64_t ticks)
+{
+    uint64_t elapsed = ticks - timebase->previous.ticks;
+    if (__builtin_expect(elapsed >= timebase->span_ticks, 0)) {
+        return flr_timebase_outlier_ns(timebase, ticks);
+    }
+    return timebase->previous.ns +
+           (uint64_t)(int64_t)((double)(int64_t)elapsed * timebase->recent_ns_per_tick);
+}
+
+#endif

@@ -1,0 +1,90 @@
+#include "recorder/drain/track_reader.h"
+
+bool flr_track_read_state(const struct flr_region *region, uint32_t index,
+                          struct flr_track_state *state)
+{
+    const struct flr_track *track = &region->memory.tracks[index];
+    /* ORDER(track-tenure) acquire: nothing below is left from an earlier owner. */
+    state->tenure = atomic_load_explicit(&track->tenure, memory_order_acquire);
+    uint32_t thread = (uint32_t)state->tenure;
+    if (index != FLR_SHARED_TRACK &&
+        (thread == FLR_THREAD_NONE || thread == FLR_THREAD_RESETTING)) {
+        return false;
+    }
+    /* ORDER(track-publish) acquire: every record below this head is whole, and every refusal before
+     * those records is counted. */
+    state->head = atomic_load_explicit(&track->head, memory_order_acquire);
+    state->head -= state->head % FLR_WORD_BYTES;
+    /* ORDER(track-refusal) acquire */
+    state->refused = atomic_load_explicit(&track->refused, memory_order_acquire);
+    state->refused_ticks = FLR_PEEK(&track->refused_ticks);
+    state->claimed_ticks = FLR_PEEK(&track->claimed_ticks);
+    state->ends_strays = FLR_PEEK(&track->ends_strays) != 0;
+    return true;
+}
+
+bool flr_track_is_unchanged(const struct flr_region *region, uint32_t index,
+                            const struct flr_track_state *state)
+{
+    /* ORDER(track-tenure) acquire, twice: the recheck, and the chunks of an owner that has gone. */
+    atomic_thread_fence(memory_order_acquire);
+    return atomic_load_explicit(&region->memory.tracks[index].tenure, memory_order_acquire) ==
+           state->tenure;
+}
+
+void flr_track_read_name(const struct flr_region *region, uint32_t index,
+                         struct flr_name_copy *name)
+{
+    const struct flr_track *track = &region->memory.tracks[index];
+    /* ORDER(track-name) acquire, twice */
+    name->seq = atomic_load_explicit(&track->name_seq, memory_order_acquire);
+    for (size_t word = 0; word < FLR_NAME_RECORD_WORDS; word++) {
+        name->record[word] = FLR_PEEK(&track->name_record[word]);
+    }
+    atomic_thread_fence(memory_order_acquire);
+    /* A name that is being replaced needs no rescue: the new one is the track's newest event. */
+    if (FLR_PEEK(&track->name_seq) != name->seq) {
+        name->seq = 0;
+    }
+}
+
+bool flr_track_copy(const struct flr_region *region, uint32_t index, uint64_t position,
+                    uint64_t end, uint64_t *to, uint64_t *resume)
+{
+    const struct flr_track *track = &region->memory.tracks[index];
+    /* An owner moves only a few times in a row, so only a stray writer can use up the tries. */
+    for (int tries = 0; tries < 4 * FLR_RING_GRADES; tries++) {
+        /* ORDER(ring-move) acquire: this ring holds all from its floor up to the head. */
+        uint64_t ring_word = atomic_load_explicit(&track->ring, memory_order_acquire);
+        struct flr_ring ring = flr_ring_unpack(ring_word, region->memory.pool_units);
+        if (ring.grade == 0) {
+            break;
+        }
+        const flr_word *from = &region->memory.pool[flr_ring_word(ring, position)];
+        size_t words = (end - position) / FLR_WORD_BYTES;
+        for (size_t word = 0; word < words; word++) {
+            to[word] = FLR_PEEK(&from[word]);
+        }
+        /* ORDER(track-lap) ORDER(ring-move) acquire: if a copied word was overwritten, the head or
+         * the ring read below shows it. The head comes first, so that it is of this ring. */
+        atomic_thread_fence(memory_order_acquire);
+        uint64_t head = atomic_load_explicit(&track->head, memory_order_acquire);
+        if (FLR_PEEK(&track->ring) == ring_word) {
+            uint64_t oldest = flr_ring_oldest(ring, head);
+            *resume = oldest;
+            return position >= oldest;
+        }
+    }
+    *resume = UINT64_MAX;
+    return false;
+}
+
+void flr_track_prefetch(const struct flr_region *region, uint32_t index, uint64_t block)
+{
+    struct flr_ring ring =
+        flr_ring_unpack(FLR_PEEK(&region->memory.tracks[index].ring), region->memory.pool_units);
+    for (size_t word = 0; ring.grade != 0 && word < FLR_BLOCK_WORDS / 4; word += 8) {
+        __builtin_prefetch((const void *)&region->memory.pool[flr_ring_word(ring, block) + word], 0,
+                           2);
+    }
+}

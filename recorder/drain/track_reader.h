@@ -1,0 +1,41 @@
+/* track_reader.h: reads a track while its owner writes: copy first, then check.
+ * Context: async-signal-safe; the track is untrusted. */
+#ifndef FLR_DRAIN_TRACK_READER_H
+#define FLR_DRAIN_TRACK_READER_H
+
+#include "recorder/region/region.h"
+
+struct flr_track_state {
+    uint64_t tenure;
+    uint64_t head;
+    uint64_t claimed_ticks;
+    uint64_t refused;
+    uint64_t refused_ticks;
+    bool ends_strays;
+};
+
+struct flr_name_copy {
+    uint64_t seq; /* 0: none */
+    uint64_t record[FLR_NAME_RECORD_WORDS];
+};
+
+/* False if the track has no owner. */
+bool flr_track_read_state(const struct flr_region *region, uint32_t index,
+                          struct flr_track_state *state);
+
+/* Whether all that was read from the track since `state` belongs to the same owner. */
+bool flr_track_is_unchanged(const struct flr_region *region, uint32_t index,
+                            const struct flr_track_state *state);
+
+void flr_track_read_name(const struct flr_region *region, uint32_t index,
+                         struct flr_name_copy *name);
+
+/* Copies [position, end), which is within one block and below a head that was read. False if it has
+ * been overwritten; `*resume` is then a later block that is still there. */
+bool flr_track_copy(const struct flr_region *region, uint32_t index, uint64_t position,
+                    uint64_t end, uint64_t *to, uint64_t *resume);
+
+/* Starts fetching a block that is about to be copied. It is in the owner's cache, and far away. */
+void flr_track_prefetch(const struct flr_region *region, uint32_t index, uint64_t block);
+
+#endif

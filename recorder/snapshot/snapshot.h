@@ -1,0 +1,56 @@
+/* snapshot.h: a region at one moment, as the bytes of a .flight file. Every dump starts here,
+ * whether the process is healthy, crashing, stopped or dead.
+ *
+ * Tracks are copied first and the flight buffer second, so whatever left a track in between is in
+ * the buffer. Records that the buffer has already are then dropped by their sequence numbers. So
+ * every event published before the snapshot began is in it, or counted.
+ * Context: async-signal-safe; pauses nobody; the region is untrusted. */
+#ifndef FLR_SNAPSHOT_SNAPSHOT_H
+#define FLR_SNAPSHOT_SNAPSHOT_H
+
+#include "recorder/packed/snapshot_parts.h"
+#include "recorder/region/region.h"
+#include "recorder/text/bytes.h"
+
+/* Why a dump is made. */
+struct flr_occasion {
+    const char *cause; /* as the start row spells it */
+    uint64_t time_ns;  /* this and the rest: 0 or NULL where it does not apply */
+    uint32_t thread;
+    int signal;
+    const char *signal_name;
+    const char *reason;
+    uint64_t repeats; /* requests that were passed over since the last such dump */
+};
+
+struct flr_snapshot {
+    struct flr_bytes image; /* has room for notes, until it is closed */
+    uint64_t time_ns;
+    uint32_t thread;
+    uint64_t events; /* at least this many are inside the window */
+    void *workspace; /* free again, and enough to decode the image */
+};
+
+/* Most of it is never touched. */
+size_t flr_snapshot_memory_bytes(const struct flr_region *region);
+
+/* `memory` is page-aligned. `own` says that this process is the one recording, so that its clock is
+ * the region's. False if the buffer holds nothing usable, or wraps faster than it can be copied. */
+bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *region,
+                       const struct flr_occasion *occasion, bool own, void *memory);
+
+/* Adds a closing app.info row. `extra` is members of its `flightrec` object. */
+void flr_snapshot_note(struct flr_snapshot *snapshot, struct flr_text text, struct flr_text extra);
+
+void flr_snapshot_close(struct flr_snapshot *snapshot, bool stopped);
+
+/* For one who builds an image by other means: all that comes before its first checkpoint. With no
+ * occasion, there is no start row. Call it after the events have been copied. */
+void flr_snapshot_put_front(struct flr_bytes *front, const struct flr_region *region,
+                            const struct flr_facts *facts, const struct flr_occasion *occasion);
+
+/* A packed site is smaller than its entry in the table, and the frames add little. */
+#define FLR_SNAPSHOT_FRONT_BYTES (FLR_SITE_TEXT_BYTES + 256 * FLR_KIB)
+#define FLR_SNAPSHOT_NOTES_BYTES (2 * FLR_MIB)
+
+#endif
