@@ -83,8 +83,8 @@ static bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
-/* Reads digits and a fraction, as `*number` / `*scale`. By hand, because strtod follows the locale.
- */
+/* Reads digits and a fraction, as `*number` / `*scale`. By hand, because strtod follows the
+ * locale. */
 static const char *parse_decimal(const char *text, uint64_t *number, uint64_t *scale)
 {
     bool in_fraction = false;

@@ -25,8 +25,8 @@ struct flr_runtime {
     uint32_t pid;
     bool counter;          /* stamps come from the processor's counter */
     uint64_t ticks_per_ms; /* rough */
-    /* Async-signal-safe. Runs at a thread's first event, and at each block until it returns true.
-     */
+    /* Async-signal-safe. Runs at a thread's first event, and at each block until it returns
+     * true. */
     bool (*prepare_thread)(void);
     flr_doorbell drainer_doorbell;
     _Atomic uint32_t claims;   /* counts threads that came for a track */

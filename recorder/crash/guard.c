@@ -49,8 +49,8 @@ int flr_guard_run(void (*step)(void *), void *argument, int signal, uint64_t dea
         pthread_sigmask(SIG_SETMASK, &open_to_faults, NULL);
         step(argument);
         break;
-    case ETIMEDOUT:
-        result = -ETIMEDOUT;
+    case ETIME:
+        result = -ETIME;
         break;
     default:
         result = -EFAULT;
@@ -69,11 +69,11 @@ bool flr_guard_intercept(int signal, const siginfo_t *info)
     if (FLR_PEEK(&guarded_thread) != flr_thread_id()) {
         return is_timer;
     }
-    /* The unwinder aborts on tables that it cannot read. No other signal that was sent is a fault.
-     */
+    /* The unwinder aborts on tables that it cannot read. No other signal that was sent is a
+     * fault. */
     if (info && !is_timer && info->si_code <= 0 &&
         (signal != SIGABRT || info->si_pid != getpid())) {
         return true;
     }
-    siglongjmp(escape, is_timer ? ETIMEDOUT : EFAULT);
+    siglongjmp(escape, is_timer ? ETIME : EFAULT);
 }

@@ -7,8 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Returns 0, -EFAULT or -ETIMEDOUT. The timer raises `signal`, which must reach the crash handler.
- */
+/* Returns 0, -EFAULT or -ETIME. The timer raises `signal`, which must reach the crash handler. */
 int flr_guard_run(void (*step)(void *), void *argument, int signal, uint64_t deadline_ns);
 
 /* The crash handler calls this first. It does not return if the thread is inside a step. True if

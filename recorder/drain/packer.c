@@ -91,8 +91,8 @@ static inline uint8_t *store_begin(uint8_t *out, struct flr_chunk_history *histo
     return flr_store_varint(flr_store_varint(out, elapsed_ns << FLR_OP_BITS | FLR_OP_BEGIN), site);
 }
 
-/* The hot loop: begins at a site, and ends of the innermost zone. Returns the words that it took.
- */
+/* The hot loop: begins at a site, and ends of the innermost zone. Returns the words that it
+ * took. */
 static size_t pack_plain_zones(struct flr_packer *packer, const uint64_t *words, size_t count,
                                uint64_t horizon_ticks)
 {
@@ -232,7 +232,9 @@ static size_t pack_records(struct flr_packer *packer, const uint64_t *words, siz
         if (chunk_is_full(packer)) {
             emit_chunk(packer);
         }
-        if (packer->seq == packer->chunk.tally.last_seq + 1) {
+        uint64_t tag = flr_record_tag(words[at]);
+        if ((tag == FLR_TAG_BEGIN || tag == FLR_TAG_END) &&
+            packer->seq == packer->chunk.tally.last_seq + 1) {
             at += pack_plain_zones(packer, words + at, count - at, horizon_ticks);
         }
         if (at == count || words[at] == FLR_TAG_PAD) {

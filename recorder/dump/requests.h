@@ -1,5 +1,5 @@
-/* requests.h: dumps that are asked for by a signal or a trigger, and the thread that writes them.
- */
+/* requests.h: dumps that are asked for by a signal or a trigger, and the thread that writes
+ * them. */
 #ifndef FLR_DUMP_REQUESTS_H
 #define FLR_DUMP_REQUESTS_H
 

@@ -5,8 +5,8 @@
 
 #include "recorder/text/print.h"
 
-/* Notes which file stderr is. If the host later closes it and reuses the number, nothing is said.
- */
+/* Notes which file stderr is. If the host later closes it and reuses the number, nothing is
+ * said. */
 void flr_say_init(void);
 
 /* The format is flr_print's. Control characters are shown as `?`. */

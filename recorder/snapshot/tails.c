@@ -65,8 +65,8 @@ void flr_tails_copy(struct flr_tails *tails, const struct flr_region *region)
         struct flr_tail *tail = &tails->tails[tails->count];
         tail->track = track;
         size_t free_words = room_words - used_words - (tracks - 1 - track) * FLR_BLOCK_WORDS;
-        /* Even the newest block can be lapped, if this thread is preempted. Then take a new head.
-         */
+        /* Even the newest block can be lapped, if this thread is preempted. Then take a new
+         * head. */
         for (int attempt = 0;
              attempt < COPY_TRIES && flr_track_read_state(region, track, &tail->state); attempt++) {
             size_t words = copy_records(tail, region, tails->words + used_words, free_words);

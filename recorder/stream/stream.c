@@ -63,8 +63,8 @@ static void write_row(const struct flr_event *event)
     }
 }
 
-/* Each batch is flushed, so that the file can be followed, and is up to date if the process dies.
- */
+/* Each batch is flushed, so that the file can be followed, and is up to date if the process
+ * dies. */
 static void write_batch(struct flr_snapshot *batch, bool last)
 {
     struct files *files = stream.files;
@@ -217,7 +217,7 @@ bool flr_stream_stop(void)
         ended = join_within(PATIENCE_S);
     }
     if (!ended) {
-        tell_of_failure(stream.files->destination.path, ETIMEDOUT);
+        tell_of_failure(stream.files->destination.path, ETIME);
         pthread_cancel(stream.thread);
         ended = join_within(1);
         if (ended && stream.parted < 0) {

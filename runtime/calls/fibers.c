@@ -1,6 +1,6 @@
 /* fibers.c: the calls that record fibers. Events do not say which fiber they are in: readers follow
- * enter and leave, and each block of a track states it afresh, so that an overrun cannot mislead.
- */
+ * enter and leave, and each block of a track states it afresh, so that an overrun cannot
+ * mislead. */
 #include "runtime/tracks/record.h"
 
 static _Atomic uint64_t next_fiber = FLR_FIRST_FIBER;

@@ -1,5 +1,5 @@
-/* gpu.c: the calls that record GPU work. A context's handle is its number, and a bit for `serial`.
- */
+/* gpu.c: the calls that record GPU work. A context's handle is its number, and a bit for
+ * `serial`. */
 #include "runtime/sites/site_use.h"
 
 #define SERIAL FLR_BIT(32)

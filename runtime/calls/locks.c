@@ -132,8 +132,8 @@ FLR_ALWAYS_INLINE void take_step(enum step step, flr_lock lock, bool shared)
     }
 }
 
-/* The format cannot say that a wait was given up. A mark with no place in the source stands for it.
- */
+/* The format cannot say that a wait was given up. A mark with no place in the source stands for
+ * it. */
 static void conclude_try(flr_lock lock, bool shared, bool obtained)
 {
     if (obtained) {

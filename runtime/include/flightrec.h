@@ -218,8 +218,8 @@ FLR_API void flr_message(const char *text);
 FLR_API void flr_thread_name(const char *name);
 
 /* A message in the manner of printf, with a literal format and up to 20 arguments. They are stored,
- * with %s copied, and are formatted only when dumped. Numbered ones, as in %1$d, are not supported.
- */
+ * with %s copied, and are formatted only when dumped. Numbered ones, as in %1$d, are not
+ * supported. */
 #define FLR_LOG(...)                           \
     ((void)(0 && flr_check_log_(__VA_ARGS__)), \
      FLR_LOG_WORDS_(FLR_SITE_(FLR_FIRST_(__VA_ARGS__, 0)), __VA_ARGS__))
@@ -299,8 +299,8 @@ FLR_API uint32_t flr_gpu_zone_end(flr_gpu_context context, uint32_t query);
 FLR_API uint32_t flr_gpu_zone_end_timed(flr_gpu_context context, uint32_t query,
                                         uint32_t begin_query, int64_t begin_time, int64_t end_time);
 FLR_API void flr_gpu_time(flr_gpu_context context, uint32_t query, int64_t gpu_time);
-/* `cpu_delta_ns` has passed on the CPU since the last calibration, or since the context was made.
- */
+/* `cpu_delta_ns` has passed on the CPU since the last calibration, or since the context was
+ * made. */
 FLR_API void flr_gpu_calibration(flr_gpu_context context, int64_t gpu_time, int64_t cpu_delta_ns);
 FLR_API void flr_gpu_time_sync(flr_gpu_context context, int64_t gpu_time);
 /* `begin_query` names a zone, or is 0. */
@@ -324,8 +324,8 @@ FLR_API void flr_system_time(double load);
 FLR_API void flr_system_power(const char *domain, uint64_t microjoules);
 
 /* Only the tests for "is it on" are inline: the layout of a track is no part of the ABI. The
- * generation is 0 when not recording, and a zone's site notes the one that it is switched off in.
- */
+ * generation is 0 when not recording, and a zone's site notes the one that it is switched off
+ * in. */
 extern __attribute__((visibility("default"))) uint64_t flr_generation_;
 
 static inline flr_zone flr_zone_begin_if_on_(flr_site *site)
@@ -351,8 +351,8 @@ static inline void flr_zone_leave_scope_(const flr_zone *zone)
 
 #else /* FLR_DISABLE */
 
-/* Never defined. A call in a branch that is not taken checks and uses its arguments, and is gone.
- */
+/* Never defined. A call in a branch that is not taken checks and uses its arguments, and is
+ * gone. */
 int flr_skip_(int nothing, ...);
 
 #define FLR_SKIP_(...) ((void)(0 && flr_skip_(0, __VA_ARGS__)))

@@ -1,10 +1,9 @@
 /* intern.c: sites made at run time, found again by their content.
  * Lookups take no lock. An index that grows is replaced whole, and freed through RCU.
  * Pairs: intern-index (current_index), intern-slot (slots). */
-#include "runtime/sites/intern.h"
 
 #include "runtime/sites/rcu.h"
-#include "runtime/sites/sites.h"
+#include "runtime/tracks/record.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -30,13 +29,8 @@ struct index {
 static struct index *_Atomic current_index;
 static size_t site_count; /* this and the next: under the write lock */
 static size_t text_bytes;
-static flr_word overflows;
-static flr_site overflow_site = {.name = "(too many sites)"};
 
-uint64_t flr_intern_overflows(void)
-{
-    return FLR_PEEK(&overflows);
-}
+static flr_site overflow_site = {.name = "(too many sites)"};
 
 static struct interned *find(const struct flr_site_content *content, uint64_t hash)
 {
@@ -147,7 +141,10 @@ flr_site *flr_site_intern(const char *name, const char *function, const char *fi
     }
     errno = saved_errno;
     if (!entry) {
-        FLR_COUNT(&overflows, 1);
+        struct flr_runtime *runtime = flr_active_runtime();
+        if (runtime) {
+            FLR_COUNT(&runtime->memory.sites->overflows, 1);
+        }
         return &overflow_site;
     }
     return &entry->site;

@@ -26,7 +26,7 @@ struct flr_site_content {
 
 struct flr_site_table {
     flr_word allotted;  /* sites << 32 | bytes of `entries` */
-    flr_word overflows; /* events that carried their site's text, since it did not fit here */
+    flr_word overflows; /* sites that found no room, here or in flr_site_intern's index */
     _Atomic uint32_t buckets[FLR_SITE_BUCKETS]; /* by hash, the newest site of a chain */
     /* From here on, memory is reserved as it is needed. */
     _Atomic uint32_t directory[FLR_MAX_SITES]; /* by id, 1 + the offset in `entries`; or 0 */

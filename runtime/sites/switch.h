@@ -14,8 +14,8 @@ bool flr_switch_is_on(const char *name);
 
 /* The rest is for one thread at a time. */
 
-/* Takes effect, and is recorded if a recording runs. Returns NULL, or what is wrong with the text.
- */
+/* Takes effect, and is recorded if a recording runs. Returns NULL, or what is wrong with the
+ * text. */
 const char *flr_switch_set(const char *patterns);
 
 /* At the start of a recording: records the patterns, unless all is on. */

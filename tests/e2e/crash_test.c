@@ -292,7 +292,7 @@ static void fault_again(void *unused)
 static void run_steps_that_go_wrong(void)
 {
     start_recording();
-    REQUIRE(flr_guard_run(hang, NULL, SIGABRT, flr_monotonic_ns() + FLR_NS_PER_MS) == -ETIMEDOUT);
+    REQUIRE(flr_guard_run(hang, NULL, SIGABRT, flr_monotonic_ns() + FLR_NS_PER_MS) == -ETIME);
     REQUIRE(flr_guard_run(fault_again, NULL, SIGABRT, flr_monotonic_ns() + 60 * FLR_NS_PER_S) ==
             -EFAULT);
 }

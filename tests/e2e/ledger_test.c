@@ -385,6 +385,7 @@ static void *intern_the_same_names(void *results)
 static void intern_from_two_threads(void)
 {
     static flr_site *results[2][INTERNED];
+    start_recording();
     pthread_t thread = start_thread(intern_the_same_names, (uintptr_t)results[0]);
     intern_the_same_names(results[1]);
     pthread_join(thread, NULL);
@@ -397,7 +398,10 @@ static void intern_from_two_threads(void)
 
 TEST(test_threads_that_intern_the_same_content_get_the_same_site_up_to_the_cap)
 {
-    host_run(intern_from_two_threads, "");
+    host_run(intern_from_two_threads, "EXIT_DUMP=a.jsonl");
+    load_dump("a.jsonl");
+    assert_int_equal(
+        number_at(row_with("/flightrec/recorder"), "/flightrec/recorder/site_overflows"), 1);
     assert_true(shared[FINISHED]);
     assert_int_equal(shared[EMITTED], 65536 - INTERNED);
 }

@@ -288,8 +288,8 @@ TEST(test_under_contention_holds_never_overlap_and_none_is_carried_once_released
     assert_string_equal(lock_steps(), "announce announce ");
 }
 
-/* Each turn ends the zone and the hold that the fiber began on another thread, and begins the next.
- */
+/* Each turn ends the zone and the hold that the fiber began on another thread, and begins the
+ * next. */
 static void *pass_the_fiber_on(void *index)
 {
     for (uint64_t own = (uintptr_t)index; own < TURNS; own += WORKERS) {

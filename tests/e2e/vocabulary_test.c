@@ -14,8 +14,8 @@
 #define IN_FIBER "'thread':" FIBER ","
 
 /* Each call, and then each row that it gives: its kind, and all that follows `thread`. A leading
- * `thread` is given where it is not the caller's. ' stands for ", and SOURCE for the call's place.
- */
+ * `thread` is given where it is not the caller's. ' stands for ", and SOURCE for the call's
+ * place. */
 /* clang-format off */
 #define EVERY_CALL(CALL, ROW) \
     CALL(flr_thread_name("main")) ROW("thread.name", "'name':'main'") \
