@@ -4,6 +4,11 @@
 
 #include <sys/mman.h>
 
+enum {
+    FUSSY_TRIES = 4,
+    COPY_TRIES = 100
+};
+
 void flr_buffer_writer_init(struct flr_buffer_writer *writer, const struct flr_region *region)
 {
     *writer = (struct flr_buffer_writer){.region = region, .reserved = FLR_MIN_BUFFER_BYTES};
@@ -98,9 +103,18 @@ void flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size
 
 uint8_t *flr_buffer_copy(const struct flr_region *region, uint64_t *to, size_t *size)
 {
-    /* ORDER(buffer-commit) acquire: all below this head is whole, and the tail is as new. */
-    uint64_t head = atomic_load_explicit(&region->header->buffer_head, memory_order_acquire);
-    return flr_buffer_copy_between(region, 0, head - head % FLR_WORD_BYTES, to, size);
+    uint8_t *frames = NULL;
+    for (int attempt = 1; attempt <= COPY_TRIES; attempt++) {
+        /* ORDER(buffer-commit) acquire: all below this head is whole, and the tail is as new. */
+        uint64_t head = atomic_load_explicit(&region->header->buffer_head, memory_order_acquire);
+        frames = flr_buffer_copy_between(region, 0, head - head % FLR_WORD_BYTES, to, size);
+        /* Whatever the drainer added meanwhile has cost this copy as much of its oldest part. */
+        uint64_t added = FLR_PEEK(&region->header->buffer_head) - head;
+        if (frames && (added <= region->identity.buffer_bytes / 16 || attempt >= FUSSY_TRIES)) {
+            break;
+        }
+    }
+    return frames;
 }
 
 uint8_t *flr_buffer_copy_between(const struct flr_region *region, uint64_t from, uint64_t head,

@@ -21,7 +21,7 @@ void flr_buffer_writer_init(struct flr_buffer_writer *writer, const struct flr_r
 void flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size_t size);
 
 /* Copies the buffer's frames to `to`, which has room for a whole buffer, and sets `*size`. Returns
- * where in `to` they start, or NULL if all were overwritten meanwhile. Async-signal-safe. */
+ * where in `to` they start, or NULL if at every try all were overwritten. Async-signal-safe. */
 uint8_t *flr_buffer_copy(const struct flr_region *region, uint64_t *to, size_t *size);
 
 /* The same for what is left of [from, head), where both have been the buffer's head. */

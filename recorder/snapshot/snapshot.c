@@ -10,10 +10,6 @@
 #define START_EXTRA_BYTES (16 * FLR_KIB)
 #define PAGE_ALIGNMENT (64 * FLR_KIB)
 
-enum {
-    COPY_TRIES = 100
-};
-
 /* The image is built as [front][frames of the buffer][chunks of the tails][notes]. The front comes
  * last, and is then moved up against the first segment that the window needs. */
 static size_t image_room(const struct flr_region *region)
@@ -205,10 +201,9 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
     flr_timebase_init(&timebase, region->identity.origin, flr_region_pair(region));
     uint64_t began_ns = own ? flr_monotonic_ns() : timebase.current.ns;
     flr_tails_copy(tails, region);
-    for (int attempt = 0; attempt < COPY_TRIES && !frames.data; attempt++) {
-        frames.data = flr_buffer_copy(
-            region, (uint64_t *)((uint8_t *)memory + FLR_SNAPSHOT_FRONT_BYTES), &frames.used);
-    }
+
+    frames.data = flr_buffer_copy(
+        region, (uint64_t *)((uint8_t *)memory + FLR_SNAPSHOT_FRONT_BYTES), &frames.used);
     if (!frames.data) {
         return false;
     }

@@ -145,7 +145,8 @@ static void lap_the_drainer(void)
     flr_zone before = FLR_ZONE_BEGIN("ends in the hole");
     wait_until_drained();
     flr_drainer_hold();
-    record_zones(2000);
+    /* More than the one chunk that a held drainer may still take. */
+    record_zones(20000);
     flr_thread_name("named in the hole");
     flr_zone_end(before);
     record_zones(20000);
@@ -167,9 +168,9 @@ TEST(test_a_forced_overrun_gives_lossy_says_where_and_keeps_the_thread_name)
     for (size_t index = 0; index < COUNT_OF(files); index++) {
         load_dump(files[index]);
         assert_grade("lossy");
-        assert_int_equal(dump.recorded, 44003);
+        assert_int_equal(dump.recorded, 80003);
         assert_int_equal(dump.gaps, lost("overrun"));
-        assert_true(dump.gaps > 40000);
+        assert_true(dump.gaps > 70000);
         const struct row *gap = row_with("/flightrec/gap");
         assert_string_equal(gap->gap_cause, "overrun");
         assert_int_equal(number_at(gap, "/flightrec/gap/thread"), shared[THREAD]);
@@ -184,8 +185,8 @@ TEST(test_an_overrun_older_than_the_window_gives_window_and_marks_what_was_open_
     host_run(lap_the_drainer, "TRACK_MEMORY=32K WINDOW=200ms");
     load_dump("later.jsonl");
     assert_grade("window");
-    assert_int_equal(dump.recorded, 44103);
-    assert_true(lost("overrun") > 40000);
+    assert_int_equal(dump.recorded, 80103);
+    assert_true(lost("overrun") > 70000);
     assert_string_equal(text_at(only_row("zone.begin", "ends in the hole"), "/flightrec/uncertain"),
                         "true");
     assert_true(only_row("thread.name", "named in the hole")->carried);
