@@ -107,10 +107,11 @@ uint8_t *flr_buffer_copy(const struct flr_region *region, uint64_t *to, size_t *
     for (int attempt = 1; attempt <= COPY_TRIES; attempt++) {
         /* ORDER(buffer-commit) acquire: all below this head is whole, and the tail is as new. */
         uint64_t head = atomic_load_explicit(&region->header->buffer_head, memory_order_acquire);
+        *size = 0;
         frames = flr_buffer_copy_between(region, 0, head - head % FLR_WORD_BYTES, to, size);
         /* Whatever the drainer added meanwhile has cost this copy as much of its oldest part. */
         uint64_t added = FLR_PEEK(&region->header->buffer_head) - head;
-        if (frames && (added <= region->identity.buffer_bytes / 16 || attempt >= FUSSY_TRIES)) {
+        if (*size != 0 && (added <= region->identity.buffer_bytes / 16 || attempt >= FUSSY_TRIES)) {
             break;
         }
     }
