@@ -122,6 +122,17 @@ _Static_assert(FLR_KIND_COUNT <= 64 && FLR_FIELD_COUNT <= 64, "sets of either ar
 
 #define FLR_BIT(number) (UINT64_C(1) << (number))
 
+/* The kinds from LOCK_WAIT on are these steps, exclusive and then shared. */
+enum flr_lock_step {
+    FLR_STEP_WAIT,
+    FLR_STEP_OBTAIN,
+    FLR_STEP_RELEASE,
+    FLR_LOCK_STEPS
+};
+
+_Static_assert(FLR_KIND_LOCK_SHARED_RELEASE == FLR_KIND_LOCK_WAIT + 2 * FLR_LOCK_STEPS - 1,
+               "the steps are in a row");
+
 enum flr_actor {
     FLR_ACTOR_CALLER, /* the thread that recorded it */
     FLR_ACTOR_FIBER,  /* the fiber that thread was inside, if any */

@@ -15,27 +15,17 @@ static void append(struct flr_residue *residue, const uint64_t *record, size_t s
     residue->used += size;
 }
 
-enum lock_step {
-    WAIT,
-    OBTAIN,
-    RELEASE,
-    LOCK_STEPS
-};
-
-_Static_assert(FLR_KIND_LOCK_SHARED_RELEASE == FLR_KIND_LOCK_WAIT + 2 * LOCK_STEPS - 1,
-               "the steps are in a row");
-
 static void keep_lock_step(struct flr_residue *residue, const uint64_t *record, size_t size,
                            const struct flr_event *event)
 {
     unsigned steps = event->kind - FLR_KIND_LOCK_WAIT;
-    enum lock_step step = (enum lock_step)(steps % LOCK_STEPS);
-    uint64_t lock = flr_event_u64(event, FLR_FIELD_ID) << 1 | steps / LOCK_STEPS;
+    enum flr_lock_step step = (enum flr_lock_step)(steps % FLR_LOCK_STEPS);
+    uint64_t lock = flr_event_u64(event, FLR_FIELD_ID) << 1 | steps / FLR_LOCK_STEPS;
     struct flr_lock_run *run =
         residue->run_count > 0 ? &residue->runs[residue->run_count - 1] : NULL;
     bool continues = run && run->lock == lock && run->end == residue->used &&
-                     step == (run->held ? RELEASE : OBTAIN);
-    if (continues && step == RELEASE) {
+                     step == (run->held ? FLR_STEP_RELEASE : FLR_STEP_OBTAIN);
+    if (continues && step == FLR_STEP_RELEASE) {
         residue->used = run->start;
         residue->floor = run->floor;
         residue->run_count--;
@@ -44,9 +34,11 @@ static void keep_lock_step(struct flr_residue *residue, const uint64_t *record, 
     /* An obtain may end an earlier wait too, and then has to stay. A fiber's always may. */
     uint64_t *obtained =
         &residue->obtained[(lock * UINT64_C(0x9E3779B97F4A7C15) >> 32) % FLR_RESIDUE_LOCKS];
-    bool starts = step != RELEASE && *obtained == lock && event->thread < FLR_FIRST_FIBER;
+    bool starts = step != FLR_STEP_RELEASE && *obtained == lock && event->thread < FLR_FIRST_FIBER;
     *obtained =
-        step == WAIT ? 0 : (step == OBTAIN && event->thread < FLR_FIRST_FIBER ? lock : *obtained);
+        step == FLR_STEP_WAIT
+            ? 0
+            : (step == FLR_STEP_OBTAIN && event->thread < FLR_FIRST_FIBER ? lock : *obtained);
     if (!continues) {
         residue->run_count = starts ? residue->run_count % FLR_RESIDUE_LOCKS + 1 : 0;
         run = starts ? &residue->runs[residue->run_count - 1] : NULL;
@@ -59,7 +51,7 @@ static void keep_lock_step(struct flr_residue *residue, const uint64_t *record, 
     residue->floor = residue->used;
     if (run) {
         run->end = residue->used;
-        run->held = step == OBTAIN;
+        run->held = step == FLR_STEP_OBTAIN;
     }
 }
 

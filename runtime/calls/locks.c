@@ -71,29 +71,25 @@ FLR_ALWAYS_INLINE void record_step(enum flr_kind kind, flr_lock lock)
     flr_draft_record(&draft, runtime);
 }
 
-enum step {
-    WAIT,
-    OBTAIN,
-    RELEASE,
-    TERMINATE
-};
+/* No step of a hold, but it ends one whatever its depth. */
+#define TERMINATE FLR_LOCK_STEPS
 
 /* Returns whether the step is an inner one, or for a wait whether it would be. */
-FLR_ALWAYS_INLINE bool update_holds(const struct flr_runtime *runtime, enum step step,
+FLR_ALWAYS_INLINE bool update_holds(const struct flr_runtime *runtime, enum flr_lock_step step,
                                     flr_lock lock, bool shared)
 {
     struct hold *hold = find_hold(runtime, lock, shared);
-    if (step == WAIT) {
+    if (step == FLR_STEP_WAIT) {
         return hold != NULL;
     }
-    if (hold && step == OBTAIN && hold->depth < UINT16_MAX) {
+    if (hold && step == FLR_STEP_OBTAIN && hold->depth < UINT16_MAX) {
         hold->depth++;
         return true;
     }
-    if (hold && step == RELEASE && --hold->depth > 0) {
+    if (hold && step == FLR_STEP_RELEASE && --hold->depth > 0) {
         return true;
     }
-    if (step == OBTAIN) {
+    if (step == FLR_STEP_OBTAIN) {
         /* When the list is full, its entries may be stale. The newest hold is the likeliest to
          * recur. */
         uint32_t index = held.count < MAX_HELD ? held.count : MAX_HELD - 1;
@@ -102,13 +98,13 @@ FLR_ALWAYS_INLINE bool update_holds(const struct flr_runtime *runtime, enum step
         held.count = index + 1;
     } else if (hold) {
         forget(hold);
-    } else if (step == RELEASE) {
+    } else if (step == FLR_STEP_RELEASE) {
         FLR_COUNT(strays_of(lock), 1);
     }
     return false;
 }
 
-FLR_ALWAYS_INLINE bool is_inner(enum step step, flr_lock lock, bool shared)
+FLR_ALWAYS_INLINE bool is_inner(enum flr_lock_step step, flr_lock lock, bool shared)
 {
     const struct flr_runtime *runtime = flr_active_runtime();
     if (!runtime || held.busy) {
@@ -122,10 +118,10 @@ FLR_ALWAYS_INLINE bool is_inner(enum step step, flr_lock lock, bool shared)
     return inner;
 }
 
-FLR_ALWAYS_INLINE void take_step(enum step step, flr_lock lock, bool shared)
+FLR_ALWAYS_INLINE void take_step(enum flr_lock_step step, flr_lock lock, bool shared)
 {
     if (lock != 0 && !is_inner(step, lock, shared)) {
-        held.awaited = step == WAIT ? lock : 0;
+        held.awaited = step == FLR_STEP_WAIT ? lock : 0;
         record_step(
             (enum flr_kind)((shared ? FLR_KIND_LOCK_SHARED_WAIT : FLR_KIND_LOCK_WAIT) + step),
             lock);
@@ -137,7 +133,7 @@ FLR_ALWAYS_INLINE void take_step(enum step step, flr_lock lock, bool shared)
 static void conclude_try(flr_lock lock, bool shared, bool obtained)
 {
     if (obtained) {
-        take_step(OBTAIN, lock, shared);
+        take_step(FLR_STEP_OBTAIN, lock, shared);
     } else if (lock != 0 && held.awaited == lock) {
         held.awaited = 0;
         record_step(FLR_KIND_LOCK_MARK, lock);
@@ -146,7 +142,7 @@ static void conclude_try(flr_lock lock, bool shared, bool obtained)
 
 bool flr_lock_is_own(flr_lock lock)
 {
-    return is_inner(WAIT, lock, false);
+    return is_inner(FLR_STEP_WAIT, lock, false);
 }
 
 void flr_lock_blocking(flr_lock lock)
@@ -157,17 +153,17 @@ void flr_lock_blocking(flr_lock lock)
 
 void flr_lock_waiting(flr_lock lock)
 {
-    take_step(WAIT, lock, false);
+    take_step(FLR_STEP_WAIT, lock, false);
 }
 
 void flr_lock_obtained(flr_lock lock)
 {
-    take_step(OBTAIN, lock, false);
+    take_step(FLR_STEP_OBTAIN, lock, false);
 }
 
 void flr_lock_released(flr_lock lock)
 {
-    take_step(RELEASE, lock, false);
+    take_step(FLR_STEP_RELEASE, lock, false);
 }
 
 void flr_lock_tried(flr_lock lock, bool obtained)
@@ -177,17 +173,17 @@ void flr_lock_tried(flr_lock lock, bool obtained)
 
 void flr_lock_shared_waiting(flr_lock lock)
 {
-    take_step(WAIT, lock, true);
+    take_step(FLR_STEP_WAIT, lock, true);
 }
 
 void flr_lock_shared_obtained(flr_lock lock)
 {
-    take_step(OBTAIN, lock, true);
+    take_step(FLR_STEP_OBTAIN, lock, true);
 }
 
 void flr_lock_shared_released(flr_lock lock)
 {
-    take_step(RELEASE, lock, true);
+    take_step(FLR_STEP_RELEASE, lock, true);
 }
 
 void flr_lock_shared_tried(flr_lock lock, bool obtained)
