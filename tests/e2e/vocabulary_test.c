@@ -191,6 +191,62 @@ TEST(test_a_stream_has_every_field_of_every_kind_in_both_formats)
     assert_every_row_is_there();
 }
 
+static const struct {
+    enum flr_kind kind;
+    int value;
+    const char *spelling;
+} enumerators[] = {
+    {FLR_KIND_SAMPLE, FLR_SAMPLE_MANUAL, "manual"},
+    {FLR_KIND_SAMPLE, FLR_SAMPLE_WALL, "wall"},
+    {FLR_KIND_SAMPLE, FLR_SAMPLE_CPU, "cpu"},
+    {FLR_KIND_SAMPLE, FLR_SAMPLE_CONTEXT_SWITCH, "context-switch"},
+    {FLR_KIND_SAMPLE, FLR_SAMPLE_HARDWARE, "hardware"},
+    {FLR_KIND_HW_SAMPLE, FLR_HARDWARE_CPU_CYCLE, "cpu-cycle"},
+    {FLR_KIND_HW_SAMPLE, FLR_HARDWARE_INSTRUCTION_RETIRED, "instruction-retired"},
+    {FLR_KIND_HW_SAMPLE, FLR_HARDWARE_CACHE_REFERENCE, "cache-reference"},
+    {FLR_KIND_HW_SAMPLE, FLR_HARDWARE_CACHE_MISS, "cache-miss"},
+    {FLR_KIND_HW_SAMPLE, FLR_HARDWARE_BRANCH_RETIRED, "branch-retired"},
+    {FLR_KIND_HW_SAMPLE, FLR_HARDWARE_BRANCH_MISS, "branch-miss"},
+    {FLR_KIND_GPU_CONTEXT, FLR_GPU_UNKNOWN, ""},
+    {FLR_KIND_GPU_CONTEXT, FLR_GPU_OPENGL, "opengl"},
+    {FLR_KIND_GPU_CONTEXT, FLR_GPU_VULKAN, "vulkan"},
+    {FLR_KIND_GPU_CONTEXT, FLR_GPU_DIRECT3D11, "direct3d11"},
+    {FLR_KIND_GPU_CONTEXT, FLR_GPU_DIRECT3D12, "direct3d12"},
+    {FLR_KIND_GPU_CONTEXT, FLR_GPU_METAL, "metal"},
+    {FLR_KIND_GPU_CONTEXT, FLR_GPU_CUSTOM, "custom"},
+};
+
+static void record_every_enumerator(void)
+{
+    start_recording();
+    for (size_t index = 0; index < COUNT_OF(enumerators); index++) {
+        int value = enumerators[index].value;
+        if (enumerators[index].kind == FLR_KIND_SAMPLE) {
+            flr_sample((enum flr_sample_kind)value, "sample", 1, NULL, 0);
+        } else if (enumerators[index].kind == FLR_KIND_HW_SAMPLE) {
+            flr_hardware_sample((enum flr_hardware_event)value, 1);
+        } else {
+            flr_gpu_context_create(&(flr_gpu_info){.type = (uint32_t)value});
+        }
+    }
+}
+
+TEST(test_every_sample_kind_hardware_event_and_gpu_type_is_spelled_as_the_format_has_it)
+{
+    static const char *const keys[FLR_KIND_COUNT] = {[FLR_KIND_SAMPLE] = "/sample_kind",
+                                                     [FLR_KIND_HW_SAMPLE] = "/hw_sample_kind",
+                                                     [FLR_KIND_GPU_CONTEXT] = "/gpu_context_type"};
+    host_run(record_every_enumerator, "EXIT_DUMP=a.jsonl");
+    load_dump("a.jsonl");
+    const struct row *row = dump.rows + 1;
+    for (size_t index = 0; index < COUNT_OF(enumerators); index++) {
+        enum flr_kind kind = enumerators[index].kind;
+        assert_string_equal(row->kind, flr_kind_names[kind].bytes);
+        assert_string_equal(text_at(row, keys[kind]), enumerators[index].spelling);
+        row += kind == FLR_KIND_SAMPLE ? 2 : 1; /* its frame follows a sample */
+    }
+}
+
 static uint64_t flood_bytes;
 static pthread_mutex_t contended = PTHREAD_MUTEX_INITIALIZER;
 
@@ -327,6 +383,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_a_crash_dump_has_every_field_of_every_kind_in_both_formats_with_one_summary),
         HOST_TEST(test_a_stream_has_every_field_of_every_kind_in_both_formats),
+        HOST_TEST(
+            test_every_sample_kind_hardware_event_and_gpu_type_is_spelled_as_the_format_has_it),
         HOST_TEST(
             test_names_and_live_state_of_every_kind_outlast_a_wrap_and_the_window_and_nothing_else_does),
     };
