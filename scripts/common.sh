@@ -3,16 +3,18 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=$(getconf _NPROCESSORS_ONLN)
+# Outside the checkout, so that a fresh clone finds it warm. It may be removed at any time.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/flightrec
 
 # Each is a Debian package, and how to tell that it is there: a program, a pkg-config module, or a
 # header or library that the C compiler finds.
-build_needs=(gcc:program:cc libc6-dev:header:stdio.h make:program:make cmake:program:cmake
-    pkg-config:program:pkg-config liburcu-dev:module:liburcu-bp libxxhash-dev:module:libxxhash
-    libjson-c-dev:module:json-c zlib1g-dev:module:zlib libzstd-dev:module:libzstd
-    libdw-dev:module:libdw libstdc++6:library:libstdc++.so.6)
-# shellcheck disable=SC2034 # for the scripts that source this
+build_needs=(gcc:program:cc libc6-dev:header:stdio.h cmake:program:cmake
+    ninja-build:program:ninja pkg-config:program:pkg-config liburcu-dev:module:liburcu-bp
+    libxxhash-dev:module:libxxhash libjson-c-dev:module:json-c zlib1g-dev:module:zlib
+    libzstd-dev:module:libzstd libdw-dev:module:libdw libstdc++6:library:libstdc++.so.6)
 test_needs=("${build_needs[@]}" libcmocka-dev:module:cmocka g++:program:c++ binutils:program:addr2line
-    gzip:program:gzip zstd:program:zstd diffutils:program:diff libdebuginfod1:library:libdebuginfod.so.1)
+    gzip:program:gzip zstd:program:zstd diffutils:program:diff libdebuginfod1:library:libdebuginfod.so.1
+    make:program:make)
 
 is_present() {
     case $1 in
@@ -70,31 +72,24 @@ need_redis() {
     need redis-tools:program:redis-cli
 }
 
-conda_prefix=$root/.cache/conda
+conda_prefix=$cache/conda
 # Apart, so that no test links against the libraries that a program brings along.
-conda_programs=$root/.cache/conda-programs
+conda_programs=$cache/conda-programs
 
-# want_from_conda NAME[=VERSION] [program]: for what some tests skip without. Headers and libraries
-# are only compiled against or read, so only a program comes with its dependencies.
-want_from_conda() {
-    local action=install log prefix=$conda_prefix dependencies=(--no-deps)
-    if [ "${2:-}" = program ]; then
-        prefix=$conda_programs
-        dependencies=()
-    fi
-    if compgen -G "$prefix/conda-meta/${1/=/-}-*.json" >/dev/null; then
+# need_from_conda PREFIX NAME[=VERSION]: headers and libraries are only compiled against or read, so
+# only a package for $conda_programs comes with its dependencies.
+need_from_conda() {
+    local prefix=$1 package=$2 action=install log dependencies=(--no-deps)
+    if compgen -G "$prefix/conda-meta/${package/=/-}-*.json" >/dev/null; then
         return 0
     fi
-    if ! is_present program micromamba; then
-        echo "There is no micromamba to install $1 with, so the tests that need it may skip" >&2
-        return 0
-    fi
+    [ "$prefix" != "$conda_programs" ] || dependencies=()
     [ -d "$prefix/conda-meta" ] || action=create
-    echo "Installing from conda-forge into $prefix: $1" >&2
+    echo "Installing from conda-forge into $prefix: $package" >&2
     if ! log=$(micromamba "$action" --yes --quiet "${dependencies[@]}" --prefix "$prefix" \
-        --override-channels --channel conda-forge "$1" 2>&1); then
-        echo "$log" >&2
-        echo "Could not install $1, so the tests that need it may skip" >&2
+        --override-channels --channel conda-forge "$package" 2>&1); then
+        printf '%s\n' "$log" "Could not install $package with micromamba" >&2
+        exit 2
     fi
 }
 
@@ -113,7 +108,28 @@ need_browser() {
     need_node_modules analyzer/report
 }
 
-# Has CMake and the tests look among what want_from_conda has installed.
+# All that some test would skip without, and that some file needs in order to be compiled and linted.
+need_everything() {
+    need "${test_needs[@]}" ccache:program:ccache
+    # Real programs to record, and real headers to compile against.
+    need sqlite3:program:sqlite3 python3:program:python3
+    need_redis
+    need_from_conda "$conda_prefix" tracy-profiler-client=0.13.1
+    need_from_conda "$conda_prefix" cuda-nvtx-dev
+    # The readers of what flightrec writes, and a compiler that writes traces.
+    need protobuf-compiler:program:protoc clang:program:clang \
+        libdevel-nytprof-perl:package:libdevel-nytprof-perl
+    need_browser
+    need_node_modules tests/export
+    need_from_conda "$conda_programs" duckdb-cli
+    # What renders the man pages and drives the completions, and what the manual's examples use.
+    need zsh:program:zsh mandoc:program:mandoc groff-base:program:groff jq:program:jq \
+        bash-completion:package:bash-completion
+    # The benchmark's peers.
+    need libsqlite3-dev:module:sqlite3 liblttng-ust-dev:module:lttng-ust
+}
+
+# Has CMake and the tests look among what need_from_conda has installed.
 use_conda_prefix() {
     if [ -d "$conda_prefix" ]; then
         export FLR_TRACY_PREFIX=${FLR_TRACY_PREFIX:-$conda_prefix}
@@ -129,13 +145,25 @@ programs_left_out() {
 
 # build FOLDER [CMAKE_OPTION...]: builds `$targets`, or everything, and is quiet unless it fails.
 build() {
-    local folder=$1 log
+    local folder=$1 log defaults=(CMAKE_GENERATOR=Ninja)
     shift
+    # As variables, these leave a folder that is configured already as it is.
+    if is_present program ccache; then
+        defaults+=(CMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
+    fi
     echo "Building in $folder" >&2
     # shellcheck disable=SC2086 # `targets` is a list of words
-    if ! log=$(cmake -S "$root" -B "$folder" "$@" 2>&1 &&
+    if ! log=$(env "${defaults[@]}" cmake -S "$root" -B "$folder" "$@" 2>&1 &&
         cmake --build "$folder" --parallel "$jobs" ${targets:+--target $targets} 2>&1); then
         echo "$log" >&2
         exit 2
     fi
+}
+
+# step COMMAND...: runs one part of a long script, and says how long it took.
+step() {
+    local began=$SECONDS
+    echo "== $*"
+    "$@"
+    echo "== $* took $((SECONDS - began)) s; $SECONDS s so far"
 }

@@ -125,9 +125,7 @@ static void test_damage_and_progress_go_to_the_callers_functions(void **state)
 static void test_running_out_of_memory_is_an_error_that_the_caller_outlives(void **state)
 {
     (void)state;
-    if (SANITIZED) {
-        skip(); /* a sanitizer needs address space of its own */
-    }
+    SKIP_IF_SANITIZED("a sanitizer needs address space of its own");
     shell(0, "seq 300000 | sed 's/.*/{\"schema\":\"tracy.event\\/v0\",\"v\":0,\"seq\":&,"
              "\"kind\":\"alloc\",\"time_ns\":1,\"thread\":1,\"address\":&}/' >leak");
     pid_t child = fork();
@@ -159,9 +157,7 @@ static void test_example_prints_the_zones_with_the_most_self_time(void **state)
 static void test_installed_library_builds_the_example_and_exports_only_its_header(void **state)
 {
     (void)state;
-    if (SANITIZED) {
-        skip(); /* the example would need the same flags */
-    }
+    SKIP_IF_SANITIZED("the example would need the same flags");
     shell(0,
           "cmake --install \"$1/../scripts/packaging\" --component analyzer --prefix prefix\n"
           "export PKG_CONFIG_PATH=prefix/lib/pkgconfig LD_LIBRARY_PATH=prefix/lib\n"

@@ -37,7 +37,7 @@ TEST(test_man_pages_render_in_groff_without_a_warning_and_examples_can_be_copied
 TEST(test_environment_page_has_just_the_variables_that_the_recorder_reads)
 {
     if (!HAS_PRELOADS) {
-        skip(); /* they read some of the variables */
+        SKIP("the libraries of flightrec run, which read some of the variables, are not built");
     }
     shell(0,
           "for library in \"$1\"/../lib/libflightrec*.so; do readelf -p .rodata \"$library\"; done "

@@ -50,15 +50,6 @@ static inline const struct page *page_titled(const char *title)
     return page;
 }
 
-static inline void skip_without(const char *program)
-{
-    shell(0, "command -v %s || ls %s || true", program, program);
-    if (*last.out == '\0') {
-        print_message("Skipped, since %s is not installed.\n", program);
-        skip();
-    }
-}
-
 /* For a script: starts cli_server as $server, which records until the script closes descriptor 9
  * or ends. */
 #define START_SERVER                             \

@@ -248,7 +248,7 @@ TEST(test_mistake_is_met_with_what_was_likely_meant_or_where_to_look)
 TEST(test_run_warns_of_collectors_that_would_have_no_thread)
 {
     if (!HAS_PRELOADS) {
-        skip(); /* `run` then fails for want of them */
+        SKIP("the libraries of flightrec run are not built");
     }
     shell(127, "flightrec run --no-threads --collect samples ./absent");
     assert_contains(last.err, "--collect has no effect with --no-threads");

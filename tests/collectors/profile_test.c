@@ -494,8 +494,7 @@ TEST(test_a_thousand_threads_and_churn_are_followed_to_their_exits)
 {
     run_and_load(run_a_crowd, "COLLECT=samples,switches");
     if (unavailable("switches")) {
-        print_message("too many CPUs for the limit on descriptors\n");
-        skip();
+        SKIP("too many CPUs for the limit on descriptors");
     }
     uint64_t exits = 0;
     FOR_EACH_ROW (row) {

@@ -328,10 +328,7 @@ static void end_main_thread_first(void)
 
 TEST(test_the_collectors_do_not_keep_a_process_alive_whose_threads_have_ended)
 {
-    if (SANITIZED) {
-        print_message("a sanitizer may have a thread of its own, which outlives the host's\n");
-        skip();
-    }
+    SKIP_IF_SANITIZED("a sanitizer may have a thread of its own, which outlives the host's");
     run_and_load(end_main_thread_first, "COLLECT=all");
     assert_true(number_at(last_row("plot", "process.resident"), "/value_i64") > 0);
 }

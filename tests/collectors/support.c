@@ -19,8 +19,7 @@ void run_and_load(void (*program)(void), const char *settings)
     host_start(program, all);
     host_wait();
     if (WIFEXITED(host.status) && WEXITSTATUS(host.status) == CANNOT_TEST) {
-        print_message("%s", host.errors);
-        skip();
+        SKIP("%s", host.errors);
     }
     assert_host_exited(0);
     load_dump("exit.jsonl");

@@ -86,7 +86,9 @@ static void start_with_faulty_counter(void)
 #define NEEDS_TRAPS() ((void)0)
 #else
 #define start_with_faulty_counter() abort()
-#define NEEDS_TRAPS() skip()
+#define NEEDS_TRAPS()                                        \
+    SKIP_IF_SANITIZED("a sanitizer handles SIGSEGV itself"); \
+    SKIP("only x86-64 can trap reads of the counter")
 #endif
 
 static int64_t fault_ns;

@@ -25,23 +25,15 @@ static void assert_headers_compile_cleanly(const char *c, const char *cplusplus)
     }
 }
 
-static void need_compiler(const char *name)
-{
-    if (!*command(0, "command -v %s || true", name)) {
-        print_message("%s is not installed\n", name);
-        skip();
-    }
-}
-
 TEST(test_the_headers_compile_cleanly_as_c11_and_cplusplus17_with_gcc)
 {
-    need_compiler("g++");
+    skip_without("g++");
     assert_headers_compile_cleanly("gcc", "g++");
 }
 
 TEST(test_the_headers_compile_cleanly_as_c11_and_cplusplus17_with_clang)
 {
-    need_compiler("clang++");
+    skip_without("clang++");
     assert_headers_compile_cleanly("clang", "clang++");
 }
 

@@ -64,7 +64,7 @@ static void close_everything_during_a_dump(void)
 TEST(test_a_background_dump_survives_the_host_reusing_every_descriptor)
 {
     if (syscall(SYS_close_range, 100000, 100000, 0) != 0) {
-        skip(); /* Linux before 5.9 */
+        SKIP("close_range needs Linux 5.9");
     }
     host_run(close_everything_during_a_dump, "");
     assert_has(command(0, "flightrec check ./*-trigger.jsonl"), "Grade: complete");
@@ -118,8 +118,9 @@ static void dump_with_memory_locked(void)
 
 TEST(test_a_start_and_a_dump_under_mlockall_touch_only_what_they_need)
 {
-    if (geteuid() != 0 || SANITIZED) {
-        skip(); /* locking that much takes root, and sanitizers ignore mlockall */
+    SKIP_IF_SANITIZED("sanitizers ignore mlockall");
+    if (geteuid() != 0) {
+        SKIP("locking that much memory takes root");
     }
     host_run(dump_with_memory_locked, "");
     assert_in_range(shared[PEAK_KIB], 0, 16 * 1024);

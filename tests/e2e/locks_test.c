@@ -122,9 +122,7 @@ static void lock_what_is_held(void)
 
 TEST(test_a_call_that_fails_at_once_leaves_no_wait_and_a_thread_that_blocks_on_itself_does)
 {
-    if (SANITIZED) {
-        skip(); /* the sanitizers report the misuse that this test is about */
-    }
+    SKIP_IF_SANITIZED("the sanitizers report the misuse that this test is about");
     host_run(lock_what_is_held, "");
     load_dump("a.jsonl");
     assert_string_equal(lock_steps(), "obtain release obtain release obtain wait ");

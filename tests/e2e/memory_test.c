@@ -141,7 +141,7 @@ TEST(test_so_does_one_that_is_too_small)
     tmpfs_options = "size=1m";
     host_run(start_in_a_small_folder, "EXIT_DUMP=a.jsonl");
     if (shared[UNSUPPORTED]) {
-        skip(); /* mounting takes root */
+        SKIP("mounting takes root");
     }
     assert_fell_back_to_private_memory("No space left on device");
 }
@@ -165,7 +165,7 @@ TEST(test_a_folder_that_fills_later_gives_no_sigbus_and_the_region_file_stays_wh
     tmpfs_options = "size=64m";
     host_run(record_while_the_folder_fills, "");
     if (shared[UNSUPPORTED]) {
-        skip(); /* mounting takes root */
+        SKIP("mounting takes root");
     }
     assert_whole_but_short_of_memory("inside.jsonl", "No space left on device");
     assert_whole_but_short_of_memory("outside.jsonl", "No space left on device");
@@ -277,8 +277,9 @@ static void record_near_the_limit(void)
 
 TEST(test_near_a_cgroups_limit_the_recorder_makes_do_and_a_crash_still_gets_its_dump)
 {
-    if (SANITIZED || !make_cgroup("64M")) {
-        skip(); /* this takes root, and a sanitizer's own memory would pass the limit */
+    SKIP_IF_SANITIZED("a sanitizer's own memory would pass the limit");
+    if (!make_cgroup("64M")) {
+        SKIP("making a memory cgroup takes root");
     }
     host_start(record_near_the_limit, "BUFFER=64M REGION_DIR=none");
     host_wait();

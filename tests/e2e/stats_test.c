@@ -197,8 +197,9 @@ static void run_a_prepared_thread(void)
 
 TEST(test_a_prepared_thread_makes_no_system_call_and_loses_nothing)
 {
-    if (SANITIZED || !flr_counter_is_trusted()) {
-        skip(); /* a sanitizer makes calls of its own, and so may clock_gettime */
+    SKIP_IF_SANITIZED("a sanitizer makes system calls of its own");
+    if (!flr_counter_is_trusted()) {
+        SKIP("the kernel does not keep time with the counter, so a stamp may be a system call");
     }
     host_run(run_a_prepared_thread, "WINDOW=1h");
     assert_int_equal(shared[EVENTS], 4 + 2 * SITES + ROUNDS * 200005);
@@ -321,9 +322,7 @@ static void check_our_threads(void)
 
 TEST(test_our_threads_run_on_the_cpus_given_and_never_at_real_time_priority)
 {
-    if (SANITIZED) {
-        skip(); /* ThreadSanitizer has a thread of its own */
-    }
+    SKIP_IF_SANITIZED("ThreadSanitizer has a thread of its own");
     host_run(check_our_threads, "");
 }
 

@@ -181,10 +181,7 @@ static void test_slice_outside_the_capture_says_so(void **state)
 static void test_slice_of_a_long_capture_fits_in_little_memory(void **state)
 {
     (void)state;
-    if (SANITIZED) {
-        print_message("skipped: a sanitizer needs more address space than the limit\n");
-        skip();
-    }
+    SKIP_IF_SANITIZED("a sanitizer needs more address space than the limit");
     shell(0, "awk 'BEGIN { for (i = 1; i <= 600000; i++) printf \"{\\\"v\\\":0,\\\"kind\\\":"
              "\\\"zone.%%s\\\",\\\"time_ns\\\":%%d,\\\"thread\\\":1,\\\"id\\\":%%d}\\n\","
              " i %% 2 ? \"begin\" : \"end\", i, (i + 1) / 2 }' >long\n"

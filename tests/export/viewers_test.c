@@ -13,14 +13,13 @@ static void need(const char *check, const char *what)
 {
     shell(0, "if { %s; } >/dev/null; then echo found; fi", check);
     if (last.out[0] == '\0') {
-        print_message("skipped: needs %s\n", what);
-        skip();
+        SKIP("needs %s", what);
     }
 }
 
 static void view_in_perfetto(const char *arguments)
 {
-    need("command -v protoc", "protoc");
+    skip_without("protoc");
     shell(0,
           "flightrec export %s -o out.pftrace; " DECODE_SUBSET " <out.pftrace >decoded\n"
           "awk -f " HERE "/perfetto.awk decoded >unsorted; sort unsorted",
@@ -139,7 +138,8 @@ static void test_devtools_finds_the_zones_of_a_chrome_trace_inside_each_other(vo
 static void test_fresh_trace_of_clang_comes_back_with_the_same_zones(void **state)
 {
     (void)state;
-    need("command -v clang && command -v node", "clang and node");
+    skip_without("clang");
+    skip_without("node");
     shell(0, "printf '#include <stdio.h>\\nint main(void) { return puts(\"\"); }\\n' >unit.c\n"
              "clang -O1 -c -ftime-trace -ftime-trace-granularity=0 unit.c\n"
              "flightrec export unit.json --to chrome -o back.json\n"
@@ -153,7 +153,7 @@ static void test_fresh_trace_of_clang_comes_back_with_the_same_zones(void **stat
 static void test_async_zones_that_nest_and_overlap_come_back_as_async(void **state)
 {
     (void)state;
-    need("command -v node", "node");
+    skip_without("node");
     shell(
         0,
         "edge() { printf '{\"ph\":\"%%s\",\"pid\":4,\"tid\":5,\"cat\":\"Source\",\"id\":%%s,"
@@ -170,7 +170,7 @@ static void test_async_zones_that_nest_and_overlap_come_back_as_async(void **sta
 static void test_every_odd_capture_gives_traces_that_can_be_read(void **state)
 {
     (void)state;
-    need("command -v protoc", "protoc");
+    skip_without("protoc");
     shell(0, ": >empty.jsonl; head -c 3000 " SHOP " >cut.jsonl\n"
              "for capture in *.jsonl; do\n"
              "  flightrec export $capture -o out.pftrace; " DECODE_SUBSET " <out.pftrace >decoded\n"

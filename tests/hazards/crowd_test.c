@@ -31,13 +31,6 @@ static uint64_t resident_kib(void)
     return strtoull(strstr(text, "Rss:") + strlen("Rss:"), NULL, 10);
 }
 
-static void skip_if_sanitized(void)
-{
-    if (SANITIZED) {
-        skip(); /* a sanitizer's own memory would drown the recorder's */
-    }
-}
-
 static void *live_briefly(void *argument)
 {
     char name[32];
@@ -70,7 +63,7 @@ static void churn_threads(void)
 
 TEST(test_over_100000_short_named_threads_memory_levels_off_and_the_last_ones_are_in_the_dump)
 {
-    skip_if_sanitized();
+    SKIP_IF_SANITIZED("a sanitizer's own memory would drown the recorder's");
     host_run(churn_threads, "BUFFER=1M EXIT_DUMP=a.jsonl");
     print_message("%lu KiB resident after a quarter, %lu KiB at the end\n", shared[EARLY_KIB],
                   shared[END_KIB]);
@@ -139,10 +132,10 @@ static void reuse_a_thread_id(void)
 
 TEST(test_a_thread_that_gets_an_ended_ones_id_is_a_new_thread)
 {
-    skip_if_sanitized();
+    SKIP_IF_SANITIZED("a sanitizer's own memory would drown the recorder's");
     host_run(reuse_a_thread_id, "EXIT_DUMP=a.jsonl");
     if (shared[UNAVAILABLE]) {
-        skip(); /* choosing an id takes user and pid namespaces */
+        SKIP("choosing an id takes user and pid namespaces");
     }
     load_dump("a.jsonl");
     assert_grade("complete");
@@ -188,7 +181,7 @@ static void record_quiet_threads(void)
 
 TEST(test_1000_live_quiet_threads_cost_at_most_64_kib_each_and_all_are_in_the_dump)
 {
-    skip_if_sanitized();
+    SKIP_IF_SANITIZED("a sanitizer's own memory would drown the recorder's");
     host_run(keep_quiet_threads, "");
     uint64_t without_kib = shared[END_KIB];
     shared[READY] = 0;

@@ -43,7 +43,8 @@ TEST(test_a_plugin_unloaded_before_the_drainer_wakes_and_another_at_its_address_
         only_row("plot", "plot of two");
     }
     if (!shared[SAME_ADDRESS]) {
-        skip(); /* the loader chose another address, as it may beside a sanitizer's mappings */
+        SKIP_IF_SANITIZED("a sanitizer's mappings made the loader choose another address");
+        SKIP("the loader chose another address");
     }
 }
 

@@ -47,8 +47,9 @@ TEST(test_constructors_destructors_atexit_and_detached_threads_record_to_the_end
 TEST(test_address_sanitizer_still_reports_and_a_fault_gives_a_dump_too)
 {
     program = FLR_BIN_DIR "/small_host_asan";
+    SKIP_IF_SANITIZED("the program brings a sanitizer of its own");
     if (!HAS_ASAN_HOST) {
-        skip(); /* the compiler has no AddressSanitizer, or the build has another sanitizer */
+        SKIP("the compiler has no AddressSanitizer");
     }
     /* Older sanitizers cannot cope with how widely newer kernels scatter mappings. */
     const char *launch = "$(setarch -R true 2>/dev/null && echo setarch -R)";
@@ -64,8 +65,9 @@ TEST(test_address_sanitizer_still_reports_and_a_fault_gives_a_dump_too)
 
 TEST(test_a_setuid_host_ignores_the_environment)
 {
-    if (geteuid() != 0 || SANITIZED) {
-        skip(); /* giving a file away takes root, and a sanitizer cannot inspect such a process */
+    SKIP_IF_SANITIZED("a sanitizer cannot inspect a setuid process");
+    if (geteuid() != 0) {
+        SKIP("giving a file away takes root");
     }
     command(0, "cp '" FLR_BIN_DIR "/small_host_static' host; chown 65534 host . regions; "
                "chmod u+s host");
@@ -74,7 +76,7 @@ TEST(test_a_setuid_host_ignores_the_environment)
     host_start(run_program, "EXIT_DUMP=chosen.jsonl STREAM=stream.jsonl WINDOW=1s BUFFER=lots");
     host_wait();
     if (WIFEXITED(host.status) && WEXITSTATUS(host.status) == 77) {
-        skip(); /* mounted nosuid, or run with no_new_privs */
+        SKIP("the scratch folder is mounted nosuid, or no_new_privs is set");
     }
     assert_host_exited(0);
     assert_string_equal(host.errors, "");

@@ -87,7 +87,7 @@ TEST(test_on_a_full_disk_the_host_lives_the_cut_dump_is_damaged_and_the_region_s
 {
     host_run(dump_to_a_full_disk, "DUMP_DIR=disk");
     if (shared[UNAVAILABLE]) {
-        skip(); /* mounting takes a user namespace */
+        SKIP("mounting takes a user namespace");
     }
     assert_int_equal(lines_saying("No space left on device"), 3);
     assert_string_equal(command(0, "ls -A kept | wc -l"), "1\n");
@@ -285,7 +285,7 @@ TEST(test_when_seccomp_forbids_calls_before_or_after_start_dumps_work_say_so_and
         host_start(work_under_a_filter, "AFTER=1ms");
         host_wait();
         if (shared[UNAVAILABLE]) {
-            skip(); /* the kernel has no seccomp filters */
+            SKIP("the kernel has no seccomp filters");
         }
         assert_host_died_of(SIGSEGV);
         static const char *const files[] = {"api.jsonl", "*-trigger.jsonl", "*-crash.jsonl"};
@@ -336,7 +336,7 @@ TEST(test_a_link_at_one_of_our_paths_is_never_followed)
 TEST(test_another_users_file_link_or_pipe_at_one_of_our_paths_is_left_as_it_is)
 {
     if (geteuid() != 0) {
-        skip(); /* giving a file away takes root */
+        SKIP("giving a file away takes root");
     }
     static const char *const ways[] = {"echo theirs >", "ln -s ../victims/file", "mkfifo"};
     command(0, "mkdir planted victims; echo precious >victims/file");

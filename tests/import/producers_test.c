@@ -4,15 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void skip_without(const char *program)
-{
-    shell(0, "command -v %s || true", program);
-    if (last.out[0] == '\0') {
-        print_message("%s is not installed.\n", program);
-        skip();
-    }
-}
-
 /* Counts without the reader. */
 static uint64_t count_phases(const char *letters)
 {
@@ -95,8 +86,7 @@ static void test_each_example_in_a_folder_gives_the_counts_listed_there(void **s
 {
     (void)state;
     if (getenv("FLR_CHROME_EXAMPLES") == NULL) {
-        print_message("FLR_CHROME_EXAMPLES names no folder.\n");
-        skip();
+        SKIP("FLR_CHROME_EXAMPLES names no folder");
     }
     shell(0,
           "cd \"$FLR_CHROME_EXAMPLES\"; for file in *.json; do\n"

@@ -82,11 +82,7 @@ TEST(test_deadlock_of_two_locks_with_one_name_tells_them_apart)
 
 static void record_plugin(const char *flags)
 {
-    shell(0, "command -v c++ || true");
-    if (last.out[0] == '\0') {
-        print_message("there is no C++ compiler\n");
-        skip();
-    }
+    skip_without("c++");
     shell(0, BUILD_PLUGIN "%s -o guards.so; nameless none guards.jsonl ./guards.so", flags);
     shell(0, LOCK_NAMES "guards.jsonl");
 }

@@ -8,7 +8,7 @@ target_include_directories(cuda_test PRIVATE mock)
 target_compile_definitions(cuda_test PRIVATE CUDA_DIR="${cuda_dir}")
 
 if(NOT TARGET flightrec_nvtx)
-  add_test(NAME nvtx_test COMMAND sh -c "echo 'The nvtx3 headers were not found.'; exit 77")
+  add_test(NAME nvtx_test COMMAND sh -c "echo 'Skipped: the nvtx3 headers were not found'; exit 77")
   set_tests_properties(nvtx_test PROPERTIES SKIP_RETURN_CODE 77)
   return()
 endif()

@@ -328,9 +328,9 @@ TEST(test_with_flr_disable_neither_cuda_nor_flightrec_is_needed)
 
 TEST(test_the_header_and_the_example_build_and_run_with_the_real_toolkit)
 {
-    if (SANITIZED || strlen(CUDA_DIR) == 0) {
-        print_message("needs nvcc, and a library that is not sanitized\n");
-        skip();
+    SKIP_IF_SANITIZED("nvcc would not link against a sanitized library");
+    if (strlen(CUDA_DIR) == 0) {
+        SKIP("nvcc is not installed");
     }
     build_user("-DFLR_OPTIONAL -isystem '" CUDA_DIR "/include' -L'" CUDA_DIR
                "/lib64' -Wl,-rpath,'" CUDA_DIR "/lib64' -lcudart");

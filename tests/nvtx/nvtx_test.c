@@ -73,10 +73,7 @@ TEST(test_every_form_is_a_zone_with_its_colour_category_and_payload)
 
 TEST(test_every_form_fits_on_a_stack_of_8_kib)
 {
-    if (SANITIZED) {
-        print_message("a sanitizer takes more stack\n");
-        skip();
-    }
+    SKIP_IF_SANITIZED("a sanitizer takes more stack");
     record("", "small");
     assert_int_equal(count_rows("zone.text", "category = gpu, payload = -3"), 2);
 }
@@ -150,9 +147,9 @@ TEST(test_a_range_pushed_while_a_plugin_loads_outlasts_the_plugin)
 
 TEST(test_flightrec_run_records_ranges_only_when_asked)
 {
+    SKIP_IF_SANITIZED("a sanitized library cannot be preloaded");
     if (!CAN_PRELOAD) {
-        print_message("needs the libraries of flightrec run, without a sanitizer\n");
-        skip();
+        SKIP("the libraries of flightrec run are not built");
     }
     command(0, "flightrec run --nvtx -o out.jsonl -- nvtx_annotated nesting");
     load_dump("out.jsonl");

@@ -36,10 +36,7 @@ static void assert_place(const char *pointer, const char *example, const char *w
 
 TEST(test_the_crash_is_laid_at_its_function_line_and_order)
 {
-    if (SANITIZED) {
-        print_message("the sanitizer stops the program before it can fault\n");
-        skip();
-    }
+    SKIP_IF_SANITIZED("the sanitizer stops the program before it can fault");
     run("planted_crash || true", "planted_crash");
     assert_row("/0", "verdict='crash' function='discounted' findings=0");
     assert_place("/0", "crash.c", "planted: it may be NULL");

@@ -211,9 +211,7 @@ static void run_in_a_jail(void)
 
 TEST(test_so_is_one_that_has_changed_its_root_inside_a_mount_namespace)
 {
-    if (SANITIZED) {
-        skip(); /* a sanitizer needs /proc */
-    }
+    SKIP_IF_SANITIZED("a sanitizer needs /proc");
     skip_unless("unshare --mount true", "needs a mount namespace");
     start_until_ready(run_in_a_jail, "");
     assert_dumpable(host.pid);

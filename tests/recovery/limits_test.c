@@ -19,10 +19,7 @@ static char cgroup[PATH_MAX];
 /* Beneath the test's own, in either version. Without swap, so that the limit is a hard one. */
 static void make_cgroup(void)
 {
-    if (SANITIZED) {
-        print_message("a sanitizer's shadow memory is beyond the recorder's sums\n");
-        skip();
-    }
+    SKIP_IF_SANITIZED("a sanitizer's shadow memory is beyond the recorder's sums");
     snprintf(cgroup, sizeof cgroup, "%s",
              command(0,
                      "own=$(sed -n 's|.*:memory:|/memory|p' /proc/self/cgroup);"

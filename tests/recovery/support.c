@@ -65,8 +65,7 @@ void assert_dump_of_run(const char *pattern, const char *cause, int run)
 void skip_unless(const char *script, const char *reason)
 {
     if (*command(0, "(%s) >/dev/null 2>&1 || echo no", script) != '\0') {
-        print_message("%s\n", reason);
-        skip();
+        SKIP("%s", reason);
     }
 }
 

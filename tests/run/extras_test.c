@@ -93,8 +93,7 @@ TEST(test_a_setuid_program_runs_and_is_said_to_be_unrecorded)
         command(0, "cp /usr/bin/id .; chown 65534 id; chmod u+s id");
     }
     if (strcmp(command(0, "./id -u 2>/dev/null || true"), "0\n") == 0) {
-        print_message("the scratch folder ignores setuid\n");
-        skip();
+        SKIP("the scratch folder ignores setuid");
     }
     skip_without(program);
     assert_has(command(0, "flightrec run -o out.jsonl %s --version", program),

@@ -197,8 +197,7 @@ TEST(test_a_program_that_needs_to_be_one_thread_is_and_is_still_recorded)
 TEST(test_a_region_that_can_no_longer_be_removed_is_not_taken_for_a_death)
 {
     if (geteuid() != 0) {
-        print_message("only root can change its user\n");
-        skip();
+        SKIP("only root can change its user");
     }
     assert_string_equal(command(0, "flightrec run living drop_root"), "");
     only_file("regions/*");
@@ -233,8 +232,7 @@ TEST(test_an_ignored_abort_signal_is_passed_on_through_exec)
 TEST(test_a_process_without_proc_ends_with_its_last_thread)
 {
     if (geteuid() != 0) {
-        print_message("only root can change its root\n");
-        skip();
+        SKIP("only root can change its root");
     }
     command(
         0,

@@ -35,12 +35,4 @@ static inline void assert_same_when_recorded(const char *options, const char *sc
         plain);
 }
 
-static inline void skip_without(const char *program)
-{
-    if (strcmp(command(0, "command -v %s || true", program), "") == 0) {
-        print_message("%s is not installed\n", program);
-        skip();
-    }
-}
-
 #endif

@@ -10,11 +10,12 @@
 
 /* Only a test program has these, and every other program that the tests start loads this too. */
 #pragma weak _skip
+#pragma weak print_message
 
 static void skip_test(void **state)
 {
     (void)state;
-    skip();
+    SKIP("%s leaves it out", LIST);
 }
 
 static bool leave_out(struct CMUnitTest *tests, size_t count, const char *name)

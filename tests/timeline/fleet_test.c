@@ -1,15 +1,6 @@
 /* The SQL in docs/fleet.md, run in DuckDB over real dumps. */
 #include "tests/timeline/cases.h"
 
-static void skip_without_duckdb(void)
-{
-    shell(0, "command -v duckdb || true");
-    if (last.out[0] == '\0') {
-        print_message("duckdb is not on the PATH\n");
-        skip();
-    }
-}
-
 /* Runs the page's first block of SQL, which loads the tables, and then the one under a heading. */
 static void ask_as(const char *format, const char *heading)
 {
@@ -35,7 +26,7 @@ static double number_at(const char *pointer)
 
 TEST(test_queries_of_the_manual_find_what_was_planted_in_a_fleet)
 {
-    skip_without_duckdb();
+    skip_without("duckdb");
     shell(0, "mkdir dumps; export FLIGHTREC_REGION_DIR=none FLIGHTREC_DUMP_DIR=dumps; ulimit -c 0\n"
              "export ASAN_OPTIONS=handle_segv=0 UBSAN_OPTIONS=handle_segv=0\n"
              "export FLIGHTREC_TAGS=region=eu,version=1.4\n"
@@ -80,7 +71,7 @@ TEST(test_queries_of_the_manual_take_tables_without_rows)
     static const char *const headings[] = {"The p99 of a zone, by version",
                                            "The worst lock waits, by host",
                                            "Which messages come before crashes"};
-    skip_without_duckdb();
+    skip_without("duckdb");
     write_trace("start 10 1\n");
     shell(0, "flightrec export trace --to csv -o tables");
     for (size_t at = 0; at < COUNT_OF(headings); at++) {

@@ -144,8 +144,7 @@ TEST(test_samples_are_folded_by_weight_when_there_are_no_zones)
 TEST(test_flame_graph_tool_draws_the_stacks_with_their_weights)
 {
     if (access(FLAMEGRAPH, R_OK) != 0) {
-        print_message("there is no " FLAMEGRAPH ", which libdevel-nytprof-perl has\n");
-        skip();
+        SKIP("there is no " FLAMEGRAPH ", which libdevel-nytprof-perl has");
     }
     write_trace("zone.begin 100 1 id=1 name='a;b'\nzone.begin 200 1 id=2 name='shard 12'\n"
                 "zone.end 500 1 id=2\nzone.end 900 1 id=1\n");

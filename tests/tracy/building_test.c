@@ -54,10 +54,7 @@ TEST(test_the_headers_compile_cleanly_with_the_systems_compiler)
 
 TEST(test_the_headers_compile_cleanly_with_clang)
 {
-    if (!*command(0, "command -v clang++ || true")) {
-        print_message("clang++ is not installed\n");
-        skip();
-    }
+    skip_without("clang++");
     assert_compiles_cleanly("clang", "clang++");
 }
 

@@ -15,8 +15,8 @@ TEST(test_a_plugin_that_loads_where_another_was_has_its_own_names)
     only_row("zone.begin", "other constant");
     if (number_at(only_row("plot", "first address"), "/value_i64") !=
         number_at(only_row("plot", "other address"), "/value_i64")) {
-        print_message("the loader did not reuse the address\n");
-        skip();
+        SKIP_IF_SANITIZED("a sanitizer's mappings made the loader choose another address");
+        SKIP("the loader chose another address");
     }
 }
 
@@ -29,10 +29,7 @@ TEST(test_a_zone_from_a_constructor_that_runs_before_the_adapters_is_kept)
 
 TEST(test_an_instrumented_malloc_records_without_recursing)
 {
-    if (SANITIZED) {
-        print_message("a sanitizer has its own malloc\n");
-        skip();
-    }
+    SKIP_IF_SANITIZED("a sanitizer has its own malloc");
     record("tracy_allocator");
     assert_has(command(0, "grep -c '\"name\":\"heap\".*\"size\":12345' exit.jsonl"), "1\n");
     assert_true(count_rows("zone.begin", "malloc") > 0);

@@ -23,8 +23,7 @@ static inline const char *field(const char *kind, const char *label, const char 
 static inline void need_real_tracy(void)
 {
 #ifndef REAL_LIBRARY
-    print_message("Tracy 0.13.1 was not found; set FLR_TRACY_PREFIX to where it is installed\n");
-    skip();
+    SKIP("Tracy 0.13.1 was not found; set FLR_TRACY_PREFIX to where it is installed");
 #endif
 }
 

@@ -36,9 +36,7 @@ static uint64_t peak_kib_for(const char *name)
 
 TEST(test_memory_does_not_grow_with_the_size_of_a_dump_in_either_format)
 {
-    if (SANITIZED) {
-        skip(); /* a sanitizer holds on to what has been freed */
-    }
+    SKIP_IF_SANITIZED("a sanitizer holds on to what has been freed");
     shared[TEXT_MIB] = 1;
     host_run(dump_in_both_formats, "BUFFER=128M WINDOW=1h");
     uint64_t small_jsonl_kib = peak_kib_for("a.jsonl");

@@ -129,15 +129,6 @@ static void assert_unresolved(const char *debug_dirs, const char *part_of_note)
     assert_contains(value_to_json(notes), part_of_note);
 }
 
-static void need_program(const char *name)
-{
-    shell(0, "command -v %s || true", name);
-    if (last.out[0] == '\0') {
-        print_message("%s is not installed\n", name);
-        skip();
-    }
-}
-
 static void check_every_kind_of_binary(const char *compiler)
 {
     static const char *const options[] = {"-gdwarf-5 -O2 -fPIE -pie", "-gdwarf-4 -O0 -no-pie",
@@ -176,7 +167,7 @@ TEST(test_default_compiler_gives_inlined_frames_and_demangled_names)
 
 TEST(test_clang_gives_inlined_frames_and_demangled_names)
 {
-    need_program("clang++");
+    skip_without("clang++");
     check_every_kind_of_binary("clang");
     check_cxx_names("clang++");
 }

@@ -5,6 +5,7 @@
 #include <glob.h>
 
 static size_t seeds_checked;
+static glob_t findings;
 
 static void check_seed(struct flr_text seed)
 {
@@ -22,18 +23,12 @@ TEST(test_every_seed_keeps_the_properties)
 
 TEST(test_every_input_that_once_failed_keeps_the_properties)
 {
-    glob_t found = {0};
-    if (glob(FLR_SOURCE_DIR "/tests/fuzz/findings/" TARGET_NAME "/*", 0, NULL, &found) != 0) {
-        print_message("No input has failed this target.\n");
-        skip();
-    }
-    for (size_t index = 0; index < found.gl_pathc; index++) {
-        print_message("%s\n", found.gl_pathv[index]);
-        struct flr_text input = read_file(found.gl_pathv[index]);
+    for (size_t index = 0; index < findings.gl_pathc; index++) {
+        print_message("%s\n", findings.gl_pathv[index]);
+        struct flr_text input = read_file(findings.gl_pathv[index]);
         check_input(input);
         text_free(input);
     }
-    globfree(&found);
 }
 
 int main(void)
@@ -42,5 +37,9 @@ int main(void)
         cmocka_unit_test(test_every_seed_keeps_the_properties),
         cmocka_unit_test(test_every_input_that_once_failed_keeps_the_properties),
     };
+    /* A target that no input has failed has only the first test. */
+    if (glob(FLR_SOURCE_DIR "/tests/fuzz/findings/" TARGET_NAME "/*", 0, NULL, &findings) != 0) {
+        cmocka_set_test_filter("test_every_seed_*");
+    }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

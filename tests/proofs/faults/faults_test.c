@@ -298,8 +298,7 @@ static unsigned fail_each_way(const char *settings)
 static void fail_every_call(void (*program)(void), const char *settings)
 {
     if (!injector_is_available()) {
-        print_message("this needs seccomp's user notification, from Linux 5.5\n");
-        skip();
+        SKIP("this needs seccomp's user notification, from Linux 5.5");
     }
     scene = program;
     fault = (struct fault){0};
