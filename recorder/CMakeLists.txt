@@ -20,7 +20,7 @@ flr_add_objects(flr_recorder
   heir.c lifecycle.c parts.c recording.c settings.c stats.c
   crash/altstack.c crash/backtrace.c crash/crash_dump.c crash/guard.c crash/handler.c
   crash/own_stack.c crash/verdict.c
-  dump/destination.c dump/dump.c dump/modules.c dump/requests.c
+  dump/destination.c dump/dump.c dump/modules.c dump/requests.c dump/trigger.c
   guest/departure.c guest/guest.c guest/standing.c
   host/cgroup.c host/descriptors.c host/lookout.c host/rest.c host/say.c host/threads.c
   options/lists.c options/slow_rules.c

@@ -65,7 +65,7 @@ static void drain_here(void)
     struct flr_seclusion seclusion;
     flr_seclusion_begin(&seclusion);
     if (!atomic_exchange(&drainer_is_taken, true)) {
-        flr_drainer_pass(drainer);
+        flr_drainer_pass(drainer, flr_monotonic_ns());
         atomic_store(&drainer_is_taken, false);
     }
     flr_seclusion_end(&seclusion);
@@ -77,18 +77,18 @@ static void drain_without_thread(struct flr_runtime *runtime)
     runtime->drain_here = drain_here;
 }
 
-static bool on_slow(const struct flr_slow *slow, uint64_t count)
+static bool on_slow(const struct flr_slow *slow, uint64_t count, uint64_t now_ns)
 {
-    return flr_request_slow_dump(&recording, slow, count);
+    return flr_request_slow_dump(&recording, slow, count, now_ns);
 }
 
-static void after_pass(uint64_t buffer_head)
+static void after_pass(uint64_t buffer_head, uint64_t now_ns)
 {
     if (recording.threadless) {
-        flr_lookout_look_if_due(buffer_head);
+        flr_lookout_look_if_due(buffer_head, now_ns);
     } else {
         flr_stream_offer(buffer_head);
-        flr_lookout_prompt(buffer_head);
+        flr_lookout_prompt(buffer_head, now_ns);
     }
 }
 

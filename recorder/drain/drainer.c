@@ -357,6 +357,7 @@ static void read_clocks(struct flr_drainer *drainer)
     struct flr_timebase *timebase = &drainer->timebase;
     flr_timebase_advance(timebase, flr_clock_pair_now(region->identity.counter));
     timebase->earliest_ns = drainer->settled_ns;
+    drainer->slow.now_ns = timebase->current.ns;
     flr_timebase_publish(timebase, region);
     flr_watch_wall_clock(region->header);
 }
@@ -375,15 +376,14 @@ static void restore_tenures(const struct flr_drainer *drainer)
     }
 }
 
-void flr_drainer_pass(struct flr_drainer *drainer)
+void flr_drainer_pass(struct flr_drainer *drainer, uint64_t pass_ns)
 {
     const struct flr_region *region = drainer->region;
     restore_tenures(drainer);
     bool is_active = drainer->program_ns >= drainer->sweep.last_ns || drainer->has_prepared_track;
-    if (flr_sweep_if_due(&drainer->sweep, region, drainer->runtime, is_active)) {
+    if (flr_sweep_if_due(&drainer->sweep, region, drainer->runtime, is_active, pass_ns)) {
         drainer->hooks.after_sweep();
     }
-    uint64_t pass_ns = flr_monotonic_ns();
     drainer->tracks = (uint32_t)flr_max(drainer->tracks, flr_region_tracks(region));
     drainer->period_ns = flr_min(2 * drainer->period_ns, IDLE_PERIOD_NS);
     drainer->busy_count = 0;
@@ -422,7 +422,7 @@ void flr_drainer_pass(struct flr_drainer *drainer)
     if (watches_for_slow(drainer)) {
         flr_slow_judge_pass(&drainer->slow, pass_ns);
     }
-    drainer->hooks.after_pass(drainer->buffer.head);
+    drainer->hooks.after_pass(drainer->buffer.head, pass_ns);
 }
 
 void flr_drainer_run(struct flr_drainer *drainer, bool prompt)
@@ -436,7 +436,7 @@ void flr_drainer_run(struct flr_drainer *drainer, bool prompt)
                  flr_min(drainer->period_ns, longest_ns));
         /* The last pass starts after the order to quit, and so sees all that came before it. */
         last = atomic_load(&drainer->quit);
-        flr_drainer_pass(drainer);
+        flr_drainer_pass(drainer, flr_monotonic_ns());
     }
 }
 

@@ -11,7 +11,7 @@ struct flr_drainer;
 /* These run on the drainer. */
 struct flr_drainer_hooks {
     void (*after_sweep)(void); /* it has looked for ended threads */
-    void (*after_pass)(uint64_t buffer_head);
+    void (*after_pass)(uint64_t buffer_head, uint64_t now_ns);
     flr_slow_handler *on_slow;
     const struct flr_slow_rules *slow_rules; /* for that; they outlast the drainer */
 };
@@ -26,8 +26,9 @@ void flr_drainer_destroy(struct flr_drainer *drainer);
 void flr_drainer_run(struct flr_drainer *drainer, bool prompt);
 void flr_drainer_quit(struct flr_drainer *drainer);
 
-/* For a drainer with no thread: one caller at a time. Async-signal-safe. */
-void flr_drainer_pass(struct flr_drainer *drainer);
+/* Packs all that was published before `pass_ns`, a time that has been reached. One caller at a
+ * time. Async-signal-safe. */
+void flr_drainer_pass(struct flr_drainer *drainer, uint64_t pass_ns);
 
 /* While held, the drainer commits at most one more chunk, so that a crash's evidence is not evicted
  * by threads that are still running. Holds nest. Async-signal-safe, and never waits. */

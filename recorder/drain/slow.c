@@ -82,7 +82,7 @@ static void observe_zone(struct flr_slow_watch *watch, const struct flr_event *e
     if (other && begins == ((other->flags & FLR_ENTRY_CLOSED) != 0) &&
         (begins ? judge_zone(watch, event, other->time_ns, &slow)
                 : judge_zone(watch, begin_of(watch, other), event->time_ns, &slow))) {
-        watch->handler(&slow, 1);
+        watch->handler(&slow, 1, watch->now_ns);
     }
 }
 
@@ -193,40 +193,40 @@ static void report_slow_frames(const struct flr_slow_watch *watch, struct flr_fr
         }
     }
     if (worst.duration_ns > worst.limit_ns) {
-        watch->handler(&worst, count);
+        watch->handler(&worst, count, watch->now_ns);
     }
     set->slow_frames = 0;
 }
 
-static void judge_frames(struct flr_slow_watch *watch, uint64_t now_ns, struct overdue *overdue)
+static void judge_frames(struct flr_slow_watch *watch, uint64_t settled_ns, struct overdue *overdue)
 {
     for (uint32_t index = 0; index < watch->frame_set_count; index++) {
         struct flr_frame_set *set = &watch->frame_sets[index];
         report_slow_frames(watch, set);
         struct flr_slow *open = &set->open;
         if (open->begin_ns != 0 && !watch->is_behind[set->track] &&
-            is_news(watch, open->begin_ns, open->limit_ns, now_ns)) {
-            open->duration_ns = now_ns - open->begin_ns;
+            is_news(watch, open->begin_ns, open->limit_ns, settled_ns)) {
+            open->duration_ns = settled_ns - open->begin_ns;
             add_overdue(overdue, open);
         }
     }
 }
 
-void flr_slow_judge_pass(struct flr_slow_watch *watch, uint64_t now_ns)
+void flr_slow_judge_pass(struct flr_slow_watch *watch, uint64_t settled_ns)
 {
     struct overdue overdue = {0};
-    judge_frames(watch, now_ns, &overdue);
+    judge_frames(watch, settled_ns, &overdue);
     const struct flr_live_entry *entry = NULL;
     FOR_EACH_ENTRY (entry, watch->live) {
         struct flr_slow slow;
         if (entry->kind == FLR_KIND_ZONE_BEGIN && !watch->is_behind[entry->track] &&
             !(entry->flags & (FLR_ENTRY_UNCERTAIN | FLR_ENTRY_CLOSED)) &&
-            flr_excess(now_ns, entry->time_ns) > watch->rules->least_zone_ns &&
-            judge_zone(watch, begin_of(watch, entry), now_ns, &slow)) {
+            flr_excess(settled_ns, entry->time_ns) > watch->rules->least_zone_ns &&
+            judge_zone(watch, begin_of(watch, entry), settled_ns, &slow)) {
             add_overdue(&overdue, &slow);
         }
     }
-    if (overdue.count != 0 && watch->handler(&overdue.first, overdue.count)) {
-        watch->reported_until_ns = now_ns;
+    if (overdue.count != 0 && watch->handler(&overdue.first, overdue.count, watch->now_ns)) {
+        watch->reported_until_ns = settled_ns;
     }
 }

@@ -27,7 +27,7 @@ struct flr_slow {
 
 /* Asks for a dump, and returns whether there will be one. `count` is how many ran over. If there
  * is no dump, those that are open will be offered again, and are not to be counted yet. */
-typedef bool flr_slow_handler(const struct flr_slow *slow, uint64_t count);
+typedef bool flr_slow_handler(const struct flr_slow *slow, uint64_t count, uint64_t now_ns);
 
 struct flr_frame_span {
     uint64_t begin_ns;
@@ -49,6 +49,7 @@ struct flr_slow_watch {
     const struct flr_site_table *sites;
     struct flr_live *live;
     flr_slow_handler *handler;
+    uint64_t now_ns;            /* set for each pass, and no earlier than any of its events */
     uint64_t reported_until_ns; /* what was open and overdue by this time has had its dump */
     uint32_t frame_set_count;
     struct flr_event event;
@@ -65,7 +66,7 @@ void flr_slow_observe(struct flr_slow_watch *watch, uint32_t track, const struct
  * ring may have marked any set. */
 void flr_slow_doubt(struct flr_slow_watch *watch, uint32_t track, bool has_no_ring);
 
-/* After a pass that has committed all that was published before `now_ns`. */
-void flr_slow_judge_pass(struct flr_slow_watch *watch, uint64_t now_ns);
+/* After a pass that has committed all that was published before `settled_ns`. */
+void flr_slow_judge_pass(struct flr_slow_watch *watch, uint64_t settled_ns);
 
 #endif

@@ -5,9 +5,9 @@
 #define PERIOD_NS FLR_NS_PER_S
 #define STARVED_PERIOD_NS (5 * FLR_NS_PER_MS)
 
-static bool is_due(struct flr_sweep *sweep, const struct flr_runtime *runtime, bool is_active)
+static bool is_due(struct flr_sweep *sweep, const struct flr_runtime *runtime, bool is_active,
+                   uint64_t now_ns)
 {
-    uint64_t now_ns = flr_monotonic_ns();
     uint32_t claims = FLR_PEEK(&runtime->claims);
     uint32_t denials = FLR_PEEK(&runtime->pool.denials);
     bool due = claims - sweep->claims >= flr_max(FLR_CLAIMS_PER_WAKE, sweep->live_tracks / 8) ||
@@ -73,9 +73,9 @@ static void find_ended_threads(struct flr_sweep *sweep, const struct flr_region 
 }
 
 bool flr_sweep_if_due(struct flr_sweep *sweep, const struct flr_region *region,
-                      const struct flr_runtime *runtime, bool is_active)
+                      const struct flr_runtime *runtime, bool is_active, uint64_t now_ns)
 {
-    bool due = is_due(sweep, runtime, is_active);
+    bool due = is_due(sweep, runtime, is_active, now_ns);
     if (due) {
         find_ended_threads(sweep, region);
     }

@@ -20,6 +20,6 @@ struct flr_sweep {
 /* Asking costs a system call for each live thread, so it is done in proportion to how many have
  * come, and otherwise only while the program `is_active`. Returns whether it was done. */
 bool flr_sweep_if_due(struct flr_sweep *sweep, const struct flr_region *region,
-                      const struct flr_runtime *runtime, bool is_active);
+                      const struct flr_runtime *runtime, bool is_active, uint64_t now_ns);
 
 #endif

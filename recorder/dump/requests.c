@@ -1,9 +1,8 @@
-/* requests.c: one slot carries a trigger or a slow zone to whoever writes the dump.
- * Pairs: trigger-ready and trigger-free (trigger.state). */
 #include "recorder/dump/requests.h"
 
 #include "recorder/crash/altstack.h"
 #include "recorder/crash/own_stack.h"
+#include "recorder/dump/trigger.h"
 #include "recorder/guest/departure.h"
 #include "recorder/host/descriptors.h"
 #include "recorder/host/memory.h"
@@ -12,33 +11,14 @@
 #include "recorder/host/signals.h"
 #include "recorder/host/threads.h"
 #include "recorder/lifecycle.h"
-#include "runtime/base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MAX_REASON_BYTES 500
-#define TEXT_BYTES 1024
 #define STACK_BYTES (256 * FLR_KIB)
 #define LAST_THREAD_PERIOD_NS (250 * FLR_NS_PER_MS)
-
-enum trigger_state {
-    TRIGGER_FREE,
-    TRIGGER_FILLING,
-    TRIGGER_READY
-};
-
-static struct {
-    _Atomic int state;
-    flr_word not_before_ns;
-    flr_word repeats;
-    uint64_t time_ns;
-    uint64_t thread;
-    bool is_slow;
-    char text[TEXT_BYTES]; /* the reason; or for a slow zone, JSON that describes it */
-} trigger;
 
 static flr_doorbell doorbell;
 static flr_word signalled_ns; /* 0: no request */
@@ -49,12 +29,8 @@ static bool signal_is_chosen;
 static int taken_signal;
 static struct sigaction displaced;
 
-struct request {
-    struct flr_occasion occasion;
-    char text[TEXT_BYTES]; /* what the occasion points to */
-};
-
-static bool take_signal_request(const struct flr_recording *recording, struct request *request)
+static bool take_signal_request(const struct flr_recording *recording,
+                                struct flr_dump_request *request)
 {
     int signal = recording->settings.signal;
     request->occasion =
@@ -63,31 +39,6 @@ static bool take_signal_request(const struct flr_recording *recording, struct re
                               .signal = signal,
                               .signal_name = flr_signal_name(signal, request->text)};
     return request->occasion.time_ns != 0;
-}
-
-/* How long until a trigger's dump is due. */
-static uint64_t trigger_wait_ns(const struct flr_recording *recording)
-{
-    /* ORDER(trigger-ready) acquire */
-    if (atomic_load_explicit(&trigger.state, memory_order_acquire) != TRIGGER_READY) {
-        return FLR_FOREVER;
-    }
-    return flr_excess(trigger.time_ns + recording->settings.after_ns, flr_monotonic_ns());
-}
-
-/* For a trigger that has been filled in. */
-static void take_trigger(const struct flr_recording *recording, struct request *request)
-{
-    FLR_POKE(&trigger.not_before_ns, flr_monotonic_ns() + recording->settings.cooldown_ns);
-    memcpy(request->text, trigger.text, sizeof request->text);
-    request->occasion = (struct flr_occasion){.cause = trigger.is_slow ? "slow" : "trigger",
-                                              .time_ns = trigger.time_ns,
-                                              .thread = trigger.thread,
-                                              .reason = trigger.is_slow ? NULL : request->text,
-                                              .slow = trigger.is_slow ? request->text : NULL,
-                                              .repeats = atomic_exchange(&trigger.repeats, 0)};
-    /* ORDER(trigger-free) release: what happens while this dump is written can ask for the next. */
-    atomic_store_explicit(&trigger.state, TRIGGER_FREE, memory_order_release);
 }
 
 struct errand {
@@ -120,56 +71,26 @@ int flr_dump_here(const struct flr_recording *recording, const struct flr_occasi
     return errand.error;
 }
 
-static bool claim_trigger(uint64_t now_ns)
-{
-    int state = TRIGGER_FREE;
-    /* ORDER(trigger-free) acquire: the last reason has been read, and its cooldown is set. */
-    if (now_ns < FLR_PEEK(&trigger.not_before_ns) ||
-        !atomic_compare_exchange_strong(&trigger.state, &state, TRIGGER_FILLING)) {
-        return false;
-    }
-    if (now_ns < FLR_PEEK(&trigger.not_before_ns)) {
-        atomic_store(&trigger.state, TRIGGER_FREE);
-        return false;
-    }
-    return true;
-}
-
-static void hand_over_trigger(const struct flr_recording *recording)
+static void hand_over_trigger(const struct flr_recording *recording, uint64_t now_ns)
 {
     if (recording->threadless) {
-        struct request request;
-        take_trigger(recording, &request);
+        struct flr_dump_request request;
+        flr_trigger_take(&recording->settings, now_ns, &request);
         flr_dump_here(recording, &request.occasion, FLR_TO_DUMP_FOLDER);
     } else {
-        /* ORDER(trigger-ready) release */
-        atomic_store_explicit(&trigger.state, TRIGGER_READY, memory_order_release);
+        flr_trigger_publish();
         flr_doorbell_ring(&doorbell);
     }
 }
 
 bool flr_request_slow_dump(const struct flr_recording *recording, const struct flr_slow *slow,
-                           uint64_t count)
+                           uint64_t count, uint64_t now_ns)
 {
-    uint64_t now_ns = flr_monotonic_ns();
-    if (!claim_trigger(now_ns)) {
-        FLR_COUNT(&trigger.repeats, slow->is_open ? 0 : count);
-        return false;
+    bool is_taken_up = flr_trigger_fill_slow(slow, count, now_ns);
+    if (is_taken_up) {
+        hand_over_trigger(recording, now_ns);
     }
-    FLR_COUNT(&trigger.repeats, count - 1);
-    struct flr_bytes json = FLR_BYTES_OVER(trigger.text);
-    flr_print(&json, "{\"kind\":\"%s\",\"name\":", slow->is_frame ? "frame" : "zone");
-    flr_put_json_text(&json, flr_text_of(slow->name), TEXT_BYTES / 2);
-    flr_print(&json,
-              ",\"id\":%lu,\"begin_ns\":%lu,\"duration_ns\":%lu,\"limit_ns\":%lu,\"open\":%s}",
-              slow->id, slow->begin_ns, slow->duration_ns, slow->limit_ns,
-              slow->is_open ? "true" : "false");
-    flr_bytes_string(&json);
-    trigger.is_slow = true;
-    trigger.time_ns = now_ns;
-    trigger.thread = slow->thread;
-    hand_over_trigger(recording);
-    return true;
+    return is_taken_up;
 }
 
 void flr_trigger(const char *reason)
@@ -180,17 +101,8 @@ void flr_trigger(const char *reason)
         return;
     }
     uint64_t now_ns = flr_monotonic_ns();
-    if (claim_trigger(now_ns)) {
-        bool cut = false;
-        struct flr_text text = flr_text_take(reason ? reason : "", MAX_REASON_BYTES, &cut);
-        memcpy(trigger.text, text.bytes, text.length);
-        trigger.text[text.length] = '\0';
-        trigger.is_slow = false;
-        trigger.time_ns = now_ns;
-        trigger.thread = flr_thread_id();
-        hand_over_trigger(recording);
-    } else {
-        FLR_COUNT(&trigger.repeats, 1);
+    if (flr_trigger_fill_reason(reason, now_ns)) {
+        hand_over_trigger(recording, now_ns);
     }
     flr_recording_leave();
     errno = saved_errno;
@@ -226,7 +138,7 @@ static void on_dump_signal(int signal, siginfo_t *info, void *context)
     FLR_POKE(&signalled_ns, flr_monotonic_ns());
     flr_doorbell_ring(&doorbell);
     const struct flr_recording *recording = flr_recording_enter();
-    struct request request;
+    struct flr_dump_request request;
     if (recording && recording->threadless && take_signal_request(recording, &request)) {
         flr_dump_here(recording, &request.occasion, FLR_TO_DUMP_FOLDER);
     }
@@ -239,18 +151,20 @@ static void on_dump_signal(int signal, siginfo_t *info, void *context)
     }
 }
 
-static void *serve(void *recording)
+static void *serve(void *argument)
 {
+    const struct flr_recording *recording = argument;
     flr_altstack_provide();
     for (bool last_chance = false; !last_chance;) {
         last_chance = atomic_load(&quit);
-        struct request request;
+        struct flr_dump_request request;
         if (take_signal_request(recording, &request)) {
             dump_on_helper(recording, &request.occasion);
         }
-        uint64_t wait_ns = trigger_wait_ns(recording);
+        uint64_t now_ns = flr_monotonic_ns();
+        uint64_t wait_ns = flr_trigger_wait_ns(&recording->settings, now_ns);
         if (wait_ns == 0 || (last_chance && wait_ns != FLR_FOREVER)) {
-            take_trigger(recording, &request);
+            flr_trigger_take(&recording->settings, now_ns, &request);
             dump_on_helper(recording, &request.occasion);
         }
         if (flr_watched_thread_has_ended() && !last_chance) {
@@ -319,9 +233,7 @@ static void reset(void)
 {
     atomic_store(&quit, false);
     atomic_store(&signalled_ns, 0);
-    atomic_store(&trigger.state, TRIGGER_FREE);
-    atomic_store(&trigger.not_before_ns, 0);
-    atomic_store(&trigger.repeats, 0);
+    flr_trigger_reset();
 }
 
 static void give_up_threads(void)

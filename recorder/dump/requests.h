@@ -14,7 +14,7 @@ int flr_requests_start(const struct flr_recording *recording);
 
 /* An flr_slow_handler. Slow zones and triggers share AFTER and COOLDOWN. */
 bool flr_request_slow_dump(const struct flr_recording *recording, const struct flr_slow *slow,
-                           uint64_t count);
+                           uint64_t count, uint64_t now_ns);
 
 /* flr_dump_now for a signal handler, whose stack may be small. */
 int flr_dump_here(const struct flr_recording *recording, const struct flr_occasion *occasion,

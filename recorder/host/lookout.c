@@ -116,26 +116,26 @@ int flr_lookout_start(const struct flr_region *region, const struct flr_pool *po
     return error;
 }
 
-static bool is_due(uint64_t buffer_head)
+static bool is_due(uint64_t buffer_head, uint64_t now_ns)
 {
-    if (buffer_head == lookout.seen_head || flr_monotonic_ns() < lookout.due_ns) {
+    if (buffer_head == lookout.seen_head || now_ns < lookout.due_ns) {
         return false;
     }
     lookout.seen_head = buffer_head;
-    lookout.due_ns = flr_monotonic_ns() + PERIOD_NS;
+    lookout.due_ns = now_ns + PERIOD_NS;
     return true;
 }
 
-void flr_lookout_prompt(uint64_t buffer_head)
+void flr_lookout_prompt(uint64_t buffer_head, uint64_t now_ns)
 {
-    if (is_due(buffer_head)) {
+    if (is_due(buffer_head, now_ns)) {
         flr_doorbell_ring(&lookout.doorbell);
     }
 }
 
-void flr_lookout_look_if_due(uint64_t buffer_head)
+void flr_lookout_look_if_due(uint64_t buffer_head, uint64_t now_ns)
 {
-    if (lookout.limited && is_due(buffer_head)) {
+    if (lookout.limited && is_due(buffer_head, now_ns)) {
         set_allowance(lookout.region);
     }
 }

@@ -13,7 +13,7 @@ bool flr_lookout_prepare(void);
 int flr_lookout_start(const struct flr_region *region, const struct flr_pool *pool);
 
 /* For the drainer, after each pass. */
-void flr_lookout_prompt(uint64_t buffer_head);
+void flr_lookout_prompt(uint64_t buffer_head, uint64_t now_ns);
 
 /* Once the drainer has stopped. Harmless if there is no thread. */
 void flr_lookout_stop(void);
@@ -21,6 +21,6 @@ void flr_lookout_stop(void);
 /* These three, for a forked child, are async-signal-safe. With no thread, a pass looks. */
 void flr_lookout_forget(void);
 void flr_lookout_without_thread(const struct flr_region *region, const struct flr_pool *pool);
-void flr_lookout_look_if_due(uint64_t buffer_head);
+void flr_lookout_look_if_due(uint64_t buffer_head, uint64_t now_ns);
 
 #endif

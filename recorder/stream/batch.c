@@ -128,7 +128,7 @@ void flr_batcher_note_pass(struct flr_batcher *batcher, uint64_t head)
     flr_note_pass_end(&batcher->pass_ends, batcher->region, head);
 }
 
-struct flr_snapshot *flr_batcher_gather(struct flr_batcher *batcher, uint64_t head)
+struct flr_snapshot *flr_batcher_gather(struct flr_batcher *batcher, uint64_t head, uint64_t now_ns)
 {
     const struct flr_region *region = batcher->region;
     struct flr_stretch stretch =
@@ -169,7 +169,7 @@ struct flr_snapshot *flr_batcher_gather(struct flr_batcher *batcher, uint64_t he
         }
     }
     batcher->position = stretch.start + size;
-    batcher->snapshot.time_ns = flr_monotonic_ns();
+    batcher->snapshot.time_ns = now_ns;
     return &batcher->snapshot;
 }
 

@@ -20,7 +20,8 @@ void flr_batcher_note_pass(struct flr_batcher *batcher, uint64_t head);
 /* Builds the batch that ends at `head`, a position of the buffer, or short of it when memory is
  * short. The first begins with `start`. Notes may be added to the result. NULL if the buffer moved
  * too fast: retry with a later head. */
-struct flr_snapshot *flr_batcher_gather(struct flr_batcher *batcher, uint64_t head);
+struct flr_snapshot *flr_batcher_gather(struct flr_batcher *batcher, uint64_t head,
+                                        uint64_t now_ns);
 bool flr_batcher_has_reached(const struct flr_batcher *batcher, uint64_t head);
 
 /* Writes the batch's rows, and with `last` the stop row. */

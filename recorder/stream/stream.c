@@ -7,23 +7,19 @@
 #include "recorder/host/descriptors.h"
 #include "recorder/host/memory.h"
 #include "recorder/host/say.h"
-
 #include "recorder/host/threads.h"
 #include "recorder/stream/batch.h"
 #include "recorder/text/print.h"
 
 #include <errno.h>
 #include <fcntl.h>
-
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 /* How long stop waits for a reader that takes nothing, and for how many such spells in all. */
-enum {
-    PATIENCE_S = 3,
-    MAX_SPELLS = 5
-};
+#define PATIENCE_NS (3 * FLR_NS_PER_S)
+#define MAX_SPELLS 5
+#define CANCEL_PATIENCE_MS 1000
 
 /* Whether the stream's thread has a table apart from the host's. */
 enum descriptors {
@@ -46,12 +42,13 @@ static struct {
     struct flr_batcher *batcher;
     struct flr_flight_writer *flight; /* NULL for JSONL */
     flr_doorbell doorbell;
-    flr_doorbell ready;
+    flr_doorbell ready; /* the thread rings it when it has begun, and when it is done */
     _Atomic enum descriptors descriptors;
     flr_word head;
     flr_word rows;
     _Atomic int untold_error; /* the thread has no stderr, since it would keep the host's open */
     _Atomic bool quit;
+    _Atomic bool is_done;
 } stream;
 
 static size_t files_bytes(void)
@@ -115,7 +112,7 @@ static void *run(void *unused)
     for (bool last = false; !last && files->output.error == 0;) {
         bool quitting = atomic_load(&stream.quit);
         uint64_t head = atomic_load(&stream.head);
-        struct flr_snapshot *batch = flr_batcher_gather(stream.batcher, head);
+        struct flr_snapshot *batch = flr_batcher_gather(stream.batcher, head, flr_monotonic_ns());
         bool has_more = batch && !flr_batcher_has_reached(stream.batcher, head);
         last = quitting && !has_more;
         if (batch) {
@@ -127,6 +124,8 @@ static void *run(void *unused)
     }
     atomic_store(&stream.untold_error, files->output.error);
     close(descriptor);
+    atomic_store(&stream.is_done, true);
+    flr_doorbell_ring(&stream.ready);
     return unused;
 }
 
@@ -154,7 +153,7 @@ static int start_thread(const struct flr_settings *settings)
         packed ? flr_flight_writer_open(stream.files->flight_writer, &stream.files->output) : NULL;
     stream.head = stream.rows = 0;
     stream.descriptors = DESCRIPTORS_UNDECIDED;
-    stream.quit = false;
+    stream.quit = stream.is_done = false;
     int error = flr_start_own_thread(&stream.thread, FLR_ROLE_STREAM, run, NULL);
     while (error == 0 && atomic_load(&stream.descriptors) == DESCRIPTORS_UNDECIDED) {
         flr_doorbell_wait(&stream.ready, FLR_FOREVER);
@@ -204,12 +203,27 @@ void flr_stream_offer(uint64_t head)
     }
 }
 
-static bool join_within(time_t seconds)
+static bool join_within(uint64_t timeout_ns)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += seconds;
-    return pthread_timedjoin_np(stream.thread, NULL, &deadline) == 0;
+    uint64_t deadline_ns = flr_monotonic_ns() + timeout_ns;
+    while (!atomic_load(&stream.is_done) && timeout_ns != 0) {
+        flr_doorbell_wait(&stream.ready, timeout_ns);
+        timeout_ns = flr_excess(deadline_ns, flr_monotonic_ns());
+    }
+    return atomic_load(&stream.is_done) && pthread_join(stream.thread, NULL) == 0;
+}
+
+/* A thread that is cancelled rings no bell. */
+static bool cancel_and_join(void)
+{
+    pthread_cancel(stream.thread);
+    for (int waited_ms = 0; waited_ms < CANCEL_PATIENCE_MS; waited_ms++) {
+        if (pthread_tryjoin_np(stream.thread, NULL) == 0) {
+            return true;
+        }
+        flr_sleep(FLR_NS_PER_MS);
+    }
+    return false;
 }
 
 bool flr_stream_stop(void)
@@ -224,12 +238,11 @@ bool flr_stream_stop(void)
     for (int spells = 0; spells < MAX_SPELLS && !ended && rows != FLR_PEEK(&stream.rows);
          spells++) {
         rows = FLR_PEEK(&stream.rows);
-        ended = join_within(PATIENCE_S);
+        ended = join_within(PATIENCE_NS);
     }
     if (!ended) {
         tell_of_failure(stream.files->destination.path, ETIME);
-        pthread_cancel(stream.thread);
-        ended = join_within(1);
+        ended = cancel_and_join();
         if (ended && stream.descriptors == DESCRIPTORS_SHARED) {
             close(stream.files->destination.descriptor);
         }
