@@ -8,7 +8,8 @@ endif()
 add_custom_target(concurrent_tests)
 
 # flr_add_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
-# The label `concurrent` also runs a test under ThreadSanitizer.
+# The label `concurrent` also runs a test under ThreadSanitizer. The label `alone` is for a test of
+# the kernel's own timing, and keeps other tests from running beside it.
 function(flr_add_test name)
   cmake_parse_arguments(TEST "" "" "SOURCES;LIBRARIES;LABELS" ${ARGN})
   add_executable(${name} ${TEST_SOURCES})
@@ -22,6 +23,9 @@ function(flr_add_test name)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 240
                        ENVIRONMENT DEBUGINFOD_URLS=) # or a post-mortem would ask the network
+  if(alone IN_LIST TEST_LABELS)
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
+  endif()
 endfunction()
 
 # Has a module, once preloaded, skip the tests that its folder's left_out.txt names.
@@ -36,6 +40,7 @@ add_subdirectory(support)
 add_subdirectory(unit)
 add_subdirectory(analyzer)
 add_subdirectory(cli)
+add_subdirectory(policies)
 add_subdirectory(e2e)
 add_subdirectory(fuzz)
 add_subdirectory(proofs)

@@ -1,8 +1,7 @@
 /* readings_test.c: the option, the collectors that read files, and what they do to the window. */
 #include "recorder/drain/drainer.h"
 #include "tests/collectors/support.h"
-#include "tests/support/drain.h"
-#include "tests/support/on_time.h"
+#include "tests/support/stepped.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -69,7 +68,7 @@ static void grow_and_wait(void)
     start_recording();
     wait_for_rounds(1);
     grow();
-    sleep_ms(150);
+    sleep_ms(150); /* rates are given only over 100 ms or more of the kernel's own time */
 }
 
 TEST(test_on_this_machine_load_memory_and_cpus_are_recorded_as_nobodys_activity)
@@ -99,11 +98,11 @@ static void read_twice(const char *throttling_path, const char *before, const ch
     put_file("/proc/stat", "cpu  100 0 100 1000 100 0 0 0 50 0\ncpu0 1 2 3\n");
     put_file("/proc/thread-self/statm", "9000 300 20 1 0 1 0\n");
     put_file(throttling_path, before);
-    start_recording();
+    start_stepped();
     wait_for_rounds(1);
     put_file("/proc/stat", "cpu  150 5 110 1100 125 4 3 3 99 0\n");
     put_file(throttling_path, after);
-    sleep_ms(110);
+    step_clock(MS(110));
 }
 
 static void read_version_1(void)
@@ -219,21 +218,16 @@ TEST(test_on_a_machine_that_tells_nothing_each_lack_is_listed_with_its_reason)
 static void name_a_thread_and_wait(void)
 {
     flr_machine.reading_period_ns = FLR_NS_PER_MS;
-    start_recording();
+    start_stepped();
     flr_thread_name("main");
-    if (shared[0]) {
-        uint64_t began_ns = flr_monotonic_ns();
-        record_zones(3);
-        note_if_late(began_ns, WINDOW_NS / FLR_NS_PER_MS);
-    }
-    wait_for_rounds(1);
-    sleep_ms(300);
+    record_zones(shared[0] ? 3 : 0);
+    pass_time(MS(300));
 }
 
 TEST(test_a_program_gone_silent_keeps_its_last_activity_and_all_readings_since)
 {
     shared[0] = true;
-    run_until_on_time(name_a_thread_and_wait, "COLLECT=system WINDOW=40ms" AT_EXIT);
+    host_run(name_a_thread_and_wait, "COLLECT=system WINDOW=40ms" AT_EXIT);
     load_dump("exit.jsonl");
     assert_int_equal(count_rows("zone.end", NULL), 3);
     assert_true(last_row("plot", NULL)->time_ns >

@@ -13,7 +13,7 @@ flr_add_test(window_test SOURCES window_test.c LIBRARIES test_support flightrec_
              LABELS concurrent)
 flr_add_test(ledger_test SOURCES ledger_test.c LIBRARIES test_support flightrec_static
              LABELS concurrent)
-flr_add_test(vocabulary_test SOURCES vocabulary_test.c LIBRARIES test_support flightrec_static)
+flr_add_test(vocabulary_test SOURCES vocabulary_test.c LIBRARIES stepped)
 flr_add_test(locks_test SOURCES locks_test.c LIBRARIES test_support flightrec_static
              LABELS concurrent)
 flr_add_test(stream_test SOURCES stream_test.c LIBRARIES test_support flightrec_static
@@ -25,14 +25,6 @@ flr_add_test(slow_test SOURCES slow_test.c LIBRARIES test_support flightrec_stat
 flr_add_test(flow_test SOURCES flow_test.c LIBRARIES test_support flightrec_static)
 flr_add_test(memory_test SOURCES memory_test.c LIBRARIES test_support flightrec_static)
 target_link_options(memory_test PRIVATE LINKER:--wrap=close,--wrap=flr_set_allowance)
-add_library(pretended_cgroup OBJECT pretended_cgroup.c)
-target_link_libraries(pretended_cgroup PUBLIC test_support flightrec_static)
-target_link_options(pretended_cgroup INTERFACE
-  LINKER:--wrap=flr_cgroup_spare_bytes,--wrap=flr_set_allowance)
-flr_add_test(allowance_test SOURCES allowance_test.c LIBRARIES pretended_cgroup)
-flr_add_test(stream_steps_test SOURCES stream_steps_test.c LIBRARIES pretended_cgroup
-             LABELS concurrent)
-target_link_options(stream_steps_test PRIVATE LINKER:--wrap=flr_decoder_open)
 flr_add_test(clock_test SOURCES clock_test.c LIBRARIES test_support flightrec_static)
 target_link_options(clock_test PRIVATE
   LINKER:--wrap=clock_gettime,--wrap=sigaction,--wrap=flr_counter_is_trusted)

@@ -110,23 +110,6 @@ TEST(test_a_trigger_keeps_its_reason_records_on_counts_repeats_and_is_not_lost_t
     assert_int_equal(count_rows("message", "just after"), 1);
 }
 
-static void trigger_twice(void)
-{
-    start_recording();
-    flr_trigger("first");
-    wait_for_files("*-trigger.jsonl", 1);
-    flr_trigger("second");
-}
-
-TEST(test_a_trigger_within_the_cooldown_gives_no_second_dump)
-{
-    host_run(trigger_twice, "");
-    assert_int_equal(count_files("*-trigger.jsonl"), 1);
-    command(0, "rm ./*.jsonl");
-    host_run(trigger_twice, "COOLDOWN=0");
-    assert_int_equal(count_files("*-trigger.jsonl"), 2);
-}
-
 static void record_at_exit(void)
 {
     flr_message("from atexit");
@@ -171,12 +154,12 @@ TEST(test_a_paths_ending_wins_over_the_format_and_names_never_collide)
 }
 
 /* The shared library hides the drainer. */
-static void wait_out_the_backlog(void)
+static uint64_t backlog_bytes(void)
 {
     flr_statistics statistics;
-    for (flr_track_statistics own = {.backlog_bytes = 1}; own.backlog_bytes != 0; sleep_ms(1)) {
-        REQUIRE(flr_stats(&statistics, &own, 1) == 0);
-    }
+    flr_track_statistics own;
+    REQUIRE(flr_stats(&statistics, &own, 1) == 0);
+    return own.backlog_bytes;
 }
 
 static void record_much_text(void)
@@ -187,7 +170,7 @@ static void record_much_text(void)
     for (int count = 0; count < 5400; count++) {
         flr_message(text);
         if (count % 200 == 0) {
-            wait_out_the_backlog();
+            WAIT_UNTIL(backlog_bytes() == 0);
         }
     }
     REQUIRE(flr_dump(NULL) == 0);
@@ -336,7 +319,6 @@ int main(void)
             test_the_signal_can_be_chosen_or_refused_and_by_default_is_left_to_a_host_that_handles_it),
         HOST_TEST(
             test_a_trigger_keeps_its_reason_records_on_counts_repeats_and_is_not_lost_to_a_stop),
-        HOST_TEST(test_a_trigger_within_the_cooldown_gives_no_second_dump),
         HOST_TEST(test_the_exit_dump_ends_with_stop_has_atexit_events_and_leaves_no_region),
         HOST_TEST(test_a_paths_ending_wins_over_the_format_and_names_never_collide),
         HOST_TEST(test_auto_turns_to_the_compact_form_when_jsonl_would_pass_128_mb),

@@ -39,11 +39,7 @@ static void set_flows_and_wrap(void)
     pthread_join(start_thread(set_flow_and_end, 0), NULL);
     pthread_detach(start_thread(set_flow_and_clear_it, 0));
     wait_until_at_least(&shared[0], 1);
-    for (flr_statistics statistics = {.tracks = 3}; statistics.tracks == 3;
-         flr_stats(&statistics, NULL, 0)) {
-        flr_message("until the ended thread has been noticed");
-        sleep_ms(10);
-    }
+    WAIT_UNTIL(tracks_after_a_sweep() == 2);
     flood_with_text(FLR_MIB);
     REQUIRE(flr_dump("a.flight") == 0);
 }

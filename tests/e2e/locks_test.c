@@ -336,38 +336,6 @@ TEST(test_zones_and_holds_follow_a_fiber_across_threads_and_leave_no_phantoms)
     assert_int_equal(count_rows("zone.begin", NULL) + count_rows("fiber.enter", NULL), 0);
 }
 
-static void lose_a_fiber_switch(void)
-{
-    start_recording();
-    flr_lock lock = FLR_LOCK_ANNOUNCE("lock");
-    shared[FIBER] = flr_fiber_create("entered in the hole", 0);
-    flr_lock_obtained(lock);
-    wait_until_drained();
-    flr_drainer_hold();
-    record_zones(20000);
-    wait_until_held_up();
-    flr_lock_released(lock);
-    flr_fiber_enter(shared[FIBER]);
-    record_zones(20000);
-    flr_message("inside");
-    REQUIRE(flr_dump("a.jsonl") == 0);
-    flr_drainer_release();
-    wait_until_drained();
-    sleep_ms(200);
-    flr_message("later");
-}
-
-TEST(test_after_an_overrun_events_have_the_right_fiber_and_a_hold_is_uncertain)
-{
-    host_run(lose_a_fiber_switch, "TRACK_MEMORY=32K WINDOW=100ms EXIT_DUMP=later.jsonl");
-    load_dump("a.jsonl");
-    assert_int_equal(count_rows("fiber.enter", NULL), 0);
-    assert_int_equal(only_row("message", "inside")->thread, shared[FIBER]);
-    load_dump("later.jsonl");
-    assert_int_equal(only_row("message", "later")->thread, shared[FIBER]);
-    assert_string_equal(text_at(only_row("lock.obtain", NULL), "/flightrec/uncertain"), "true");
-}
-
 static void wait_for_a_lock_that_is_held_already(void)
 {
     start_recording();
@@ -426,7 +394,6 @@ int main(void)
         HOST_TEST(test_lock_calls_from_a_signal_handler_are_kept_or_counted),
         HOST_TEST(test_under_contention_holds_never_overlap_and_none_is_carried_once_released),
         HOST_TEST(test_zones_and_holds_follow_a_fiber_across_threads_and_leave_no_phantoms),
-        HOST_TEST(test_after_an_overrun_events_have_the_right_fiber_and_a_hold_is_uncertain),
         HOST_TEST(test_a_wait_that_ends_in_an_inner_hold_is_not_carried_as_open),
         HOST_TEST(test_an_unrecoverable_mutex_is_refused_each_time_without_a_wait),
     };

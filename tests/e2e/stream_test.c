@@ -48,9 +48,7 @@ static void run_for_many_buffers(void)
         pthread_join(start_thread(record_a_round, fiber), NULL);
         shared[EMITTED] += flood_with_text(PER_ROUND * 4000);
         wait_until_drained();
-        while (size_of(path) < before + PER_ROUND * 3000) {
-            sleep_ms(1);
-        }
+        WAIT_UNTIL(size_of(path) >= before + PER_ROUND * 3000);
     }
 }
 
@@ -131,17 +129,12 @@ TEST(test_a_stream_that_falls_behind_has_counted_gaps_and_holds_nobody_up)
 static void lose_the_reader(void)
 {
     start_streaming_to_a_pipe();
-    if (shared[GO]) {
-        close(channel[0]);
-    }
+    close(channel[0]);
     flood_with_text(512 * FLR_KIB);
 }
 
-TEST(test_a_reader_that_hangs_or_goes_away_is_reported_and_the_host_exits_as_usual)
+TEST(test_a_reader_that_goes_away_is_reported_and_the_host_exits_as_usual)
 {
-    host_run(lose_the_reader, "EXIT_DUMP=a.flight");
-    assert_int_equal(lines_saying("cannot write the stream to descriptor"), 1);
-    shared[GO] = 1;
     host_run(lose_the_reader, "EXIT_DUMP=a.flight");
     assert_int_equal(lines_saying("Broken pipe"), 1);
     host_run(start_recording, "STREAM=missing/run.jsonl EXIT_DUMP=a.flight");
@@ -169,9 +162,9 @@ static void crash_while_streaming(void)
 {
     start_recording();
     flr_message("streamed");
-    while (!strstr(command(0, "cat run-*.jsonl"), "streamed")) {
-        sleep_ms(1);
-    }
+    char path[64];
+    snprintf(path, sizeof path, "run-%d.jsonl", getpid());
+    WAIT_UNTIL(file_has(path, "streamed"));
     write_to_bad_address();
 }
 
@@ -213,7 +206,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_a_stream_holds_a_run_far_longer_than_the_buffer_and_the_window),
         HOST_TEST(test_a_stream_that_falls_behind_has_counted_gaps_and_holds_nobody_up),
-        HOST_TEST(test_a_reader_that_hangs_or_goes_away_is_reported_and_the_host_exits_as_usual),
+        HOST_TEST(test_a_reader_that_goes_away_is_reported_and_the_host_exits_as_usual),
         HOST_TEST(test_a_stream_does_not_keep_the_hosts_stderr_open),
         HOST_TEST(
             test_a_stream_can_be_followed_and_after_a_crash_reads_as_cut_beside_the_crash_dump),

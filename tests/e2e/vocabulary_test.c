@@ -1,9 +1,8 @@
 /* vocabulary_test.c: all 48 kinds, from the public calls to the rows of a dump. */
 #include "flightrec_pthread.h"
 #include "runtime/vocabulary.h"
-#include "tests/support/drain.h"
 #include "tests/support/dump.h"
-#include "tests/support/on_time.h"
+#include "tests/support/stepped.h"
 
 #include <math.h>
 #include <signal.h>
@@ -263,14 +262,15 @@ static size_t page_bytes;
 static void let_the_drainer_pass(int signal)
 {
     (void)signal;
-    sleep_ms(5);
+    step_clock(MS(5));
     wait_until_drained();
     REQUIRE(mprotect(unreadable_name, page_bytes, PROT_READ) == 0);
 }
 
 static void record_a_sample_in_two_parts(void)
 {
-    start_recording();
+    ns_per_reading = 1;
+    start_stepped();
     page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     unreadable_name = mmap(NULL, page_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(unreadable_name != MAP_FAILED);
@@ -366,13 +366,12 @@ static void leave_state_behind(void)
 
 static void outlive_the_state(void)
 {
-    start_recording();
+    ns_per_reading = 1;
+    start_stepped();
     leave_state_behind();
-    sleep_ms(100);
+    pass_time(MS(100));
     flood_with_text(flood_bytes);
-    uint64_t began_ns = flr_monotonic_ns();
     flr_gpu_zone_end_timed(1, 4, 1, 5100, 5200);
-    note_if_late(began_ns, 50); /* its three rows must be in one window */
     REQUIRE(flr_dump("a.jsonl") == 0);
 }
 
@@ -423,11 +422,11 @@ static void assert_state_is_carried(void)
 TEST(test_names_and_live_state_of_every_kind_outlast_a_wrap_and_the_window_and_nothing_else_does)
 {
     flood_bytes = FLR_MIB;
-    run_until_on_time(outlive_the_state, "BUFFER=256K");
+    host_run(outlive_the_state, "BUFFER=256K");
     assert_state_is_carried();
     flood_bytes = 0;
     shared[READY] = 0;
-    run_until_on_time(outlive_the_state, "WINDOW=50ms");
+    host_run(outlive_the_state, "WINDOW=50ms");
     assert_state_is_carried();
 }
 

@@ -1,4 +1,5 @@
-/* window_test.c: what a dump keeps once the buffer has wrapped or the window has passed. */
+/* window_test.c: what a dump keeps once the buffer has wrapped or a track has lapped the drainer.
+ */
 #include "recorder/drain/drainer.h"
 #include "tests/support/drain.h"
 #include "tests/support/dump.h"
@@ -112,32 +113,6 @@ TEST(test_removing_any_row_or_cutting_the_file_gives_damaged)
     }
 }
 
-static void tick_then_go_silent(void)
-{
-    start_recording();
-    flr_thread_name("main");
-    for (int tick = 0; tick < 200; tick++) {
-        FLR_ZONE("tick");
-        sleep_ms(2);
-    }
-    sleep_ms(200);
-}
-
-TEST(test_the_window_counts_back_from_the_newest_event_and_is_at_most_a_quarter_longer)
-{
-    const uint64_t window_ns = 100 * FLR_NS_PER_MS;
-    host_run(tick_then_go_silent, "WINDOW=100ms EXIT_DUMP=a.jsonl");
-    load_dump("a.jsonl");
-    assert_grade("window");
-    assert_int_equal(dump.recorded, 401);
-    assert_int_equal(lost("expired"), number_at(&dump.report, "/overwritten_events"));
-    assert_true(only_row("thread.name", "main")->carried);
-    uint64_t end_ns = number_at(&dump.report, "/flightrec/window_end_ns");
-    assert_int_equal((row_with("/flightrec/ledger") - 1)->time_ns, end_ns);
-    assert_in_range(end_ns - number_at(&dump.report, "/flightrec/window_start_ns"), window_ns,
-                    window_ns + window_ns / 4);
-}
-
 static void lap_the_drainer(void)
 {
     start_recording();
@@ -155,11 +130,6 @@ static void lap_the_drainer(void)
     flr_drainer_release();
     wait_until_drained();
     REQUIRE(flr_dump("drained.jsonl") == 0);
-    for (int round = 0; round < 100; round++) {
-        flr_message("later");
-        sleep_ms(5);
-    }
-    REQUIRE(flr_dump("later.jsonl") == 0);
 }
 
 TEST(test_a_forced_overrun_gives_lossy_says_where_and_keeps_the_thread_name)
@@ -179,18 +149,6 @@ TEST(test_a_forced_overrun_gives_lossy_says_where_and_keeps_the_thread_name)
         assert_int_equal(count_rows("thread.name", "named in the hole"), 1);
     }
     assert_has(command(1, "flightrec check stalled.jsonl"), "named in the hole");
-}
-
-TEST(test_an_overrun_older_than_the_window_gives_window_and_marks_what_was_open_as_uncertain)
-{
-    host_run(lap_the_drainer, "TRACK_MEMORY=32K WINDOW=200ms");
-    load_dump("later.jsonl");
-    assert_grade("window");
-    assert_int_equal(dump.recorded, 80103);
-    assert_true(lost("overrun") > 70000);
-    assert_string_equal(text_at(only_row("zone.begin", "ends in the hole"), "/flightrec/uncertain"),
-                        "true");
-    assert_true(only_row("thread.name", "named in the hole")->carried);
 }
 
 static void record_while_stalled(void)
@@ -239,8 +197,7 @@ static void end_zones_of_another_thread(void)
     }
     pthread_join(thread, NULL);
     REQUIRE(flr_dump("all.jsonl") == 0);
-    /* Long enough for the drainer to look for threads that have ended. */
-    sleep_ms(1100);
+    WAIT_UNTIL(tracks_after_a_sweep() == 1);
     flood_with_text(600 * FLR_KIB);
 }
 
@@ -289,11 +246,7 @@ int main(void)
         HOST_TEST(
             test_after_hundreds_of_wraps_names_and_open_zones_are_carried_and_the_grade_is_window),
         HOST_TEST(test_removing_any_row_or_cutting_the_file_gives_damaged),
-        HOST_TEST(
-            test_the_window_counts_back_from_the_newest_event_and_is_at_most_a_quarter_longer),
         HOST_TEST(test_a_forced_overrun_gives_lossy_says_where_and_keeps_the_thread_name),
-        HOST_TEST(
-            test_an_overrun_older_than_the_window_gives_window_and_marks_what_was_open_as_uncertain),
         HOST_TEST(test_a_busy_track_grows_rather_than_lose_events_to_a_stalled_drainer),
         HOST_TEST(test_zones_ended_on_another_thread_pair_up_and_leave_no_phantoms),
         HOST_TEST(test_zones_that_never_end_are_capped_and_counted_and_spare_other_threads),

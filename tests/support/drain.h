@@ -10,6 +10,16 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Only in a program that has stepped.h: makes a pass, unless the drainer runs freely. */
+__attribute__((weak)) bool drain_by_hand(void);
+
+static inline void call_drainer(void)
+{
+    if (!drain_by_hand || !drain_by_hand()) {
+        flr_doorbell_ring(&flr_attached.runtime->drainer_doorbell);
+    }
+}
+
 /* Returns once all that has been recorded so far is in the flight buffer. */
 static inline void wait_until_drained(void)
 {
@@ -17,9 +27,20 @@ static inline void wait_until_drained(void)
     for (uint32_t index = 0; index < *runtime->memory.track_count; index++) {
         const struct flr_track *track = &runtime->memory.tracks[index];
         for (uint64_t head = track->head; track->drained < head; sched_yield()) {
-            flr_doorbell_ring(&runtime->drainer_doorbell);
+            call_drainer();
         }
     }
+}
+
+/* Has the drainer look for threads that have ended, and returns how many tracks are in use. Call it
+ * until that is as expected. */
+static inline uint64_t tracks_after_a_sweep(void)
+{
+    flr_statistics statistics;
+    flr_attached.runtime->claims += FLR_CLAIMS_PER_WAKE;
+    call_drainer();
+    flr_stats(&statistics, NULL, 0);
+    return statistics.tracks;
 }
 
 /* For a drainer that is held and has something to commit. Until this returns, it may still take up

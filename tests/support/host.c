@@ -16,8 +16,7 @@
 #include <unistd.h>
 
 enum {
-    HOST_FAILED = 99,
-    PATIENCE_S = 100 /* only a hang gets here */
+    HOST_FAILED = 99
 };
 
 _Atomic uint64_t *shared;
@@ -245,18 +244,28 @@ void sleep_forever(void)
 
 void wait_until_at_least(_Atomic uint64_t *number, uint64_t least)
 {
-    for (int waited_ms = 0; *number < least; waited_ms++) {
-        REQUIRE(waited_ms < PATIENCE_S * 1000);
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(*number >= least);
 }
 
 void wait_for_files(const char *pattern, size_t count)
 {
-    for (int waited_ms = 0; count_files(pattern) < count; waited_ms++) {
-        REQUIRE(waited_ms < PATIENCE_S * 1000);
-        sleep_ms(1);
+    WAIT_UNTIL(count_files(pattern) >= count);
+}
+
+bool file_has(const char *path, const char *part)
+{
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return false;
     }
+    bool found = false;
+    char *line = NULL;
+    for (size_t capacity = 0; !found && getline(&line, &capacity, file) > 0;) {
+        found = strstr(line, part) != NULL;
+    }
+    free(line);
+    fclose(file);
+    return found;
 }
 
 void record_zones(uint64_t count)

@@ -57,12 +57,24 @@ void assert_has(const char *text, const char *part);
 #define REQUIRE(condition) ((condition) ? (void)0 : host_fail(__FILE__, __LINE__, #condition))
 _Noreturn void host_fail(const char *file, int line, const char *condition);
 
+/* Only a hang outlasts this. */
+#define PATIENCE_S 100
+
+/* Polls. A condition may act, to bring about what it waits for. */
+#define WAIT_UNTIL(condition)                                              \
+    for (unsigned waited_ms_ = 0; !(condition); sleep_ms(1), waited_ms_++) \
+    (waited_ms_ < PATIENCE_S * 1000 ? (void)0 : host_fail(__FILE__, __LINE__, #condition))
+
 void start_recording(void);
 pthread_t start_thread(void *(*run)(void *), uintptr_t argument);
 void sleep_ms(uint64_t milliseconds);
 _Noreturn void sleep_forever(void);
 void wait_until_at_least(_Atomic uint64_t *number, uint64_t least);
 void wait_for_files(const char *pattern, size_t count);
+
+/* Whether a line of the file contains `part`. False if it cannot be read. */
+bool file_has(const char *path, const char *part);
+
 void record_zones(uint64_t count);
 
 /* For a function that faults on purpose, and must be a frame of its own. */

@@ -3,16 +3,14 @@
 #ifndef FLR_TESTS_PRETENDED_CGROUP_H
 #define FLR_TESTS_PRETENDED_CGROUP_H
 
-#include "runtime/base/system.h"
+#include "tests/support/stepped.h"
 
 #define LIMIT_BYTES (96 * FLR_MIB)
 
 extern _Atomic uint64_t host_bytes;
 extern void (*after_reading_the_usage)(void);
 
-/* What is left after a whole look that began after this call. The lookout looks only while events
- * come, so this records messages, and counts them. */
+/* In a stepped recording: what is left once the lookout has looked. */
 uint64_t fresh_allowance(void);
-extern uint64_t waiting_messages;
 
 #endif

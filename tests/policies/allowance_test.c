@@ -1,7 +1,6 @@
 /* allowance_test.c: how far a recording grows beneath a limit. */
 #include "recorder/host/lookout.h"
-#include "tests/e2e/pretended_cgroup.h"
-#include "tests/support/drain.h"
+#include "tests/policies/pretended_cgroup.h"
 #include "tests/support/dump.h"
 
 #include <stdlib.h>
@@ -11,12 +10,14 @@
 
 enum {
     BUFFER_USED_BYTES,
-    CHILD_ALLOWANCE_BYTES
+    CHILD_ALLOWANCE_BYTES,
+    LOOKS
 };
 
 static void take_all_that_is_allowed_and_dump(void)
 {
-    start_recording();
+    ns_per_reading = 1;
+    start_stepped();
     REQUIRE(flr_thread_prepare() == 0);
     for (uint64_t left = 0; (left = fresh_allowance()) >= FLR_MIB;) {
         flood_with_text(left / 4 * 3);
@@ -26,10 +27,8 @@ static void take_all_that_is_allowed_and_dump(void)
     REQUIRE(flr_stats(&statistics, NULL, 0) == 0);
     shared[BUFFER_USED_BYTES] = statistics.buffer_used_bytes;
 
-    flr_drainer_hold();
     record_zones(1000000); /* more than the ring holds */
     REQUIRE(flr_dump("a.flight") == 0);
-    flr_drainer_release();
 }
 
 TEST(test_a_recording_that_took_all_it_may_has_room_to_dump_even_with_its_ring_full)
@@ -42,7 +41,7 @@ TEST(test_a_recording_that_took_all_it_may_has_room_to_dump_even_with_its_ring_f
 
 static void record_in_a_child(void)
 {
-    start_recording();
+    start_stepped();
     if (fork() == 0) {
         flr_message("first");
         shared[CHILD_ALLOWANCE_BYTES] = flr_allowance_left();
@@ -82,7 +81,7 @@ TEST(test_what_is_taken_while_the_lookout_looks_is_not_given_out_again)
 
 static void look_while_a_ring_is_in_no_track(void)
 {
-    start_recording();
+    start_stepped();
     uint64_t before = fresh_allowance();
     struct flr_ring ring = flr_pool_take(&flr_attached.runtime->pool, FLR_RING_GRADES, 1);
     REQUIRE(flr_ring_bytes(ring.grade) == 8 * FLR_MIB);
@@ -94,6 +93,30 @@ TEST(test_room_to_dump_a_ring_is_set_aside_before_its_thread_has_moved_in)
     host_run(look_while_a_ring_is_in_no_track, "");
 }
 
+static uint64_t looks;
+
+static void count_look(void)
+{
+    looks++;
+}
+
+static void record_for_ten_seconds(void)
+{
+    start_stepped();
+    after_reading_the_usage = count_look;
+    for (int turn = 0; turn < 1000; turn++) {
+        record_zones(300);
+        pass_time(MS(10));
+    }
+    shared[LOOKS] = looks;
+}
+
+TEST(test_while_events_come_the_usage_is_read_four_times_a_second)
+{
+    host_run(record_for_ten_seconds, "");
+    assert_in_range(shared[LOOKS], 38, 41);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +124,7 @@ int main(void)
         HOST_TEST(test_nothing_is_set_aside_for_the_empty_buffer_of_a_forked_child),
         HOST_TEST(test_what_is_taken_while_the_lookout_looks_is_not_given_out_again),
         HOST_TEST(test_room_to_dump_a_ring_is_set_aside_before_its_thread_has_moved_in),
+        HOST_TEST(test_while_events_come_the_usage_is_read_four_times_a_second),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

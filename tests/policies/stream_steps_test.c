@@ -1,7 +1,6 @@
 /* stream_steps_test.c: how a stream that is behind catches up, with memory to spare and without. */
 #include "recorder/format/decoder.h"
-#include "tests/e2e/pretended_cgroup.h"
-#include "tests/support/drain.h"
+#include "tests/policies/pretended_cgroup.h"
 #include "tests/support/dump.h"
 
 #include <sys/mman.h>
@@ -18,9 +17,9 @@ enum {
     LARGEST_BATCH_BYTES
 };
 
-static _Atomic bool stream_is_held;
+static const void *batch;
+static _Atomic bool stops_at_a_batch;
 static _Atomic uint64_t batches;
-static const void *_Atomic batch;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 struct flr_decoder *__wrap_flr_decoder_open(const void *image, size_t size, void *workspace);
@@ -30,40 +29,44 @@ struct flr_decoder *__wrap_flr_decoder_open(const void *image, size_t size, void
 {
     batch = image;
     shared[LARGEST_BATCH_BYTES] = flr_max(shared[LARGEST_BATCH_BYTES], size);
-    for (batches++; stream_is_held;) {
-        sleep_ms(1);
-    }
+    batches++;
+    WAIT_UNTIL(!stops_at_a_batch);
     return __real_flr_decoder_open(image, size, workspace);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
+/* The stream's thread then gets no step until the stop, unless a test gives it one. */
 static void start_with_the_stream_held(void)
 {
-    stream_is_held = true;
-    start_recording();
-    wait_until_at_least(&batches, 1);
+    ns_per_reading = 1;
+    start_stepped();
 }
 
-static void release_the_stream(void)
+static void set_the_hosts_memory(void)
 {
     wait_until_drained();
     host_bytes = shared[HOST_GROWS] ? LIMIT_BYTES : 0;
     REQUIRE((fresh_allowance() == 0) == shared[HOST_GROWS]);
-    shared[EMITTED] += waiting_messages;
-    stream_is_held = false;
 }
 
 static void let_the_stream_fall_behind(void)
 {
     start_with_the_stream_held();
     shared[EMITTED] += flood_with_text(4 * FLR_MIB);
-    release_the_stream();
+    set_the_hosts_memory();
 }
 
 static void flood_a_slow_stream(void)
 {
     let_the_stream_fall_behind();
+    stops_at_a_batch = true;
+    uint64_t before = batches;
+    begin_step(FLR_ROLE_STREAM);
+    wait_until_at_least(&batches, before + 1);
     shared[EMITTED] += flood_with_text(FLR_MIB);
+    wait_until_drained();
+    stops_at_a_batch = false;
+    finish_step(FLR_ROLE_STREAM);
 }
 
 static void load_a_complete_stream_of_small_steps(void (*body)(void), const char *settings)
@@ -89,6 +92,12 @@ TEST(test_a_stream_that_is_overtaken_between_small_steps_counts_what_it_missed)
     load_dump("run.flight");
     assert_grade("lossy");
     assert_int_equal(dump.recorded, shared[EMITTED]);
+    size_t gaps = 0;
+    FOR_EACH_ROW (row) {
+        gaps += strcmp(row->gap_cause, "evicted") == 0;
+    }
+    assert_int_equal(gaps, 2);
+    assert_int_equal(dump.gaps, lost("evicted"));
 }
 
 static void *allocate(void *block)
@@ -104,18 +113,14 @@ static void free_what_other_threads_allocate(void)
     start_with_the_stream_held();
     REQUIRE(flr_thread_prepare() == 0);
     for (int pass = 0; pass < PASSES; pass++) {
-        flr_drainer_hold();
-        flr_message("held");
-        wait_until_held_up();
         pthread_join(start_thread(allocate, (uintptr_t)&block), NULL);
         flr_note_free(&block);
         for (uint64_t bytes = 0; bytes < shared[PASS_BYTES]; bytes += FLR_MAX_TEXT_BYTES) {
             record_longest_message();
         }
-        flr_drainer_release();
         wait_until_drained();
     }
-    release_the_stream();
+    set_the_hosts_memory();
 }
 
 TEST(test_small_steps_do_not_put_a_free_before_another_threads_allocation)
@@ -144,10 +149,7 @@ TEST(test_a_pass_that_is_larger_than_a_step_is_streamed_in_parts_and_loses_nothi
 static void catch_up_and_look_at_the_memory(void)
 {
     let_the_stream_fall_behind();
-    wait_until_at_least(&batches, 2);
-    while (batches < 3) {
-        fresh_allowance();
-    }
+    step_thread(FLR_ROLE_STREAM);
     unsigned char resident = 1;
     REQUIRE(mincore((uint8_t *)batch + 2 * FLR_MIB, 1, &resident) == 0 && (resident & 1) == 0);
 }
@@ -167,7 +169,7 @@ static void *record_twice(void *unused)
 static void *record_once_before_another_thread(void *unused)
 {
     flr_message("earlier");
-    sleep_ms(1);
+    step_clock(MS(1));
     pthread_join(start_thread(record_twice, 0), NULL);
     return unused;
 }
@@ -178,7 +180,7 @@ static void miss_all_of_two_threads(void)
     REQUIRE(flr_thread_prepare() == 0);
     pthread_join(start_thread(record_once_before_another_thread, 0), NULL);
     flood_with_text(FLR_MIB);
-    release_the_stream();
+    set_the_hosts_memory();
 }
 
 /* A later date could lie after rows that the thread has in the next step. */
@@ -210,20 +212,21 @@ static void miss_refusals_after_a_thread_went_quiet(void)
     flr_message("takes one of the two rings");
     start_thread(record_once_and_stay, 0);
     wait_until_at_least(&shared[EMITTED], 1);
-    sleep_ms(10);
+    step_clock(MS(10));
     shared[REFUSALS_BEGIN_NS] = flr_monotonic_ns();
     const _Atomic uint32_t *tracks = flr_attached.runtime->memory.track_count;
-    for (uint32_t before = 0; before != *tracks; sleep_ms(50)) {
+    for (uint32_t before = 0; before != *tracks;) {
         before = *tracks;
         pthread_join(start_thread(record_twice, 0), NULL);
         shared[REFUSALS_END_NS] = flr_monotonic_ns();
-        flr_message("keeps the drainer looking for ended threads");
+        step_clock(MS(50));
+        WAIT_UNTIL(tracks_after_a_sweep() == 2);
     }
     for (uint64_t bytes = 0; bytes < FLR_MIB; bytes += FLR_MAX_TEXT_BYTES) {
         record_longest_message();
         wait_until_drained();
     }
-    release_the_stream();
+    set_the_hosts_memory();
 }
 
 TEST(test_refusals_that_a_stream_missed_lie_inside_the_gap_that_counts_them)

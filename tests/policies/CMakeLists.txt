@@ -1,0 +1,13 @@
+# The recorder's rules about time, on a clock that the tests step: see tests/support/stepped.h.
+foreach(subject drainer slow stream trigger window)
+  flr_add_test(policy_${subject}_test SOURCES ${subject}_test.c LIBRARIES stepped)
+endforeach()
+target_link_options(policy_stream_test PRIVATE LINKER:--wrap=poll)
+
+add_library(pretended_cgroup OBJECT pretended_cgroup.c)
+target_link_libraries(pretended_cgroup PUBLIC stepped)
+target_link_options(pretended_cgroup INTERFACE LINKER:--wrap=flr_cgroup_spare_bytes)
+flr_add_test(allowance_test SOURCES allowance_test.c LIBRARIES pretended_cgroup)
+flr_add_test(stream_steps_test SOURCES stream_steps_test.c LIBRARIES pretended_cgroup
+             LABELS concurrent)
+target_link_options(stream_steps_test PRIVATE LINKER:--wrap=flr_decoder_open)
