@@ -7,6 +7,6 @@ add_dependencies(test_support flightrec_command)
 
 add_library(stepped STATIC stepped.c)
 target_link_libraries(stepped PUBLIC test_support flightrec_static)
-foreach(name clock_gettime flr_doorbell_wait flr_start_own_thread flr_collectors_flush flr_parts_stop)
+foreach(name clock_gettime flr_doorbell_wait flr_start_own_thread flr_collectors_flush pthread_join)
   target_link_options(stepped INTERFACE LINKER:--wrap=${name})
 endforeach()

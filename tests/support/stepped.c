@@ -4,6 +4,7 @@
 
 /* One of the recorder's threads. It sets its wait before it posts `has_stopped`. */
 static struct stepped_thread {
+    pthread_t handle;
     void *(*run)(void *);
     void *argument;
     sem_t may_run;
@@ -14,8 +15,7 @@ static struct stepped_thread {
 } threads[FLR_ROLES];
 
 static _Thread_local struct stepped_thread *this_thread;
-static _Atomic bool threads_are_stepped;
-static _Atomic uint64_t clock_ns; /* 0 while the clocks are the kernel's */
+static _Atomic uint64_t clock_ns; /* 0 unless stepping is in use */
 static uint64_t wall_offset_ns;
 
 _Atomic uint64_t ns_per_reading;
@@ -84,18 +84,22 @@ void pass_time(uint64_t ns)
 
 bool drain_by_hand(void)
 {
-    if (threads_are_stepped) {
+    if (clock_ns != 0) {
         step_thread(FLR_ROLE_DRAIN);
     }
-    return threads_are_stepped;
+    return clock_ns != 0;
 }
 
-void start_stepped_with(const flr_options *options)
+void use_stepping(void)
 {
     setenv("FLIGHTREC_CLOCK", "monotonic", 1);
     wall_offset_ns = flr_clock_ns(CLOCK_REALTIME) - flr_monotonic_ns();
     clock_ns = flr_monotonic_ns();
-    threads_are_stepped = true;
+}
+
+void start_stepped_with(const flr_options *options)
+{
+    use_stepping();
     /* The start measures the rate of the stamps, so time must pass in it. */
     uint64_t chosen_ns = atomic_exchange(&ns_per_reading, 1);
     REQUIRE(flr_start(options) == 0);
@@ -108,20 +112,31 @@ void start_stepped(void)
     start_stepped_with(NULL);
 }
 
+/* For a thread that has been told to quit, and so will not wait again. */
+static void give_last_step(enum flr_role role)
+{
+    if (threads[role].doorbell) {
+        threads[role].doorbell = NULL;
+        sem_post(&threads[role].may_run);
+    }
+}
+
 static void *run_stepped(void *thread)
 {
     this_thread = thread;
-    return this_thread->run(this_thread->argument);
+    void *result = this_thread->run(this_thread->argument);
+    this_thread->doorbell = NULL;
+    sem_post(&this_thread->has_stopped);
+    return result;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 __typeof__(clock_gettime) __real_clock_gettime, __wrap_clock_gettime;
+__typeof__(pthread_join) __real_pthread_join, __wrap_pthread_join;
 __typeof__(flr_doorbell_wait) __real_flr_doorbell_wait, __wrap_flr_doorbell_wait;
 __typeof__(flr_start_own_thread) __real_flr_start_own_thread, __wrap_flr_start_own_thread;
 void __real_flr_collectors_flush(void);
 void __wrap_flr_collectors_flush(void);
-void __real_flr_parts_stop(bool with_exit_dump);
-void __wrap_flr_parts_stop(bool with_exit_dump);
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 {
@@ -135,16 +150,20 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 
 void __wrap_flr_doorbell_wait(flr_doorbell *doorbell, uint64_t timeout_ns)
 {
-    if (this_thread && threads_are_stepped) {
+    if (this_thread) {
         this_thread->doorbell = doorbell;
         this_thread->timeout_ns = timeout_ns;
         this_thread->due_ns = timeout_ns == FLR_FOREVER ? FLR_FOREVER : clock_ns + timeout_ns;
         sem_post(&this_thread->has_stopped);
         wait_for(&this_thread->may_run);
         timeout_ns = 0;
-    } else if (!this_thread && on_timed_wait && timeout_ns != FLR_FOREVER) {
-        on_timed_wait(timeout_ns);
-        timeout_ns = 0;
+    } else if (clock_ns != 0 && timeout_ns != FLR_FOREVER) {
+        /* On a thread of the host's, only the wait for the stream's end has a timeout. */
+        give_last_step(FLR_ROLE_STREAM);
+        if (on_timed_wait) {
+            on_timed_wait(timeout_ns);
+            timeout_ns = 0;
+        }
     }
     __real_flr_doorbell_wait(doorbell, timeout_ns);
 }
@@ -153,36 +172,37 @@ void __wrap_flr_doorbell_wait(flr_doorbell *doorbell, uint64_t timeout_ns)
 int __wrap_flr_start_own_thread(pthread_t *thread, enum flr_role role, void *(*run)(void *),
                                 void *argument)
 {
-    if (!threads_are_stepped || role == FLR_ROLE_WRITE || role == FLR_ROLE_RECOVER) {
+    if (clock_ns == 0 || role == FLR_ROLE_WRITE || role == FLR_ROLE_RECOVER) {
         return __real_flr_start_own_thread(thread, role, run, argument);
     }
     struct stepped_thread *stepped = &threads[role];
     *stepped = (struct stepped_thread){.run = run, .argument = argument};
     REQUIRE(sem_init(&stepped->may_run, 0, 0) == 0 && sem_init(&stepped->has_stopped, 0, 0) == 0);
-    REQUIRE(__real_flr_start_own_thread(thread, role, run_stepped, stepped) == 0);
-    finish_step(role);
-    return 0;
+    int error = __real_flr_start_own_thread(thread, role, run_stepped, stepped);
+    if (error == 0) {
+        stepped->handle = *thread;
+        finish_step(role);
+    }
+    return error;
 }
 
 /* The real one would wait for a round that nobody steps. */
 void __wrap_flr_collectors_flush(void)
 {
-    if (!threads_are_stepped) {
+    if (clock_ns == 0) {
         __real_flr_collectors_flush();
     } else if (threads[FLR_ROLE_COLLECT].doorbell) {
         step_thread(FLR_ROLE_COLLECT);
     }
 }
 
-void __wrap_flr_parts_stop(bool with_exit_dump)
+int __wrap_pthread_join(pthread_t thread, void **result)
 {
-    if (atomic_exchange(&threads_are_stepped, false)) {
-        for (enum flr_role role = 0; role < FLR_ROLES; role++) {
-            if (threads[role].doorbell) {
-                sem_post(&threads[role].may_run);
-            }
+    for (enum flr_role role = 0; role < FLR_ROLES; role++) {
+        if (pthread_equal(threads[role].handle, thread)) {
+            give_last_step(role);
         }
     }
-    __real_flr_parts_stop(with_exit_dump);
+    return __real_pthread_join(thread, result);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

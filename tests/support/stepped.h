@@ -3,7 +3,7 @@
  *
  * The recorder reads the time only with clock_gettime, and its threads wait for work only in
  * flr_doorbell_wait. The linker sends both here. A step lets one of those threads run from one wait
- * to the next. They run freely again once the recording begins to stop; the clock does not.
+ * to the next. A stop gives each its last step, when it waits for that thread's end.
  * Context: a host that is linked with `stepped`; one of its threads at a time. */
 #ifndef FLR_TESTS_STEPPED_H
 #define FLR_TESTS_STEPPED_H
@@ -14,7 +14,10 @@
 
 #define MS(count) ((count)*FLR_NS_PER_MS)
 
-/* In place of start_recording. From then on, wait_until_drained steps the drainer. */
+/* For all later recordings of this host. In those, wait_until_drained steps the drainer. */
+void use_stepping(void);
+
+/* That, and then a start which must succeed. */
 void start_stepped(void);
 void start_stepped_with(const flr_options *options);
 

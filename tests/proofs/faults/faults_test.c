@@ -1,17 +1,20 @@
 /* faults_test.c: runs each scene once to count its system calls and allocations, and then once for
- * each of them to fail: alone, with each of its errors, and with all later ones of its kind. */
-#include "recorder/drain/drainer.h"
+ * each of them to fail: alone, with each of its errors, and with all later ones of its kind. Unless
+ * FLR_ALL_FAULTS is set, only the first of each kind is chosen. The recorder's clock and threads
+ * are stepped, so every run makes the same calls, and a fault that is not met fails the test. */
 #include "tests/proofs/faults/calls.h"
 #include "tests/proofs/faults/injector.h"
-#include "tests/support/drain.h"
 #include "tests/support/dump.h"
+#include "tests/support/stepped.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SMALL "BUFFER=1M TRACK_MEMORY=2M "
@@ -41,6 +44,17 @@ static struct fault fault;
 static struct outcome outcome;
 static char fault_text[200];
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+__typeof__(flr_counter_is_trusted) __real_flr_counter_is_trusted, __wrap_flr_counter_is_trusted;
+
+/* The counter cannot be stepped, but the calls that ask about it must still be made. */
+bool __wrap_flr_counter_is_trusted(void)
+{
+    __real_flr_counter_is_trusted();
+    return false;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static unsigned count_descriptors(void)
 {
     unsigned count = 0;
@@ -67,12 +81,14 @@ static void start_and_stop(void)
     shared[EVENTS] = shared[RESULT] == 0 ? shared[EVENTS] : 0;
 }
 
-static void *record_and_end(void *unused)
+static void *record_and_end(void *thread)
 {
     errno = MARKER_ERRNO;
     record_numbers(1);
     REQUIRE(errno == MARKER_ERRNO);
-    return unused;
+    expose(NOBODY);
+    *(uint32_t *)thread = flr_thread_id();
+    return NULL;
 }
 
 static void record_text(uint64_t bytes)
@@ -91,12 +107,13 @@ static void drain(void)
     start_recording();
     for (unsigned thread = 1; thread <= FLR_CLAIMS_PER_WAKE; thread++) {
         expose(thread == FLR_CLAIMS_PER_WAKE ? OTHER_THREADS : NOBODY);
-        pthread_join(start_thread(record_and_end, 0), NULL);
+        uint32_t id = 0;
+        pthread_join(start_thread(record_and_end, (uintptr_t)&id), NULL);
+        WAIT_UNTIL(flr_thread_is_gone(id));
     }
-    flr_drainer_hold();
     record_text(FLR_MIN_BUFFER_BYTES + 8 * FLR_KIB);
-    flr_drainer_release();
     wait_until_drained();
+    step_thread(FLR_ROLE_LOOKOUT);
     expose(NOBODY);
     REQUIRE(flr_dump("dump.jsonl") == 0);
     flr_stop();
@@ -135,6 +152,9 @@ static void (*scene)(void);
 static void play_scene_and_start_again(void)
 {
     unsigned descriptors = count_descriptors();
+    use_stepping();
+    unsetenv("FLIGHTREC_CLOCK");
+    ns_per_reading = 1;
     scene();
     expose(NOBODY);
     shared[LEAKED_DESCRIPTORS] = count_descriptors() - descriptors;
@@ -273,29 +293,33 @@ static void run_and_check(const char *settings)
     remove_files(".flightrec*");
 
     run_with_fault(play_scene_and_start_again, settings, fault, &outcome);
+    /* Whether a thread has to wait for another is still up to the kernel. */
+    assert_true(outcome.failed > 0 || fault.count == 0 || fault.call == SYS_futex);
     (scene == crash ? check_crash : check_survivor)();
     assert_true(count_files(".flightrec*") == 0 || has_failed("unlink"));
     fault_text[0] = '\0';
 }
 
-/* Returns how many of the runs met their fault. Counts can vary, as threads race. */
+/* Returns how many runs that took. */
 static unsigned fail_each_way(const char *settings)
 {
     struct call call = describe_call(fault.call);
-    unsigned met = 0;
+    unsigned runs = 0;
     for (int way = -1; way < MAX_ERRORS && call.errors[way < 0 ? 0 : way] != 0; way++) {
         fault.lasting = way < 0;
         fault.error = call.errors[way < 0 ? 0 : way];
         /* An interruption does not last. */
         if (!fault.lasting || fault.error != EINTR) {
             run_and_check(settings);
-            met += outcome.failed > 0;
+            runs++;
         }
     }
-    return met;
+    return runs;
 }
 
-static void fail_every_call(void (*program)(void), const char *settings)
+/* `typical` is a call that the scene is known to make, so that an injector which sees none fails.
+ */
+static void fail_every_call(void (*program)(void), const char *settings, int typical)
 {
     if (!injector_is_available()) {
         SKIP("this needs seccomp's user notification, from Linux 5.5");
@@ -304,52 +328,50 @@ static void fail_every_call(void (*program)(void), const char *settings)
     fault = (struct fault){0};
     run_and_check(settings);
     const struct outcome clean = outcome;
+    assert_true(clean.calls[true][typical] + clean.calls[false][typical] > 0);
 
-    unsigned calls = 0;
-    unsigned allocations = 0;
-    unsigned met = 0;
+    unsigned most = getenv("FLR_ALL_FAULTS") ? UINT_MAX : 1;
+    unsigned runs = 0;
     for (int on_main_thread = 0; on_main_thread < 2; on_main_thread++) {
         for (int call = 0; call < CALL_LIMIT; call++) {
-            for (unsigned count = 1; count <= clean.calls[on_main_thread][call]; count++) {
+            for (unsigned count = 1; count <= flr_min(clean.calls[on_main_thread][call], most);
+                 count++) {
                 fault = (struct fault){call, on_main_thread, .count = count};
-                met += fail_each_way(settings);
-                *(call == CALL_ALLOCATE ? &allocations : &calls) += 1;
+                runs += fail_each_way(settings);
             }
         }
     }
-    print_message("%u system calls, %u allocations: %u runs met a fault\n", calls, allocations,
-                  met);
-    assert_true(met > 0);
+    print_message("%u runs with a fault\n", runs);
 }
 
 TEST(test_any_failure_in_start_or_stop_is_told_and_leaves_nothing_behind)
 {
-    fail_every_call(start_and_stop, SMALL "EXIT_DUMP=dump.jsonl");
+    fail_every_call(start_and_stop, SMALL "EXIT_DUMP=dump.jsonl", CALL_ALLOCATE);
 }
 
 TEST(test_any_failure_with_a_stream_leaves_it_whole_or_is_told)
 {
-    fail_every_call(start_and_stop, SMALL "STREAM=stream.jsonl REGION_DIR=none");
+    fail_every_call(start_and_stop, SMALL "STREAM=stream.jsonl REGION_DIR=none", SYS_write);
 }
 
 TEST(test_any_failure_in_draining_leaves_every_event_kept_or_counted)
 {
-    fail_every_call(drain, SMALL);
+    fail_every_call(drain, SMALL, SYS_madvise);
 }
 
 TEST(test_any_failure_in_flr_dump_gives_a_whole_dump_or_an_error)
 {
-    fail_every_call(dump_by_call, SMALL);
+    fail_every_call(dump_by_call, SMALL, SYS_write);
 }
 
 TEST(test_any_failure_in_a_signalled_dump_gives_a_whole_dump_or_is_told)
 {
-    fail_every_call(dump_by_signal, SMALL);
+    fail_every_call(dump_by_signal, SMALL, SYS_write);
 }
 
 TEST(test_any_failure_in_a_crash_keeps_the_events_and_the_signal)
 {
-    fail_every_call(crash, SMALL);
+    fail_every_call(crash, SMALL, SYS_write);
 }
 
 static int name_fault_and_tear_down(void **state)
