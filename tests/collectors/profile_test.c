@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -123,22 +124,49 @@ enum {
     NAP_MS = 60
 };
 
+/* Where a rival's notes are among the shared numbers, from the place that it is given. */
+enum {
+    RIVAL_THREAD,
+    RIVAL_NS,
+    RIVAL_HAS_BURNED,
+    RIVAL_NOTES
+};
+
+static pthread_barrier_t starting_line;
+static sem_t nap_is_over;
+
 static void *compete(void *place)
 {
     _Atomic uint64_t *notes = &shared[(uintptr_t)place];
+    notes[RIVAL_THREAD] = flr_thread_id();
+    pthread_barrier_wait(&starting_line);
     uint64_t began_ns = flr_monotonic_ns();
-    notes[0] = flr_thread_id();
     burn(RIVAL_MS);
-    sleep_ms(NAP_MS);
-    notes[1] = flr_monotonic_ns() - began_ns;
+    notes[RIVAL_HAS_BURNED] = true;
+    REQUIRE(sem_wait(&nap_is_over) == 0);
+    notes[RIVAL_NS] = flr_monotonic_ns() - began_ns;
     return NULL;
+}
+
+/* The kernel names a thread's call there only once it has left the CPU and the run queue. */
+static bool is_napping(size_t place)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%lu/syscall", shared[place + RIVAL_THREAD]);
+    return shared[place + RIVAL_HAS_BURNED] && file_has(path, " 0x");
 }
 
 static void compete_for_one_cpu(void)
 {
     start_with_perf();
     stay_on_one_cpu();
-    pthread_t rivals[] = {start_thread(compete, 2), start_thread(compete, 4)};
+    REQUIRE(pthread_barrier_init(&starting_line, NULL, 2) == 0 &&
+            sem_init(&nap_is_over, 0, 0) == 0);
+    pthread_t rivals[] = {start_thread(compete, RIVAL_NOTES),
+                          start_thread(compete, 2 * RIVAL_NOTES)};
+    WAIT_UNTIL(is_napping(RIVAL_NOTES) && is_napping(2 * RIVAL_NOTES));
+    sleep_ms(NAP_MS);
+    REQUIRE(sem_post(&nap_is_over) == 0 && sem_post(&nap_is_over) == 0);
     pthread_join(rivals[0], NULL);
     pthread_join(rivals[1], NULL);
 }
@@ -156,12 +184,14 @@ TEST(test_two_threads_on_one_cpu_have_their_running_preempted_and_sleeping_times
     run_and_load(compete_for_one_cpu, "COLLECT=switches");
     assert_grade("complete");
     uint64_t all_ready_ms = 0;
-    for (size_t place = 2; place <= 4; place += 2) {
-        uint64_t running_ms = scheduled_ms(shared[place], "/running_ns");
-        uint64_t ready_ms = scheduled_ms(shared[place], "/ready_ns");
-        uint64_t off_ms = scheduled_ms(shared[place], "/unknown_off_cpu_ns");
-        assert_true(running_ms >= RIVAL_MS - 5 && off_ms >= NAP_MS - 5);
-        assert_true(running_ms + ready_ms + off_ms + 4 >= shared[place + 1] / FLR_NS_PER_MS);
+    for (size_t place = RIVAL_NOTES; place <= 2 * RIVAL_NOTES; place += RIVAL_NOTES) {
+        uint64_t running_ms = scheduled_ms(shared[place + RIVAL_THREAD], "/running_ns");
+        uint64_t ready_ms = scheduled_ms(shared[place + RIVAL_THREAD], "/ready_ns");
+        uint64_t off_ms = scheduled_ms(shared[place + RIVAL_THREAD], "/unknown_off_cpu_ns");
+        /* The thread's CPU clock also counts the switches themselves. */
+        assert_true(running_ms >= RIVAL_MS - 5);
+        assert_true(off_ms >= NAP_MS);
+        assert_true(running_ms + ready_ms + off_ms + 4 >= shared[place + RIVAL_NS] / FLR_NS_PER_MS);
         all_ready_ms += ready_ms;
     }
     assert_true(all_ready_ms >= RIVAL_MS / 2);
@@ -210,9 +240,7 @@ static uint64_t told_in(const char *name)
 static void stall_collectors(void)
 {
     mock.stalls = true;
-    while (!mock.is_stalled) {
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(mock.is_stalled);
 }
 
 /* It then leaves that CPU if it can, so that no later record of that ring tells of the loss. */
@@ -299,9 +327,7 @@ TEST(test_samples_that_the_timers_have_no_room_for_are_in_the_ledger)
 static void *nap_when_told(void *unused)
 {
     shared[2] = flr_thread_id();
-    while (!shared[3]) {
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(shared[3]);
     nap_until_switched(200);
     return unused;
 }
@@ -329,9 +355,7 @@ static void start_a_thread_during_the_start(void)
     need_perf_events();
     mock.after_opening = ask_for_a_thread;
     pthread_t starter = start_thread(start_recorder, 0);
-    while (!wants_thread) {
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(wants_thread);
     newcomer = start_thread(nap_when_told, 0);
     pthread_join(starter, NULL);
     shared[3] = true;

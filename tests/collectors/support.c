@@ -87,9 +87,7 @@ enum {
 static void *run_burner(void *number)
 {
     _Atomic uint64_t *notes = &shared[(uintptr_t)number * BURNER_NOTES];
-    while (!shared[GO]) {
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(shared[GO]);
     burn_until_sampled();
     notes[THREAD] = flr_thread_id();
     notes[BEGAN] = flr_monotonic_ns();

@@ -219,9 +219,7 @@ static void prepare_with_little_memory(void)
 {
     start_recording();
     pthread_join(start_thread(prepare_and_end, 512 * FLR_KIB), NULL);
-    while (statistics_now().tracks != 0) {
-        sleep_ms(10);
-    }
+    WAIT_UNTIL(statistics_now().tracks == 0);
     pthread_join(start_thread(prepare_and_end, 512 * FLR_KIB), NULL);
 }
 
@@ -247,9 +245,7 @@ static void take_over_a_used_ring(void)
     flr_message("refused");
     shared[DONE] = 2;
     pthread_join(holder, NULL);
-    while (flr_thread_prepare() != 0) {
-        sleep_ms(10);
-    }
+    WAIT_UNTIL(flr_thread_prepare() == 0);
     REQUIRE(flr_dump("a.jsonl") == 0);
 }
 

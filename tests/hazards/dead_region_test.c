@@ -86,16 +86,11 @@ static void start_role(enum role role)
 
 static void let_two_threads_come_and_go(void)
 {
-    struct flr_runtime *runtime = flr_attached.runtime;
+    uint64_t tracks = tracks_after_a_sweep();
     start_role(ENDED);
     start_role(ENDED + 1);
     shared[STEP] = 1;
-    const struct flr_track *last = &runtime->memory.tracks[*runtime->memory.track_count - 1];
-    while ((uint32_t)last[0].tenure != 0 || (uint32_t)last[-1].tenure != 0) {
-        runtime->claims += FLR_CLAIMS_PER_WAKE;
-        flr_doorbell_ring(&runtime->drainer_doorbell);
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(tracks_after_a_sweep() == tracks);
 }
 
 static void record_and_be_killed(void)

@@ -109,15 +109,11 @@ static void misplace_words_and_go_on(void)
     wait_until_drained();
     track->tenure = UINT32_MAX / 2;
     runtime->claims += FLR_CLAIMS_PER_WAKE;
-    while (track->tenure != tenure) {
-        flr_doorbell_ring(&runtime->drainer_doorbell);
-        sleep_ms(1);
-    }
+    call_drainer();
+    WAIT_UNTIL(track->tenure == tenure);
     runtime->memory.sites->allotted = 0;
     FLR_ZONE("after the writes");
-    while (track->drained <= head || track->drained > track->head) {
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(track->drained > head && track->drained <= track->head);
     write_to_bad_address();
 }
 

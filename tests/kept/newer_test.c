@@ -115,8 +115,10 @@ TEST(test_a_start_names_a_newer_region_of_its_program_and_removes_none)
 {
     for (size_t index = 0; index < COUNT_OF(region_makers); index++) {
         region_makers[index]();
-        command(0, "for pid in $(seq 2 30); do cp " REGION
-                   " regions/flightrec-kept_whole_api-$pid-golden.region; sleep 0.01; done");
+        command(
+            0,
+            "for pid in $(seq 2 30); do copy=regions/flightrec-kept_whole_api-$pid-golden.region;"
+            "cp " REGION " $copy; touch -d \"$pid seconds ago\" $copy; done");
         assert_has(command(0, "FLIGHTREC_REGION_DIR=regions kept_whole_api"), REFUSAL);
         assert_int_equal(count_files("regions/*"), 30);
         assert_int_equal(count_files("*recovered*"), 0);

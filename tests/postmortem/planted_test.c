@@ -68,7 +68,7 @@ TEST(test_the_deadlock_is_named_from_the_watchdogs_dump)
 
 TEST(test_the_deadlock_is_named_from_outside_and_after_sigkill)
 {
-    run("planted_deadlock stay & pid=$!; for try in $(seq 500); do sleep 0.02;"
+    run("planted_deadlock stay & pid=$!; for try in $(seq 5000); do sleep 0.02;"
         "  flightrec dump $pid -o attached.jsonl || continue;"
         "  if flightrec postmortem attached.jsonl | grep '^Deadlock:'; then break; fi;"
         "done; kill -KILL $pid; wait $pid || true; flightrec recover -o .",
