@@ -186,7 +186,8 @@ typedef struct flr_track_statistics {
 /* In place of a CPU, C-state, priority or boost. */
 #define FLR_UNKNOWN INT32_MIN
 
-/* A zone that ends with the enclosing scope. `name` is a constant: a literal or __func__. */
+/* A zone that ends with the enclosing scope. Here and in every other macro, `name` is a constant,
+ * such as a literal or __func__. Text that is made at run time does not compile. */
 #define FLR_ZONE(name) FLR_ZONE_AS(FLR_JOIN_(flr_zone_, __COUNTER__), name)
 
 #define FLR_JOIN_(left, right) FLR_PASTE_(left, right)
@@ -249,12 +250,6 @@ FLR_API void flr_trigger(const char *reason);
 
 /* Begins a zone that lasts until flr_zone_end. Zones need not end in order. */
 #define FLR_ZONE_BEGIN(name) flr_zone_begin_if_on_(FLR_SITE_(name))
-
-#define FLR_SITE_(name)                                                            \
-    (__extension__({                                                               \
-        static flr_site flr_site_ = {name, __func__, __FILE__, __LINE__, 0, 0, 0}; \
-        &flr_site_;                                                                \
-    }))
 
 FLR_API flr_zone flr_zone_begin_at(flr_site *site);
 
@@ -612,6 +607,65 @@ static inline uint32_t flr_gpu_zone_end_timed_absent_(flr_gpu_context context, u
 #endif
 
 #ifndef FLR_DISABLE
+
+/* A site reads its name once, so a name that can change would give every event the first text, or
+ * be read after it was freed. Where the error is the compiler's own, it quotes the line, so the
+ * line names the call to use. */
+/* clang-format off */
+#define FLR_SITE_(name)                                                                            \
+    (__extension__({                                                                               \
+        FLR_REQUIRE_CONSTANT_(name);                                                               \
+        static flr_site flr_site_ = {name, /* if not a constant, see flr_zone_begin_named */       \
+                                     FLR_FUNCTION_, __FILE__, __LINE__, 0, 0, 0};                  \
+        &flr_site_;                                                                                \
+    }))
+
+#ifdef __NVCC__ /* which does not take __func__ for a constant in a template */
+#define FLR_FUNCTION_ __builtin_FUNCTION()
+#else
+#define FLR_FUNCTION_ __func__
+#endif
+
+#define FLR_NOT_CONSTANT_                                                                          \
+    "this name must be a constant; for text that is made at run time, call flr_zone_begin_named, " \
+    "flr_gpu_zone_begin_named, flr_lock_name or flr_site_intern"
+
+#if defined(__NVCC__) && defined(__cplusplus)
+/* nvcc itself demands a constant address. That leaves arrays that can be written. */
+#define FLR_REQUIRE_CONSTANT_(name)                                                                \
+    static_assert(!__is_same_as(__typeof__(true ? (name) : nullptr), char *), FLR_NOT_CONSTANT_)
+#elif defined(__cplusplus)
+/* C++ would initialise the site with anything, on first use. So the name must be either text that
+ * the compiler can read, or a const array or pointer; and that must have static storage, which is
+ * what makes its address a constant expression. gcc and clang each fold what the other does not. */
+extern "C++" {
+constexpr const char *flr_text_(const char *text) { return text ? text : ""; }
+template <class Type> struct flr_is_const_ { static constexpr bool value = false; };
+template <class Type> struct flr_is_const_<const Type> { static constexpr bool value = true; };
+template <bool IsOpaque> struct flr_name_ {
+    /* By value, so that a lambda need not capture a constexpr variable. */
+    static constexpr const void *address(const char *text) { return text; }
+};
+template <> struct flr_name_<true> {
+    template <class Type> static constexpr const void *address(const Type &object) { return &object; }
+};
+}
+#define FLR_IS_READABLE_(name) (__builtin_constant_p(name) || __builtin_constant_p(*flr_text_(name)))
+#define FLR_IS_OPAQUE_(name) (flr_is_const_<__typeof__(name)>::value && !FLR_IS_READABLE_(name))
+#define FLR_REQUIRE_CONSTANT_(name)                                                                \
+    static_assert(FLR_IS_READABLE_(name) || FLR_IS_OPAQUE_(name) ||                                \
+                  __builtin_constant_p(__builtin_strlen(flr_text_(name))), FLR_NOT_CONSTANT_);     \
+    __attribute__((unused)) constexpr const void *flr_constant_or_use_flr_zone_begin_named_ =      \
+        __builtin_constant_p(name) ? nullptr : flr_name_<FLR_IS_OPAQUE_(name)>::                   \
+            address(name) /* if not a constant, see flr_zone_begin_named */
+#else
+/* C itself demands a constant address. That leaves arrays that can be written, which have the type
+ * of a literal, but no length that the compiler knows. */
+#define FLR_REQUIRE_CONSTANT_(name)                                                                \
+    _Static_assert(__builtin_choose_expr(__builtin_constant_p(__builtin_strlen(                    \
+                       _Generic((name), char *: (name), default: ""))), 1, 0), FLR_NOT_CONSTANT_)
+#endif
+/* clang-format on */
 
 /* Only the tests for "is it on" are inline: the layout of a track is no part of the ABI. */
 static inline flr_zone flr_zone_begin_if_on_(flr_site *site)

@@ -37,6 +37,58 @@ TEST(test_the_headers_compile_cleanly_as_c11_and_cplusplus17_with_clang)
     assert_headers_compile_cleanly("clang", "clang++");
 }
 
+#define INCLUDES "-I" SOURCE "/runtime/include -I" SOURCE "/tests/nvtx/mock "
+#define NAMES_IN_C "two literals,suffix,chosen,main,array,pointer,later array,"
+#define NAMES_IN_CPLUSPLUS                                                              \
+    NAMES_IN_C "later pointer,table,array,constexpr,member,function,array,in_template," \
+               "function,in_inline_function,plain,local,operator(),"
+
+/* What a compiler takes for constant depends on the standard, and on whether it optimises. */
+static const struct {
+    const char *compiler;
+    const char *names;
+} dialects[] = {
+    {"gcc -std=c11 -O0", NAMES_IN_C},
+    {"gcc -std=c11 -O2", NAMES_IN_C},
+    {"clang -ferror-limit=0 -std=c11 -O2", NAMES_IN_C},
+    {"g++ -x c++ -std=c++11 -O0", NAMES_IN_CPLUSPLUS},
+    {"g++ -x c++ -std=c++20 -O2", NAMES_IN_CPLUSPLUS "local,"},
+    {"clang++ -ferror-limit=0 -x c++ -std=c++11 -O2", NAMES_IN_CPLUSPLUS},
+    {"clang++ -ferror-limit=0 -x c++ -std=c++20 -O0", NAMES_IN_CPLUSPLUS "local,"},
+};
+
+TEST(test_every_kind_of_constant_is_taken_as_a_name)
+{
+    skip_without("g++");
+    skip_without("clang++");
+    for (size_t index = 0; index < COUNT_OF(dialects); index++) {
+        assert_string_equal(
+            command(0,
+                    "%s -Wall -Wextra -Wpedantic -Werror -DFLR_OPTIONAL " INCLUDES SOURCE
+                    "/tests/e2e/user/constant_names.c; "
+                    "./a.out | tr '\\n' ,",
+                    dialects[index].compiler),
+            dialects[index].names);
+    }
+}
+
+TEST(test_a_name_that_can_change_is_an_error_at_its_line_which_names_the_call_to_use)
+{
+    skip_without("g++");
+    skip_without("clang++");
+    command(0, "cp " SOURCE "/tests/e2e/user/run_time_names.c names.c");
+    for (size_t index = 0; index < COUNT_OF(dialects); index++) {
+        const char *compiler = dialects[index].compiler;
+        command(1, "%s -w -fsyntax-only " INCLUDES "names.c 2>errors", compiler);
+        command(0,
+                "%s -w -E -P -C -DFLR_DISABLE " INCLUDES "names.c | grep -c 'refused \\*/' >count; "
+                "grep -n 'refused \\*/' names.c | cut -d: -f1 | head -n \"$(cat count)\" >marked; "
+                "grep -E '^names.c:[0-9:]* (error|note: in expansion of macro)' errors | "
+                "cut -d: -f2 | sort -nu | diff marked -; grep -q flr_zone_begin_named errors",
+                compiler);
+    }
+}
+
 TEST(test_each_library_that_programs_link_has_a_versioned_soname)
 {
     assert_has(command(0, "readelf -d " LIB "/libflightrec.so"), "soname: [libflightrec.so.0]");
@@ -81,6 +133,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_the_headers_compile_cleanly_as_c11_and_cplusplus17_with_gcc),
         HOST_TEST(test_the_headers_compile_cleanly_as_c11_and_cplusplus17_with_clang),
+        HOST_TEST(test_every_kind_of_constant_is_taken_as_a_name),
+        HOST_TEST(test_a_name_that_can_change_is_an_error_at_its_line_which_names_the_call_to_use),
         HOST_TEST(test_each_library_that_programs_link_has_a_versioned_soname),
         HOST_TEST(test_the_export_map_has_all_that_the_code_marks_for_export_and_no_more),
         HOST_TEST(test_a_symbol_has_a_public_version_exactly_if_a_public_header_names_it),

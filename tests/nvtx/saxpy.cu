@@ -7,6 +7,12 @@ __global__ void saxpy(float a, const float *x, float *y)
     y[index] += a * x[index];
 }
 
+template <unsigned Blocks, unsigned Threads> void launch(flr_cuda_timer *timer, float *x)
+{
+    FLR_CUDA_ZONE(timer, "saxpy");
+    saxpy<<<Blocks, Threads, 0, cudaStreamPerThread>>>(2, x, x + Blocks * Threads);
+}
+
 int main()
 {
     const unsigned blocks = 4096, threads = 256;
@@ -15,8 +21,7 @@ int main()
     float *x = nullptr;
     if (cudaMalloc(&x, 2 * blocks * threads * sizeof *x) == cudaSuccess) {
         for (int step = 0; step < 2; step++) {
-            FLR_CUDA_ZONE(timer, "saxpy");
-            saxpy<<<blocks, threads, 0, cudaStreamPerThread>>>(2, x, x + blocks * threads);
+            launch<blocks, threads>(timer, x);
         }
     }
     flr_cuda_finish(timer);
