@@ -28,6 +28,12 @@ function(flr_add_test name)
   endif()
 endfunction()
 
+# Stands in for tests that cannot be built on this machine, so that they are listed as skipped.
+function(flr_add_skipped_test name reason)
+  add_test(NAME ${name} COMMAND sh -c "echo 'Skipped: ${reason}'; exit 77")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
 # Has a module, once preloaded, skip the tests that its folder's left_out.txt names.
 function(flr_leave_out_listed_tests module)
   target_sources(${module} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/leave_out.c)

@@ -1,12 +1,13 @@
-# Lists the tests that a run skipped, each with its reason, from ctest's LastTest.log.
+# Lists what a run skipped, each with its reason, from ctest's LastTest.log. A test that skips, as a
+# whole or in part, prints a line that starts with "Skipped: ".
 # With `expected` set to a file like expected_skips.txt, it fails on a skip that is not in there.
 
-function note_skip(test) {
-    is_expected = reason ~ /^in a sanitized build/ || test in listed
+function note_skip(reason,    name, is_expected) {
+    name = program (test ? " " test : "")
+    is_expected = !expected || reason ~ /^in a sanitized build/ || name in listed
     unexpected += !is_expected
-    printf "%s%s\n    %s\n", expected && !is_expected ? "UNEXPECTED SKIP: " : "Skipped ", test,
-        reason ? reason : "no reason was given"
-    reason = ""
+    printf "%s%s\n    %s\n", is_expected ? "Skipped " : "UNEXPECTED SKIP: ", name, reason
+    has_reason = 1
 }
 
 BEGIN {
@@ -15,12 +16,9 @@ BEGIN {
     }
 }
 
-/^[0-9]+\/[0-9]+ Test: / { program = $3; running = reason = "" }
-/^\[ RUN      \] / { running = $NF; reason = "" }
-sub(/^Skipped: /, "") { reason = $0 }
-# CMocka names a skipped test once more, in its summary.
-/^\[  SKIPPED \] / && $NF == running { note_skip(program " " running); running = "" }
-# A program that is skipped whole gives its reason and nothing else.
-/^<end of output>/ && reason { note_skip(program) }
+/^[0-9]+\/[0-9]+ Test: / { program = $3; test = "" }
+/^\[ RUN      \] / { test = $NF; has_reason = 0 }
+sub(/^Skipped: /, "") { note_skip($0) }
+/^\[  SKIPPED \] / && $NF == test && !has_reason { note_skip("no reason was given") }
 
-END { exit expected && unexpected > 0 }
+END { exit unexpected > 0 }

@@ -41,4 +41,6 @@ endif()
 if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.19) # as the packages need
   flr_add_test(debian_layout_test SOURCES debian_layout_test.c LIBRARIES test_support flightrec)
   add_dependencies(debian_layout_test flightrec_tracy)
+else()
+  flr_add_skipped_test(debian_layout_test "the packages need CMake 3.19 or later")
 endif()

@@ -50,7 +50,8 @@ static void test_slice_has_the_crash_only_if_it_reaches_it(void **state)
     assert_string_equal(last.out, "2\n");
     cut(SHOP " --since 14500 --until 19999", "window");
     assert_verdict("'requested'");
-    shell(0, "! grep SIGSEGV slice; grep -c '\"module\":{\\|\"source_cause\":\"crash\"' slice");
+    shell(1, "grep SIGSEGV slice");
+    shell(0, "grep -c '\"module\":{\\|\"source_cause\":\"crash\"' slice");
     assert_string_equal(last.out, "2\n");
 }
 

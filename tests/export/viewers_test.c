@@ -207,7 +207,8 @@ static void test_bad_requests_are_refused_by_their_cause(void **state)
         shell(2, "flightrec export %s", cases[i][0]);
         assert_one_complaint(cases[i][1]);
     }
-    shell(0, "! ls x.* x");
+    shell(0, "find . -name x -o -name 'x.*'");
+    assert_string_equal(last.out, "");
 }
 
 int main(void)

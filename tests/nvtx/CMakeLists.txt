@@ -8,8 +8,7 @@ target_include_directories(cuda_test PRIVATE mock)
 target_compile_definitions(cuda_test PRIVATE CUDA_DIR="${cuda_dir}")
 
 if(NOT TARGET flightrec_nvtx)
-  add_test(NAME nvtx_test COMMAND sh -c "echo 'Skipped: the nvtx3 headers were not found'; exit 77")
-  set_tests_properties(nvtx_test PROPERTIES SKIP_RETURN_CODE 77)
+  flr_add_skipped_test(nvtx_test "the nvtx3 headers were not found")
   return()
 endif()
 

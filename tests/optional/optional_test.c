@@ -23,7 +23,7 @@ static bool is_installed(const char *compiler)
     int length = (int)strcspn(compiler, " ");
     bool found = *command(0, "command -v %.*s || true", length, compiler) != '\0';
     if (!found) {
-        print_message("%.*s is not installed, and is left out\n", length, compiler);
+        print_message("Skipped: the part with %.*s, which is not installed\n", length, compiler);
     }
     return found;
 }

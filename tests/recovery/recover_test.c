@@ -165,11 +165,11 @@ TEST(test_the_region_stays_if_the_output_folder_is_full_or_read_only)
     assert_has(command(2, "mkdir out;" IN_MOUNT_NAMESPACE "sh -ec 'mount -t tmpfs -o ro none out;"
                           "flightrec recover -o out'"),
                "Read-only file system");
-    assert_has(command(0, IN_MOUNT_NAMESPACE
-                       "sh -ec 'mount -t tmpfs -o size=64k none out;"
-                       "! cat /dev/zero >out/fill 2>/dev/null; ! flightrec recover -o out;"
-                       "ls -A out'"),
-               "No space left on device\nfill\n");
+    assert_has(command(0, IN_MOUNT_NAMESPACE "sh -ec 'mount -t tmpfs -o size=64k none out;"
+                                             "! cat /dev/zero >out/fill 2>/dev/null;"
+                                             "flightrec recover -o out || echo status $?;"
+                                             "ls -A out'"),
+               "No space left on device\nstatus 2\nfill\n");
     assert_dump_of_run("regions/*", "recovered", 1);
 }
 

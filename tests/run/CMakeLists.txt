@@ -1,6 +1,8 @@
 # A library that is built with a sanitizer cannot be preloaded into a program that is not.
-if(FLR_SANITIZE OR NOT TARGET flightrec_run)
-  message(STATUS "The tests of flightrec run are left out of this build")
+if(FLR_SANITIZE)
+  return()
+elseif(NOT TARGET flightrec_run)
+  flr_add_skipped_test(run_tests "flightrec run needs glibc 2.35 or later")
   return()
 endif()
 

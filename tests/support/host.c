@@ -196,9 +196,11 @@ const char *command(int status, const char *format, ...)
     FILE *pipe = popen(script, "r"); /* NOLINT(cert-env33-c): running a shell is the point */
     read_all(pipe, output, sizeof output);
     int ended = pclose(pipe);
-    if (!WIFEXITED(ended) || WEXITSTATUS(ended) != status) {
-        fail_msg("wait status 0x%x, not an exit with %d, from: %s\n%s", ended, status,
-                 script + used, output);
+    /* A sanitizer's exit status can be lost in a pipeline, or be the one expected. */
+    bool has_report = SANITIZED && (strstr(output, "Sanitizer") || strstr(output, "runtime error"));
+    if (!WIFEXITED(ended) || WEXITSTATUS(ended) != status || has_report) {
+        fail_msg("wait status 0x%x, where a clean exit with %d was due, from: %s\n%s", ended,
+                 status, script + used, output);
     }
     return output;
 }
