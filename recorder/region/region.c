@@ -2,13 +2,12 @@
 
 #include "recorder/text/print.h"
 #include "runtime/base/hash.h"
+#include "runtime/base/readable.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifndef MADV_POPULATE_READ
@@ -98,14 +97,6 @@ bool flr_region_write_identity(const struct flr_region *region)
     return true;
 }
 
-/* Has the kernel read a word, which fails with EFAULT rather than a signal. */
-static bool kernel_can_read(uintptr_t word)
-{
-    uint32_t nobody_waits_here = 0;
-    return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &nobody_waits_here, 0) >= 0 ||
-           errno != EFAULT;
-}
-
 bool flr_region_can_read(const void *start, size_t size)
 {
     uintptr_t page_bytes = getauxval(AT_PAGESZ);
@@ -116,7 +107,7 @@ bool flr_region_can_read(const void *start, size_t size)
     }
     /* A hole that cannot be filled, Linux before 5.14, or a seccomp filter. */
     for (uintptr_t page = first; page < end; page += page_bytes) {
-        if (!kernel_can_read(page)) {
+        if (!flr_kernel_can_read(page)) {
             return false;
         }
     }
