@@ -12,7 +12,8 @@ FLR_API flr_zone flr_zone_begin_unlisted_(const flr_site *site);
 FLR_API void flr_gpu_zone_begin_unlisted_(flr_gpu_context context, const flr_site *site,
                                           uint32_t query);
 
-FLR_API void flr_colored_message_(const char *text, uint32_t rgb);
+/* The format has no field for a severity, so it is the row's value. FLR_UNKNOWN leaves it out. */
+FLR_API void flr_colored_message_(const char *text, uint32_t rgb, int32_t severity);
 
 /* Names a fiber whose id the caller chose, from 2^32 up to 2^53. */
 FLR_API void flr_fiber_name_(flr_fiber fiber, const char *name, int64_t group_hint);

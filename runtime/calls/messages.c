@@ -2,22 +2,25 @@
 #include "runtime/calls/adapted.h"
 #include "runtime/tracks/record.h"
 
-FLR_ALWAYS_INLINE void record_message(const char *text, uint32_t rgb)
+FLR_ALWAYS_INLINE void record_message(const char *text, uint32_t rgb, int32_t severity)
 {
     FLR_DRAFT_OR_RETURN(FLR_KIND_MESSAGE, );
     flr_draft_string(&draft, FLR_FIELD_TEXT, text, FLR_MAX_TEXT_BYTES);
     flr_draft_nonzero(&draft, FLR_FIELD_COLOR, rgb);
+    if (severity != FLR_UNKNOWN) {
+        flr_draft_number(&draft, FLR_FIELD_VALUE_U64, (uint32_t)severity);
+    }
     flr_draft_record(&draft, runtime);
 }
 
 void flr_message(const char *text)
 {
-    record_message(text, 0);
+    record_message(text, 0, FLR_UNKNOWN);
 }
 
-void flr_colored_message_(const char *text, uint32_t rgb)
+void flr_colored_message_(const char *text, uint32_t rgb, int32_t severity)
 {
-    record_message(text, rgb);
+    record_message(text, rgb, severity);
 }
 
 void flr_app_info(const char *text)

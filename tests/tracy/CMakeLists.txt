@@ -21,6 +21,18 @@ flr_add_tracy_user(tracy_loader user/loader.c)
 target_link_libraries(tracy_limits PRIVATE flightrec)
 set(users tracy_macros tracy_allocator tracy_bindings tracy_limits tracy_loader)
 
+# One process with objects of three ABIs. Those of 0.14 declare its calls themselves.
+foreach(abi plain on_demand)
+  add_library(tracy_0_14_${abi} OBJECT user/abi_0_14.c)
+  target_compile_definitions(tracy_0_14_${abi} PRIVATE ABI="${abi}" ENTRY=record_${abi})
+endforeach()
+target_compile_definitions(tracy_0_14_on_demand PRIVATE TRACY_ON_DEMAND)
+flr_add_tracy_user(tracy_mixed user/mixed.c)
+target_link_libraries(tracy_mixed PRIVATE tracy_0_14_plain tracy_0_14_on_demand)
+flr_add_tracy_user(tracy_registers user/registers.c)
+flr_add_tracy_user(tracy_macros_0_14 user/macros_0_14.c)
+list(APPEND users tracy_mixed tracy_registers tracy_macros_0_14)
+
 # Names of one length, so that the two plugins are laid out alike.
 foreach(name first other)
   add_library(tracy_plugin_${name} MODULE user/plugin.c)
@@ -53,7 +65,7 @@ add_subdirectory(cplusplus)
 
 function(flr_add_tracy_test name)
   flr_add_test(tracy_${name}_test SOURCES ${name}_test.c LIBRARIES test_support flightrec)
-  add_dependencies(tracy_${name}_test ${users} tracy_classes)
+  add_dependencies(tracy_${name}_test ${users} tracy_classes tracy_classes_0_14)
   if(real_tracy)
     target_compile_definitions(tracy_${name}_test PRIVATE REAL_INCLUDE_DIR="${FLR_TRACY_INCLUDE_DIR}"
                                                           REAL_LIBRARY="${FLR_TRACY_LIBRARY}")
@@ -62,6 +74,7 @@ endfunction()
 
 flr_add_tracy_test(rows)
 flr_add_tracy_test(limits)
+flr_add_tracy_test(versions)
 # A user's compiler would not link against a sanitized library.
 if(NOT FLR_SANITIZE)
   flr_add_tracy_test(building)

@@ -5,6 +5,8 @@
 #define USER_DIR "'" FLR_SOURCE_DIR "/tests/tracy/user'"
 #define C_SOURCE " " USER_DIR "/macros.c "
 #define CPLUSPLUS_SOURCE " '" FLR_SOURCE_DIR "/tests/tracy/cplusplus/classes.cpp' "
+#define C_SOURCE_0_14 " " USER_DIR "/macros_0_14.c "
+#define CPLUSPLUS_SOURCE_0_14 " '" FLR_SOURCE_DIR "/tests/tracy/cplusplus/classes_0_14.cpp' "
 #define STRICT " -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef -Werror "
 
 #ifndef REAL_LIBRARY
@@ -33,14 +35,21 @@ TEST(test_a_moved_installation_serves_the_linker_alone_pkg_config_and_cmake)
         record(lines[index]);
         only_row("zone.begin", "red");
     }
+    /* Tracy's examples include "Tracy.hpp" and "TracyC.h", without their folder. */
+    command(0,
+            "c++" CPLUSPLUS_SOURCE_0_14 "-o bare -pthread $(PKG_CONFIG_PATH=prefix/lib/pkgconfig "
+            "pkg-config --cflags --libs flightrec-tracy)");
+    record("LD_LIBRARY_PATH=prefix/lib ./bare");
+    only_row("zone.begin", "level 1");
 }
 
 static void assert_compiles_cleanly(const char *c, const char *cplusplus)
 {
     for (int enabled = 0; enabled < 2; enabled++) {
         command(0,
-                "flags='-fsyntax-only" STRICT "%s'; %s -std=c11 $flags -I" OURS C_SOURCE
-                "; %s -std=c++11 $flags -I" OURS CPLUSPLUS_SOURCE
+                "flags='-fsyntax-only" STRICT
+                "%s'; %s -std=c11 $flags -I" OURS C_SOURCE C_SOURCE_0_14
+                "; %s -std=c++11 $flags -I" OURS CPLUSPLUS_SOURCE CPLUSPLUS_SOURCE_0_14
                 "; echo '#include <tracy/TracyC.h>' | %s -std=c++17 $flags -Wold-style-cast -I" OURS
                 " -include tracy/Tracy.hpp -x c++ -",
                 enabled ? "-DTRACY_ENABLE" : "", c, cplusplus, cplusplus);

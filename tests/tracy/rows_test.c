@@ -19,11 +19,6 @@ static const char *program(const char *name)
     return line;
 }
 
-static const char *summary(void)
-{
-    return command(0, "flightrec summary --format jsonl exit.jsonl");
-}
-
 TEST(test_zones_keep_their_place_colour_and_notes_and_inactive_ones_leave_nothing)
 {
     record(program("macros"));

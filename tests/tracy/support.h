@@ -19,6 +19,11 @@ static inline const char *field(const char *kind, const char *label, const char 
     return text_at(only_row(kind, label), pointer);
 }
 
+static inline const char *summary(void)
+{
+    return command(0, "flightrec summary --format jsonl exit.jsonl");
+}
+
 /* Skips the test where Tracy was not found. */
 static inline void need_real_tracy(void)
 {

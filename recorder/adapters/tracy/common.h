@@ -1,6 +1,7 @@
 /* common.h: what the adapter's calls share.
- * Context: once recording has started, nothing in the adapter locks or calls malloc, so a host's
- * allocator and its forked children may use all of it. Only a call stack is unfit for a handler. */
+ * Context: once recording has started, no call that records locks or calls malloc, so a host's
+ * allocator and its forked children may use them. A call that takes a format is as safe as
+ * vsnprintf, and a call stack is unfit for a handler. */
 #ifndef FLR_ADAPTERS_TRACY_COMMON_H
 #define FLR_ADAPTERS_TRACY_COMMON_H
 
@@ -9,9 +10,18 @@
 #include "runtime/tracks/track.h"
 #include "runtime/vocabulary.h"
 
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))
+
+/* Declares the definition of a call whose arguments differ between versions of Tracy. It serves
+ * them all, so it has another type than the header gives the call, and needs another name in C.
+ * x86-64 and AArch64 both pass the first six integers, pointers and 8-byte halves of small structs
+ * in registers, in order. A parameter that the caller did not pass is thus harmless until used. */
+#define EXPORTED_AS(name) __asm__(#name) __attribute__((visibility("default")))
 
 extern __attribute__((visibility("hidden"))) _Atomic bool flr_tracy_tried_to_start;
 __attribute__((cold)) void flr_tracy_start(void);
@@ -61,5 +71,19 @@ static inline char *copy_terminated(char *to, const char *text, size_t length)
 #define TERMINATED(copy, text, size)                            \
     char copy[kept_length(text, size, FLR_MAX_TEXT_BYTES) + 1]; \
     copy_terminated(copy, text, sizeof(copy) - 1)
+
+struct formatted {
+    char text[FLR_MAX_TEXT_BYTES + 2]; /* one byte more than is kept, and the terminator */
+};
+
+/* False if there is no format, or it cannot be applied. */
+__attribute__((format(printf, 2, 0))) static inline bool
+format_text(struct formatted *to, const char *format, va_list arguments)
+{
+    int saved_errno = errno;
+    bool formatted = format && vsnprintf(to->text, sizeof to->text, format, arguments) >= 0;
+    errno = saved_errno;
+    return formatted;
+}
 
 #endif

@@ -1,6 +1,7 @@
 /* lifetime.c: starts the recorder when the library is loaded, and answers for Tracy's profiler. */
 #include "recorder/adapters/adapter.h"
 #include "recorder/adapters/tracy/common.h"
+#include "runtime/base/clock.h"
 
 #include <unistd.h>
 
@@ -48,6 +49,12 @@ int32_t ___tracy_profiler_started(void)
 int32_t ___tracy_connected(void)
 {
     return ___tracy_profiler_started();
+}
+
+/* Tracy leaves the unit open: it is that of whichever timer its client was built with. */
+int64_t ___tracy_get_time(void)
+{
+    return (int64_t)flr_clock_ns(CLOCK_MONOTONIC);
 }
 
 /* Sampling is an option of a whole recording, so this reports that it began nothing. */

@@ -4,6 +4,10 @@
 #include <errno.h>
 #include <sys/prctl.h>
 
+enum {
+    INFO = 2 /* TracyMessageSeverityInfo */
+};
+
 /* Programs count on Tracy to name the thread for top and the debugger as well. */
 void ___tracy_set_thread_name(const char *name)
 {
@@ -16,33 +20,47 @@ void ___tracy_set_thread_name(const char *name)
     flr_thread_name(name);
 }
 
-static void message(const char *text, uint32_t color, int32_t depth, uintptr_t caller)
+/* Info is the severity of every plain message, and is left out. */
+static void message(const char *text, int8_t severity, uint32_t color, int32_t depth,
+                    uintptr_t caller)
 {
     start_if_early();
-    flr_colored_message_(text, color);
+    flr_colored_message_(text, color, severity == INFO ? FLR_UNKNOWN : (uint8_t)severity);
     add_stack(depth, caller);
+}
+
+void ___tracy_emit_logString(int8_t severity, int32_t color, int32_t depth, size_t size,
+                             const char *text)
+{
+    TERMINATED(copy, text, size);
+    message(copy, severity, (uint32_t)color, depth, CALLER);
+}
+
+void ___tracy_emit_logStringL(int8_t severity, int32_t color, int32_t depth, const char *text)
+{
+    message(text, severity, (uint32_t)color, depth, CALLER);
 }
 
 void ___tracy_emit_message(const char *text, size_t size, int32_t depth)
 {
     TERMINATED(copy, text, size);
-    message(copy, 0, depth, CALLER);
+    message(copy, INFO, 0, depth, CALLER);
 }
 
 void ___tracy_emit_messageC(const char *text, size_t size, uint32_t color, int32_t depth)
 {
     TERMINATED(copy, text, size);
-    message(copy, color, depth, CALLER);
+    message(copy, INFO, color, depth, CALLER);
 }
 
 void ___tracy_emit_messageL(const char *text, int32_t depth)
 {
-    message(text, 0, depth, CALLER);
+    message(text, INFO, 0, depth, CALLER);
 }
 
 void ___tracy_emit_messageLC(const char *text, uint32_t color, int32_t depth)
 {
-    message(text, color, depth, CALLER);
+    message(text, INFO, color, depth, CALLER);
 }
 
 void ___tracy_emit_message_appinfo(const char *text, size_t size)

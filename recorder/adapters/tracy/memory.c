@@ -3,6 +3,7 @@
  * that, the live blocks of named pools are kept in one table of a fixed size. A block that finds no
  * room is counted, and the discard says how many of those it could not free. */
 #include "recorder/adapters/tracy/locations.h"
+#include "recorder/adapters/tracy/pool_argument.h"
 #include "runtime/base/hash.h"
 
 enum {
@@ -17,6 +18,7 @@ enum {
 struct pool {
     _Atomic uint64_t buckets_used[BUCKETS / WORD_BITS]; /* so that a small discard is quick */
     _Atomic uint64_t unlisted;
+    _Atomic bool follows_secure; /* in its latest allocation or free */
 };
 
 static _Atomic uint64_t blocks[BUCKETS][WAYS];
@@ -79,25 +81,32 @@ static void unlist_block(uint64_t number, uint64_t address)
     }
 }
 
-static void note_alloc(const char *pool, uintptr_t block, size_t size, int32_t depth,
-                       uintptr_t caller)
+/* The number of the pool that is to list a block, or 0. */
+static uint64_t use_pool(struct pool_argument pool, const void *block)
 {
-    uint64_t number = pool && block ? pool_number(pool) : 0;
-    if (number != 0) {
-        list_block(number, block);
+    uint64_t number = pool.name && block ? pool_number(pool.name) : 0;
+    if (number != 0 && FLR_PEEK(&pools[number].follows_secure) != pool.follows_secure) {
+        FLR_POKE(&pools[number].follows_secure, pool.follows_secure);
     }
-    flr_note_pool_alloc(pool, (const void *)block, size);
-    add_stack(depth, caller);
+    return number;
 }
 
-static void note_free(const char *pool, uintptr_t block, int32_t depth, uintptr_t caller)
+static void note_alloc(struct pool_argument pool, const void *block, size_t size)
 {
-    uint64_t number = pool && block ? pool_number(pool) : 0;
+    uint64_t number = use_pool(pool, block);
     if (number != 0) {
-        unlist_block(number, block);
+        list_block(number, (uintptr_t)block);
     }
-    flr_note_pool_free(pool, (const void *)block, 0);
-    add_stack(depth, caller);
+    flr_note_pool_alloc(pool.name, block, size);
+}
+
+static void note_free(struct pool_argument pool, const void *block)
+{
+    uint64_t number = use_pool(pool, block);
+    if (number != 0) {
+        unlist_block(number, (uintptr_t)block);
+    }
+    flr_note_pool_free(pool.name, block, 0);
 }
 
 static void free_bucket(const char *pool, uint64_t number, _Atomic uint64_t *bucket)
@@ -132,60 +141,90 @@ static void discard(const char *pool)
     }
 }
 
-#define IGNORED __attribute__((unused))
+/* Tracy 0.14 dropped the argument `secure`. Where that came last, one definition simply ignores it.
+ * Where the pool's name followed it, pool_argument.h finds the name. */
 
-void ___tracy_emit_memory_alloc(const void *block, size_t size, IGNORED int32_t secure)
+/* clang-format off */
+void alloc_plain(const void *block, size_t size) EXPORTED_AS(___tracy_emit_memory_alloc);
+void alloc_with_stack(const void *block, size_t size, int32_t depth)
+    EXPORTED_AS(___tracy_emit_memory_alloc_callstack);
+void alloc_named(const void *block, size_t size, uintptr_t first, uintptr_t second)
+    EXPORTED_AS(___tracy_emit_memory_alloc_named);
+void alloc_named_with_stack(const void *block, size_t size, int32_t depth, uintptr_t first,
+                            uintptr_t second)
+    EXPORTED_AS(___tracy_emit_memory_alloc_callstack_named);
+void free_plain(const void *block) EXPORTED_AS(___tracy_emit_memory_free);
+void free_with_stack(const void *block, int32_t depth)
+    EXPORTED_AS(___tracy_emit_memory_free_callstack);
+void free_named(const void *block, uintptr_t first, uintptr_t second)
+    EXPORTED_AS(___tracy_emit_memory_free_named);
+void free_named_with_stack(const void *block, int32_t depth, uintptr_t first, uintptr_t second)
+    EXPORTED_AS(___tracy_emit_memory_free_callstack_named);
+void discard_plain(const char *pool) EXPORTED_AS(___tracy_emit_memory_discard);
+void discard_with_stack(const char *pool, int32_t second, int32_t third)
+    EXPORTED_AS(___tracy_emit_memory_discard_callstack);
+/* clang-format on */
+
+void alloc_plain(const void *block, size_t size)
 {
     flr_note_alloc(block, size);
 }
 
-void ___tracy_emit_memory_alloc_callstack(const void *block, size_t size, int32_t depth,
-                                          IGNORED int32_t secure)
+void alloc_with_stack(const void *block, size_t size, int32_t depth)
 {
     flr_note_alloc(block, size);
     add_stack(depth, CALLER);
 }
 
-void ___tracy_emit_memory_alloc_named(const void *block, size_t size, IGNORED int32_t secure,
-                                      const char *pool)
+void alloc_named(const void *block, size_t size, uintptr_t first, uintptr_t second)
 {
-    note_alloc(pool, (uintptr_t)block, size, 0, 0);
+    note_alloc(flr_tracy_pool_argument(first, second), block, size);
 }
 
-void ___tracy_emit_memory_alloc_callstack_named(const void *block, size_t size, int32_t depth,
-                                                IGNORED int32_t secure, const char *pool)
+void alloc_named_with_stack(const void *block, size_t size, int32_t depth, uintptr_t first,
+                            uintptr_t second)
 {
-    note_alloc(pool, (uintptr_t)block, size, depth, CALLER);
+    note_alloc(flr_tracy_pool_argument(first, second), block, size);
+    add_stack(depth, CALLER);
 }
 
-void ___tracy_emit_memory_free(const void *block, IGNORED int32_t secure)
+void free_plain(const void *block)
 {
     flr_note_free(block);
 }
 
-void ___tracy_emit_memory_free_callstack(const void *block, int32_t depth, IGNORED int32_t secure)
+void free_with_stack(const void *block, int32_t depth)
 {
     flr_note_free(block);
     add_stack(depth, CALLER);
 }
 
-void ___tracy_emit_memory_free_named(const void *block, IGNORED int32_t secure, const char *pool)
+void free_named(const void *block, uintptr_t first, uintptr_t second)
 {
-    note_free(pool, (uintptr_t)block, 0, 0);
+    note_free(flr_tracy_pool_argument(first, second), block);
 }
 
-void ___tracy_emit_memory_free_callstack_named(const void *block, int32_t depth,
-                                               IGNORED int32_t secure, const char *pool)
+void free_named_with_stack(const void *block, int32_t depth, uintptr_t first, uintptr_t second)
 {
-    note_free(pool, (uintptr_t)block, depth, CALLER);
+    note_free(flr_tracy_pool_argument(first, second), block);
+    add_stack(depth, CALLER);
 }
 
-void ___tracy_emit_memory_discard(const char *pool, IGNORED int32_t secure)
+void discard_plain(const char *pool)
 {
     discard(pool);
 }
 
-void ___tracy_emit_memory_discard_callstack(const char *pool, IGNORED int32_t secure, int32_t depth)
+/* 0.13 passes `secure` and the depth, and 0.14 the depth alone. A 0 or a 1 could be either, so the
+ * version is taken to be that of the pool's latest call. */
+void discard_with_stack(const char *pool, int32_t second, int32_t third)
+{
+    discard(pool);
+    bool is_secure = second <= 1 && pool && FLR_PEEK(&pools[pool_number(pool)].follows_secure);
+    add_stack(is_secure ? third : second, CALLER);
+}
+
+void flr_tracy_discard_(const char *pool, int32_t depth)
 {
     discard(pool);
     add_stack(depth, CALLER);

@@ -1,7 +1,8 @@
 /* flightrec_tracy_abi.h: what libflightrec-tracy exports. Include tracy/TracyC.h or
  * tracy/Tracy.hpp, and not this.
- * The names and layouts that start with ___tracy are fixed by the C ABI of Tracy 0.13.1. A text
- * that comes with a size needs no terminator. A `depth` above 0 asks for a call stack. */
+ * The names and layouts that start with ___tracy are fixed by the C ABIs of Tracy 0.13 and 0.14.
+ * Where they differ, this declares 0.13's, and the library accepts both. A text that comes with a
+ * size needs no terminator. A `depth` above 0 asks for a call stack. */
 #ifndef FLIGHTREC_TRACY_ABI_H
 #define FLIGHTREC_TRACY_ABI_H
 
@@ -25,6 +26,8 @@ extern "C" {
 #define FLR_TRACY_BLOCK_API_ FLR_TRACY_API_
 #endif
 
+#define FLR_TRACY_PRINTF_API_ FLR_TRACY_API_ __attribute__((format(printf, 2, 3)))
+
 /* The profiler's life. */
 
 FLR_TRACY_API_ void ___tracy_startup_profiler(void);
@@ -33,9 +36,11 @@ FLR_TRACY_API_ int32_t ___tracy_profiler_started(void);
 FLR_TRACY_API_ int32_t ___tracy_connected(void);
 FLR_TRACY_API_ int ___tracy_begin_sampling_profiling(void);
 FLR_TRACY_API_ void ___tracy_end_sampling_profiling(void);
-/* Tracy's header and its library spell these two differently. */
+/* Tracy 0.13's header and its library spell these two differently. */
 FLR_TRACY_API_ int ___tracy_begin_sampling_profiler(void);
 FLR_TRACY_API_ void ___tracy_end_sampling_profiler(void);
+/* Nanoseconds of CLOCK_MONOTONIC. */
+FLR_TRACY_API_ int64_t ___tracy_get_time(void);
 
 /* Source locations. An allocated one serves one call, and may be cast to a pointer. */
 
@@ -75,6 +80,8 @@ FLR_TRACY_API_ TracyCZoneCtx ___tracy_emit_zone_begin_alloc_callstack(uint64_t l
 FLR_TRACY_API_ void ___tracy_emit_zone_end(TracyCZoneCtx zone);
 FLR_TRACY_API_ void ___tracy_emit_zone_text(TracyCZoneCtx zone, const char *text, size_t size);
 FLR_TRACY_API_ void ___tracy_emit_zone_name(TracyCZoneCtx zone, const char *text, size_t size);
+FLR_TRACY_PRINTF_API_ void ___tracy_emit_zone_text_fmt(TracyCZoneCtx zone, const char *format, ...);
+FLR_TRACY_PRINTF_API_ void ___tracy_emit_zone_name_fmt(TracyCZoneCtx zone, const char *format, ...);
 FLR_TRACY_API_ void ___tracy_emit_zone_color(TracyCZoneCtx zone, uint32_t color);
 FLR_TRACY_API_ void ___tracy_emit_zone_value(TracyCZoneCtx zone, uint64_t value);
 
@@ -89,6 +96,10 @@ FLR_TRACY_API_ void ___tracy_emit_messageL(const char *text, int32_t depth);
 FLR_TRACY_API_ void ___tracy_emit_messageC(const char *text, size_t size, uint32_t color,
                                            int32_t depth);
 FLR_TRACY_API_ void ___tracy_emit_messageLC(const char *text, uint32_t color, int32_t depth);
+FLR_TRACY_API_ void ___tracy_emit_logString(int8_t severity, int32_t color, int32_t depth,
+                                            size_t size, const char *text);
+FLR_TRACY_API_ void ___tracy_emit_logStringL(int8_t severity, int32_t color, int32_t depth,
+                                             const char *text);
 FLR_TRACY_API_ void ___tracy_emit_message_appinfo(const char *text, size_t size);
 
 FLR_TRACY_API_ void ___tracy_emit_frame_mark(const char *name);
@@ -141,6 +152,29 @@ FLR_TRACY_API_ void ___tracy_mark_lockable_ctx(TracyCLockCtx lock,
                                                const flr_tracy_location_ *location);
 FLR_TRACY_API_ void ___tracy_custom_name_lockable_ctx(TracyCLockCtx lock, const char *name,
                                                       size_t size);
+
+/* Shared locks. A call with "shared" once is for an exclusive hold, and with it twice for a shared
+ * hold. */
+
+typedef struct __tracy_shared_lockable_context_data *TracyCSharedLockCtx;
+
+FLR_TRACY_API_ TracyCSharedLockCtx
+___tracy_announce_shared_lockable_ctx(const flr_tracy_location_ *location);
+FLR_TRACY_API_ void ___tracy_terminate_shared_lockable_ctx(TracyCSharedLockCtx lock);
+FLR_TRACY_API_ int32_t ___tracy_before_lock_shared_lockable_ctx(TracyCSharedLockCtx lock);
+FLR_TRACY_API_ void ___tracy_after_lock_shared_lockable_ctx(TracyCSharedLockCtx lock);
+FLR_TRACY_API_ void ___tracy_after_unlock_shared_lockable_ctx(TracyCSharedLockCtx lock);
+FLR_TRACY_API_ void ___tracy_after_try_lock_shared_lockable_ctx(TracyCSharedLockCtx lock,
+                                                                int32_t obtained);
+FLR_TRACY_API_ int32_t ___tracy_before_lock_shared_shared_lockable_ctx(TracyCSharedLockCtx lock);
+FLR_TRACY_API_ void ___tracy_after_lock_shared_shared_lockable_ctx(TracyCSharedLockCtx lock);
+FLR_TRACY_API_ void ___tracy_after_unlock_shared_shared_lockable_ctx(TracyCSharedLockCtx lock);
+FLR_TRACY_API_ void ___tracy_after_try_lock_shared_shared_lockable_ctx(TracyCSharedLockCtx lock,
+                                                                       int32_t obtained);
+FLR_TRACY_API_ void ___tracy_mark_shared_lockable_ctx(TracyCSharedLockCtx lock,
+                                                      const flr_tracy_location_ *location);
+FLR_TRACY_API_ void ___tracy_custom_name_shared_lockable_ctx(TracyCSharedLockCtx lock,
+                                                             const char *name, size_t size);
 
 /* GPU work. The caller numbers its contexts and queries. */
 
@@ -229,6 +263,19 @@ FLR_TRACY_API_ void flr_tracy_shared_waiting_(TracyCLockCtx lock);
 FLR_TRACY_API_ void flr_tracy_shared_obtained_(TracyCLockCtx lock);
 FLR_TRACY_API_ void flr_tracy_shared_tried_(TracyCLockCtx lock, int32_t obtained);
 FLR_TRACY_API_ void flr_tracy_shared_released_(TracyCLockCtx lock);
+FLR_TRACY_API_ void flr_tracy_discard_(const char *pool, int32_t depth);
+
+/* Returns 0 if the section is not recorded. Leaving that, or a section that was left, does nothing.
+ */
+FLR_TRACY_PRINTF_API_ uint32_t flr_tracy_section_enter_(uint16_t category, const char *format, ...);
+FLR_TRACY_API_ void flr_tracy_section_leave_(uint32_t id);
+FLR_TRACY_PRINTF_API_ void flr_tracy_section_setup_(uint16_t category, const char *format, ...);
+
+FLR_TRACY_API_ uint32_t flr_tracy_thread_id_(void);
+/* The kernel's name for a thread, or else its number. It lasts until the caller's next call. */
+FLR_TRACY_API_ const char *flr_tracy_thread_name_(uint32_t id);
+/* The login, or the full name, which may be NULL. It lasts until any thread's next call. */
+FLR_TRACY_API_ const char *flr_tracy_user_name_(int32_t full);
 
 #ifdef __cplusplus
 }

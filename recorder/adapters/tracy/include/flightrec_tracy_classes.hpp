@@ -44,6 +44,16 @@ enum class PlotFormatType : uint8_t {
     Percentage
 };
 
+enum class MessageSeverity : uint8_t {
+    Trace,
+    Debug,
+    Info,
+    Warning,
+    Error,
+    Fatal,
+    COUNT
+};
+
 struct Pinned {
     Pinned() = default;
     Pinned(const Pinned &) = delete;
@@ -326,6 +336,20 @@ template <class Mutex> class SharedLockable : public BasicLockable<Mutex, Shared
     }
 };
 
+FLR_TRACY_INLINE_ void log_string(MessageSeverity severity, uint32_t color, int32_t depth,
+                                  size_t size, const char *text)
+{
+    ___tracy_emit_logString(static_cast<int8_t>(severity), static_cast<int32_t>(color), depth, size,
+                            text);
+}
+
+FLR_TRACY_INLINE_ void log_string(MessageSeverity severity, uint32_t color, int32_t depth,
+                                  const char *text)
+{
+    ___tracy_emit_logStringL(static_cast<int8_t>(severity), static_cast<int32_t>(color), depth,
+                             text);
+}
+
 /* These three also take what converts to a number, such as an atomic. */
 inline void plot(const char *name, int64_t value)
 {
@@ -364,6 +388,16 @@ inline void ShutdownProfiler()
 inline bool IsProfilerStarted()
 {
     return ___tracy_profiler_started() != 0;
+}
+
+inline bool BeginSamplingProfiling()
+{
+    return ___tracy_begin_sampling_profiling() != 0;
+}
+
+inline void EndSamplingProfiling()
+{
+    ___tracy_end_sampling_profiling();
 }
 
 } // namespace tracy

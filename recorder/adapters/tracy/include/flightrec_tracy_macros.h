@@ -24,6 +24,13 @@
 #ifndef TracyConcatIndirect
 #define TracyConcatIndirect(left, right) left##right
 #endif
+#ifndef TRACY_API
+#define TRACY_API __attribute__((visibility("default")))
+#endif
+#ifndef TRACY_ATTRIBUTE_FORMAT_PRINTF
+#define TRACY_ATTRIBUTE_FORMAT_PRINTF(format_at, first_at) \
+    __attribute__((format(printf, format_at, first_at)))
+#endif
 
 /* Without TRACY_ENABLE, arguments are not even compiled. */
 #ifdef TRACY_ENABLE

@@ -1,5 +1,5 @@
-/* Tracy.hpp: the C++ macros of Tracy 0.13.1, recorded by flightrec. Link with -lflightrec-tracy.
- * Without TRACY_ENABLE they compile to nothing and need no library.
+/* Tracy.hpp: the C++ macros of Tracy 0.13 and 0.14, recorded by flightrec.
+ * Link with -lflightrec-tracy. Without TRACY_ENABLE they compile to nothing and need no library.
  * A final N adds a name, C a colour, S the depth of a call stack, V names the zone's variable, F
  * takes a format, and L takes a terminated text. */
 #ifndef FLIGHTREC_TRACY_HPP
@@ -33,8 +33,13 @@
 #define ZoneNamedC(zone, color, active) ZoneNamedCS(zone, color, TRACY_CALLSTACK, active)
 #define ZoneNamed(zone, active) ZoneNamedS(zone, TRACY_CALLSTACK, active)
 
-/* Every scoped zone has the same variable, which programs also spell out. */
 /* clang-format off */
+#define SuppressVarShadowWarning(declaration)                                  \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") \
+    declaration;                                                               \
+    _Pragma("GCC diagnostic pop")
+
+/* Every scoped zone has the same variable, which programs also spell out. */
 #define ZoneScopedNCS(name, color, depth)                                                      \
     FLR_TRACY_ON_(_Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"")) \
     FLR_TRACY_ON_(ZoneNamedNCS(___tracy_scoped_zone, name, color, depth, true);)               \
@@ -88,6 +93,9 @@
 #define TracyPlotConfig(name, format, step, fill, color) \
     FLR_TRACY_ON_(___tracy_emit_plot_config(name, static_cast<int32_t>(format), step, fill, color))
 
+/* The last arguments are a terminated text, or a size and a text. */
+#define TracyLogString(severity, color, depth, ...) \
+    FLR_TRACY_ON_(::tracy::log_string(severity, color, depth, __VA_ARGS__))
 #define TracyMessageCS(text, size, color, depth) \
     FLR_TRACY_ON_(___tracy_emit_messageC(text, size, color, depth))
 #define TracyMessageC(text, size, color) TracyMessageCS(text, size, color, TRACY_CALLSTACK)
@@ -110,8 +118,7 @@
 #define TracyFreeN(block, pool) TracyFreeNS(block, TRACY_CALLSTACK, pool)
 #define TracyFreeS(block, depth) TracyFreeNS(block, depth, nullptr)
 #define TracyFree(block) TracyFreeN(block, nullptr)
-#define TracyMemoryDiscardS(pool, depth) \
-    FLR_TRACY_ON_(___tracy_emit_memory_discard_callstack(pool, 0, depth))
+#define TracyMemoryDiscardS(pool, depth) FLR_TRACY_ON_(flr_tracy_discard_(pool, depth))
 #define TracyMemoryDiscard(pool) TracyMemoryDiscardS(pool, TRACY_CALLSTACK)
 
 #define TracySecureAllocNS TracyAllocNS
@@ -153,6 +160,13 @@
 #define LockMark(lock) static_cast<void>(lock)
 #endif
 
+#define TracySectionEnterCategory(category, ...) \
+    FLR_TRACY_EITHER_(flr_tracy_section_enter_(category, __VA_ARGS__), 0)
+#define TracySectionEnter(...) TracySectionEnterCategory(0, __VA_ARGS__)
+#define TracySectionLeave(id) FLR_TRACY_ON_(flr_tracy_section_leave_(id))
+#define TracySectionSetup(category, ...) \
+    FLR_TRACY_ON_(flr_tracy_section_setup_(category, __VA_ARGS__))
+
 #define TracyFiberEnterHint(name, group_hint) \
     FLR_TRACY_ON_(flr_tracy_fiber_enter_(name, group_hint))
 #define TracyFiberEnter(name) TracyFiberEnterHint(name, 0)
@@ -169,8 +183,11 @@
     FLR_TRACY_ON_((static_cast<void>(first), static_cast<void>(second)))
 #define TracySourceCallbackRegister(callback, data) FLR_TRACY_UNUSED_(callback, data)
 #define TracyParameterRegister(callback, data) FLR_TRACY_UNUSED_(callback, data)
-#define TracyParameterSetup(index, name, is_bool, value) \
-    FLR_TRACY_UNUSED_(FLR_TRACY_UNUSED_(index, name), FLR_TRACY_UNUSED_(is_bool, value))
+#define TracyParameterSetup(index, name, type, value) \
+    FLR_TRACY_UNUSED_(FLR_TRACY_UNUSED_(index, name), FLR_TRACY_UNUSED_(type, value))
+#define TracyParamTypeInt 0
+#define TracyParamTypeBool 1
+#define TracyParamTypeTrigger 2
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -1,7 +1,8 @@
-/* TracyC.h: the C macros of Tracy 0.13.1, recorded by flightrec. Link with -lflightrec-tracy.
- * Without TRACY_ENABLE they compile to nothing and need no library.
+/* TracyC.h: the C macros of Tracy 0.13 and 0.14, recorded by flightrec.
+ * Link with -lflightrec-tracy. Without TRACY_ENABLE they compile to nothing and need no library.
  * Most macros end in a semicolon, because programs written for Tracy leave theirs out. A final N
- * adds a name, C a colour, L takes a terminated text, and S adds the depth of a call stack. */
+ * adds a name, C a colour, L takes a terminated text, F a format, and S adds the depth of a call
+ * stack. */
 #ifndef FLIGHTREC_TRACY_C_H
 #define FLIGHTREC_TRACY_C_H
 
@@ -14,9 +15,21 @@ enum TracyPlotFormatEnum {
     TracyPlotFormatWatt
 };
 
-#ifndef TRACY_ENABLE
+enum TracyMessageSeverity {
+    TracyMessageSeverityTrace,
+    TracyMessageSeverityDebug,
+    TracyMessageSeverityInfo,
+    TracyMessageSeverityWarning,
+    TracyMessageSeverityError,
+    TracyMessageSeverityFatal
+};
+
+#ifdef TRACY_ENABLE
+#include "../flightrec_tracy_memory.h"
+#else
 typedef const void *TracyCZoneCtx;
 typedef const void *TracyCLockCtx;
+typedef const void *TracyCSharedLockCtx;
 #endif
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations and statements */
@@ -40,6 +53,8 @@ typedef const void *TracyCLockCtx;
 #define TracyCZoneEnd(zone) FLR_TRACY_ON_(___tracy_emit_zone_end(zone);)
 #define TracyCZoneText(zone, text, size) FLR_TRACY_ON_(___tracy_emit_zone_text(zone, text, size);)
 #define TracyCZoneName(zone, text, size) FLR_TRACY_ON_(___tracy_emit_zone_name(zone, text, size);)
+#define TracyCZoneTextF(zone, ...) FLR_TRACY_ON_(___tracy_emit_zone_text_fmt(zone, __VA_ARGS__);)
+#define TracyCZoneNameF(zone, ...) FLR_TRACY_ON_(___tracy_emit_zone_name_fmt(zone, __VA_ARGS__);)
 #define TracyCZoneColor(zone, color) FLR_TRACY_ON_(___tracy_emit_zone_color(zone, color);)
 #define TracyCZoneValue(zone, value) FLR_TRACY_ON_(___tracy_emit_zone_value(zone, value);)
 
@@ -55,8 +70,7 @@ typedef const void *TracyCLockCtx;
 #define TracyCFreeS(block, depth) \
     FLR_TRACY_ON_(___tracy_emit_memory_free_callstack(block, depth, 0))
 #define TracyCFree(block) TracyCFreeS(block, TRACY_CALLSTACK)
-#define TracyCMemoryDiscardS(pool, depth) \
-    FLR_TRACY_ON_(___tracy_emit_memory_discard_callstack(pool, 0, depth))
+#define TracyCMemoryDiscardS(pool, depth) FLR_TRACY_ON_(flr_tracy_discard_(pool, depth))
 #define TracyCMemoryDiscard(pool) FLR_TRACY_ON_(TracyCMemoryDiscardS(pool, TRACY_CALLSTACK);)
 
 #define TracyCSecureAllocNS TracyCAllocNS
@@ -70,13 +84,21 @@ typedef const void *TracyCLockCtx;
 #define TracyCSecureMemoryDiscardS TracyCMemoryDiscardS
 #define TracyCSecureMemoryDiscard TracyCMemoryDiscard
 
+/* These end in a semicolon in 0.13, and not in 0.14. No one form suits both a program that leaves
+ * its own out and one that writes its own before an `else`. */
+#ifdef FLR_TRACY_0_14
+#define FLR_TRACY_MESSAGE_(call) FLR_TRACY_ON_(call)
+#else
+#define FLR_TRACY_MESSAGE_(call) FLR_TRACY_ON_(call;)
+#endif
+
 #define TracyCMessageCS(text, size, color, depth) \
-    FLR_TRACY_ON_(___tracy_emit_messageC(text, size, color, depth);)
+    FLR_TRACY_MESSAGE_(___tracy_emit_messageC(text, size, color, depth))
 #define TracyCMessageC(text, size, color) TracyCMessageCS(text, size, color, TRACY_CALLSTACK)
 #define TracyCMessageS(text, size, depth) TracyCMessageCS(text, size, 0, depth)
 #define TracyCMessage(text, size) TracyCMessageC(text, size, 0)
 #define TracyCMessageLCS(text, color, depth) \
-    FLR_TRACY_ON_(___tracy_emit_messageLC(text, color, depth);)
+    FLR_TRACY_MESSAGE_(___tracy_emit_messageLC(text, color, depth))
 #define TracyCMessageLC(text, color) TracyCMessageLCS(text, color, TRACY_CALLSTACK)
 #define TracyCMessageLS(text, depth) TracyCMessageLCS(text, 0, depth)
 #define TracyCMessageL(text) TracyCMessageLC(text, 0)
@@ -95,15 +117,16 @@ typedef const void *TracyCLockCtx;
 #define TracyCPlotConfig(name, format, step, fill, color) \
     FLR_TRACY_ON_(___tracy_emit_plot_config(name, format, step, fill, color);)
 
-#define FLR_TRACY_C_ANNOUNCE_(location, lock)                             \
+#define FLR_TRACY_C_ANNOUNCE_(location, announce, lock)                   \
     static const flr_tracy_location_ location = FLR_TRACY_HERE_(NULL, 0); \
-    lock = ___tracy_announce_lockable_ctx(&location);
-#define FLR_TRACY_C_MARK_(location, lock)                                 \
+    lock = announce(&location);
+#define FLR_TRACY_C_MARK_(location, mark, lock)                           \
     static const flr_tracy_location_ location = FLR_TRACY_HERE_(NULL, 0); \
-    ___tracy_mark_lockable_ctx(lock, &location);
+    mark(lock, &location);
 
-#define TracyCLockAnnounce(lock) FLR_TRACY_UNIQUE_(FLR_TRACY_C_ANNOUNCE_, lock)
-#define TracyCLockMark(lock) FLR_TRACY_UNIQUE_(FLR_TRACY_C_MARK_, lock)
+#define TracyCLockAnnounce(lock) \
+    FLR_TRACY_UNIQUE_(FLR_TRACY_C_ANNOUNCE_, ___tracy_announce_lockable_ctx, lock)
+#define TracyCLockMark(lock) FLR_TRACY_UNIQUE_(FLR_TRACY_C_MARK_, ___tracy_mark_lockable_ctx, lock)
 #define TracyCLockTerminate(lock) FLR_TRACY_ON_(___tracy_terminate_lockable_ctx(lock);)
 #define TracyCLockBeforeLock(lock) FLR_TRACY_ON_(___tracy_before_lock_lockable_ctx(lock);)
 #define TracyCLockAfterLock(lock) FLR_TRACY_ON_(___tracy_after_lock_lockable_ctx(lock);)
@@ -112,6 +135,30 @@ typedef const void *TracyCLockCtx;
     FLR_TRACY_ON_(___tracy_after_try_lock_lockable_ctx(lock, obtained);)
 #define TracyCLockCustomName(lock, name, size) \
     FLR_TRACY_ON_(___tracy_custom_name_lockable_ctx(lock, name, size);)
+
+#define TracyCSharedLockAnnounce(lock) \
+    FLR_TRACY_UNIQUE_(FLR_TRACY_C_ANNOUNCE_, ___tracy_announce_shared_lockable_ctx, lock)
+#define TracyCSharedLockMark(lock) \
+    FLR_TRACY_UNIQUE_(FLR_TRACY_C_MARK_, ___tracy_mark_shared_lockable_ctx, lock)
+#define TracyCSharedLockTerminate(lock) FLR_TRACY_ON_(___tracy_terminate_shared_lockable_ctx(lock);)
+#define TracyCSharedLockBeforeLock(lock) \
+    FLR_TRACY_ON_(___tracy_before_lock_shared_lockable_ctx(lock);)
+#define TracyCSharedLockAfterLock(lock) \
+    FLR_TRACY_ON_(___tracy_after_lock_shared_lockable_ctx(lock);)
+#define TracyCSharedLockAfterUnlock(lock) \
+    FLR_TRACY_ON_(___tracy_after_unlock_shared_lockable_ctx(lock);)
+#define TracyCSharedLockAfterTryLock(lock, obtained) \
+    FLR_TRACY_ON_(___tracy_after_try_lock_shared_lockable_ctx(lock, obtained);)
+#define TracyCSharedLockBeforeSharedLock(lock) \
+    FLR_TRACY_ON_(___tracy_before_lock_shared_shared_lockable_ctx(lock);)
+#define TracyCSharedLockAfterSharedLock(lock) \
+    FLR_TRACY_ON_(___tracy_after_lock_shared_shared_lockable_ctx(lock);)
+#define TracyCSharedLockAfterSharedUnlock(lock) \
+    FLR_TRACY_ON_(___tracy_after_unlock_shared_shared_lockable_ctx(lock);)
+#define TracyCSharedLockAfterTrySharedLock(lock, obtained) \
+    FLR_TRACY_ON_(___tracy_after_try_lock_shared_shared_lockable_ctx(lock, obtained);)
+#define TracyCSharedLockCustomName(lock, name, size) \
+    FLR_TRACY_ON_(___tracy_custom_name_shared_lockable_ctx(lock, name, size);)
 
 #define TracyCSetThreadName(name) FLR_TRACY_ON_(___tracy_set_thread_name(name);)
 #define TracyCFiberEnter(name) FLR_TRACY_ON_(___tracy_fiber_enter(name);)
