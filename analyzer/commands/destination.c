@@ -61,12 +61,44 @@ static mode_t default_mode(void)
     return 0666 & ~mask;
 }
 
+/* With its last slash. */
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? (int)(slash + 1 - path) : 0;
+}
+
+/* The name of the file that a path's last part links to, or NULL if it has none here, as may be so
+ * behind /proc/PID/fd. The folders are left for the kernel to follow: realpath would read
+ * /proc/PID/root as "/", and so leave that process's mounts for ours. */
+static char *name_behind_links(const char *path, const struct stat *file)
+{
+    enum {
+        MAX_LINKS = 40
+    };
+    char *name = format_string("%s", path);
+    for (int links = 0; links < MAX_LINKS; links++) {
+        char target[PATH_MAX];
+        ssize_t length = readlink(name, target, sizeof target);
+        if (length <= 0) {
+            break;
+        }
+        char *next = format_string("%.*s%.*s", target[0] == '/' ? 0 : folder_length(name), name,
+                                   (int)length, target);
+        free(name);
+        name = next;
+    }
+    if (!is_same_file(file, name, -1)) {
+        free(name);
+        return NULL;
+    }
+    return name;
+}
+
 /* Returns a descriptor, or -1 with errno set. */
 static int open_draft(const char *final_path, mode_t mode)
 {
-    const char *slash = strrchr(final_path, '/');
-    int folder_length = slash != NULL ? (int)(slash + 1 - final_path) : 0;
-    if (snprintf(draft_path, sizeof draft_path, "%.*s.flightrec-XXXXXX", folder_length,
+    if (snprintf(draft_path, sizeof draft_path, "%.*s.flightrec-XXXXXX", folder_length(final_path),
                  final_path) >= (int)sizeof draft_path) {
         errno = ENAMETOOLONG;
         return -1;
@@ -96,10 +128,13 @@ bool destination_open(struct destination *destination, const char *path, const c
         destination->descriptor = open(path, O_WRONLY | O_CLOEXEC);
     } else if (!exists || access(path, W_OK) == 0) {
         /* A link stays, and the file behind it is replaced. */
-        destination->final_path = exists ? realpath(path, NULL) : format_string("%s", path);
+        destination->final_path =
+            exists ? name_behind_links(path, &existing) : format_string("%s", path);
         if (destination->final_path != NULL) {
             destination->descriptor = open_draft(destination->final_path,
                                                  exists ? existing.st_mode & 0777 : default_mode());
+        } else {
+            destination->descriptor = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
         }
     }
     return destination->descriptor >= 0 || destination_commit(destination, errno);
