@@ -153,6 +153,48 @@ TEST(test_a_cgroups_rise_counts_only_near_a_limit_and_is_not_called_a_leak)
     assert_first_screen_has("to 304 MiB of 320 MiB with its cache.");
 }
 
+static double level(int second)
+{
+    return 40 + second % 2;
+}
+
+static double jumping_at_the_end(int second)
+{
+    return second < 26 ? 40 : 300;
+}
+
+static void read_with_and_without_cache(double (*with)(int), double (*without)(int))
+{
+    begin_dump(KILLED);
+    for (int second = 0; second <= 30; second++) {
+        go_to_second(second);
+        reading(RESIDENT, MIB * with(second));
+        reading(RESIDENT "_no_cache", MIB * without(second));
+        reading("cgroup.memory", MIB * with(second));
+        reading("cgroup.memory_no_cache", MIB * without(second));
+        reading("cgroup.memory_limit", MIB * 320);
+    }
+    examine(0);
+}
+
+static double at_the_limit(int second)
+{
+    return 319 + second % 2;
+}
+
+TEST(test_the_file_cache_neither_makes_memory_grow_nor_hides_that_it_did)
+{
+    read_with_and_without_cache(leaking, level);
+    assert_row("/0", "findings=0");
+    read_with_and_without_cache(jumping_at_the_end, level);
+    assert_row("/0", "findings=0");
+    read_with_and_without_cache(at_the_limit, leaking);
+    assert_row("/0", "findings=2");
+    read_as_text();
+    assert_first_screen_has("Resident memory grew steadily by 300 MiB");
+    assert_first_screen_has("to 304 MiB of 320 MiB.");
+}
+
 static void stir_at_the_end(double percent, double mib, double throttled_ns)
 {
     begin_dump(KILLED);
@@ -192,6 +234,7 @@ int main(void)
         cmocka_unit_test(
             test_memory_that_loads_warms_up_is_collected_or_creeps_is_no_leak_whenever_it_ends),
         cmocka_unit_test(test_a_cgroups_rise_counts_only_near_a_limit_and_is_not_called_a_leak),
+        cmocka_unit_test(test_the_file_cache_neither_makes_memory_grow_nor_hides_that_it_did),
         cmocka_unit_test(
             test_an_idle_process_that_stirs_has_not_jumped_and_percentages_have_their_sign),
     };

@@ -226,6 +226,24 @@ static bool plot_jumped(const struct situation *situation, const struct plot *pl
     return change->count > 0;
 }
 
+static const struct plot *collected_plot(const struct trends *trends, struct flr_text name)
+{
+    const struct plot *plot = catalog_find(&trends->plots, name);
+    return plot != NULL && plot->is_observed ? plot : NULL;
+}
+
+/* Reading files raises these two plots, and does no harm. Each has a twin without the cache, but
+ * not in a dump of release 0.1. Returns the twin, or NULL. */
+static const struct plot *twin_without_cache(const struct trends *trends, struct flr_text name)
+{
+    if (text_equal(name, flr_text_of("process.resident"))) {
+        return collected_plot(trends, flr_text_of("process.resident_no_cache"));
+    }
+    return text_equal(name, flr_text_of("cgroup.memory"))
+               ? collected_plot(trends, flr_text_of("cgroup.memory_no_cache"))
+               : NULL;
+}
+
 static json_object *add_change(const struct situation *situation, struct table *table,
                                struct flr_text name, const struct change *change)
 {
@@ -263,6 +281,7 @@ void tabulate_trends(const struct situation *situation, const struct trends *tre
     for (uint32_t i = 0; i < catalog_count(&trends->plots); i++) {
         const struct plot *plot = catalog_at(&trends->plots, i);
         if (plot->history.count > FEWEST_POINTS && is_near_the_end(situation, &plot->history) &&
+            twin_without_cache(trends, catalog_name(&trends->plots, i)) == NULL &&
             (plot_jumped(situation, plot, 1, &change) ||
              (!was_wound_down && plot_jumped(situation, plot, -1, &change)))) {
             json_object *row =
@@ -274,17 +293,12 @@ void tabulate_trends(const struct situation *situation, const struct trends *tre
     }
 }
 
-static const struct plot *collected_plot(const struct trends *trends, const char *name)
-{
-    const struct plot *plot = catalog_find(&trends->plots, flr_text_of(name));
-    return plot != NULL && plot->is_observed ? plot : NULL;
-}
-
 /* Returns the row, or NULL if it did not grow so, or its readings stopped well before the end. */
 static json_object *add_growth(const struct situation *situation, const struct trends *trends,
                                const char *name, double least_level, struct table *table)
 {
-    const struct plot *plot = collected_plot(trends, name);
+    const struct plot *twin = twin_without_cache(trends, flr_text_of(name));
+    const struct plot *plot = twin != NULL ? twin : collected_plot(trends, flr_text_of(name));
     struct point foot;
     if (plot == NULL || !find_climb(&plot->history, &foot)) {
         return NULL;
@@ -300,16 +314,17 @@ static json_object *add_growth(const struct situation *situation, const struct t
     record_put_u64(row, "age_ns", situation_age(situation, foot.time_ns));
     record_put_u64(row, "growth_bytes", whole(last.value - foot.value));
     record_put_u64(row, "last_bytes", whole(last.value));
+    record_put_bool(row, "with_cache", twin == NULL);
     return row;
 }
 
-/* A cgroup's usage also rises with its other processes and with each file that is read or written,
- * so it matters only on the way to a limit. */
+/* A cgroup's usage also rises with its other processes, so it matters only on the way to a limit.
+ */
 void tabulate_memory(const struct situation *situation, const struct trends *trends,
                      struct table *table)
 {
     add_growth(situation, trends, "process.resident", 0, table);
-    const struct plot *limit = collected_plot(trends, "cgroup.memory_limit");
+    const struct plot *limit = collected_plot(trends, flr_text_of("cgroup.memory_limit"));
     double limit_bytes = limit != NULL ? history_point(&limit->history, 0).value : 0;
     json_object *row = limit_bytes > 0
                            ? add_growth(situation, trends, "cgroup.memory", limit_bytes / 2, table)

@@ -251,7 +251,8 @@ static void say_change(struct story *story, enum subject subject, json_object *r
             spell_bytes(number_of(row, "growth_bytes")).text, duration_of(row, "age_ns").text,
             spell_bytes(number_of(row, "last_bytes")).text);
         if (limit_bytes > 0) {
-            say(story, " of %s with its cache", spell_bytes(limit_bytes).text);
+            say(story, " of %s%s", spell_bytes(limit_bytes).text,
+                flag_of(row, "with_cache") ? " with its cache" : "");
         }
     } else if (subject == SUBJECT_ZONES) {
         say_quoted(story, "Zone ", row, "name");
