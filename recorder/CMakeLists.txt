@@ -22,9 +22,10 @@ flr_add_objects(flr_recorder
   crash/own_stack.c crash/verdict.c
   dump/destination.c dump/dump.c dump/modules.c dump/requests.c dump/trigger.c
   guest/departure.c guest/guest.c guest/standing.c
-  host/cgroup.c host/descriptors.c host/lookout.c host/rest.c host/say.c host/threads.c
+  host/cgroup.c host/descriptors.c host/lookout.c host/memory_limits.c host/rest.c host/say.c
+  host/threads.c
   options/lists.c options/slow_rules.c
-  drain/drainer.c drain/slow.c drain/sweep.c region/backing.c
+  drain/drainer.c drain/slow.c drain/sweep.c region/backing.c region/warnings.c
   stream/batch.c stream/stream.c stream/stretch.c)
 
 add_subdirectory(collectors)

@@ -13,6 +13,7 @@
 #include "recorder/host/say.h"
 #include "recorder/host/threads.h"
 #include "recorder/recovery/recovery.h"
+#include "recorder/region/warnings.h"
 #include "recorder/stream/stream.h"
 #include "runtime/sites/rcu.h"
 #include "runtime/sites/switch.h"
@@ -38,6 +39,7 @@ enum progress {
 static enum progress progress;
 static struct flr_recording recording;
 static struct flr_drainer *drainer;
+static struct flr_warnings warnings;
 static pthread_t drainer_thread;
 static bool has_shed_threads;
 
@@ -84,6 +86,7 @@ static bool on_slow(const struct flr_slow *slow, uint64_t count, uint64_t now_ns
 
 static void after_pass(uint64_t buffer_head, uint64_t now_ns)
 {
+    flr_warn_after_pass(&warnings, &recording.backing, now_ns);
     if (recording.threadless) {
         flr_lookout_look_if_due(buffer_head, now_ns);
     } else {
@@ -152,6 +155,7 @@ static struct flr_runtime *create_runtime(void)
         return NULL;
     }
     progress = HAS_DRAINER;
+    warnings = (struct flr_warnings){0};
     struct flr_clock_pair origin = region->identity.origin;
     struct flr_clock_pair now = flr_region_pair(region);
     runtime->pid = region->identity.pid;

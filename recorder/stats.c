@@ -137,7 +137,9 @@ static void gather(const struct flr_region *region, flr_statistics *statistics,
     }
     statistics->dumps_written = FLR_PEEK(&region->header->dumps_written);
     statistics->dumps_failed = FLR_PEEK(&region->header->dumps_failed);
-    statistics->survives_kill = region->identity.in_file;
+    statistics->survives_kill =
+        region->identity.in_file &&
+        FLR_PEEK(&region->header->shortfalls.errors[FLR_FACILITY_REGION_FILE]) == 0;
 }
 
 int flr_stats(flr_statistics *statistics, flr_track_statistics *tracks, size_t capacity)

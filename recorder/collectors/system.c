@@ -15,7 +15,9 @@
 enum plot {
     PROCESS_CPU,
     RESIDENT,
+    RESIDENT_NO_CACHE,
     CGROUP_MEMORY,
+    CGROUP_NO_CACHE,
     CGROUP_LIMIT,
     THROTTLED,
     PLOTS
@@ -26,7 +28,9 @@ static const struct {
     const char *unit;
 } plots[PLOTS] = {[PROCESS_CPU] = {"process.cpu", "percent"},
                   [RESIDENT] = {"process.resident", "bytes"},
+                  [RESIDENT_NO_CACHE] = {"process.resident_no_cache", "bytes"},
                   [CGROUP_MEMORY] = {"cgroup.memory", "bytes"},
+                  [CGROUP_NO_CACHE] = {"cgroup.memory_no_cache", "bytes"},
                   [CGROUP_LIMIT] = {"cgroup.memory_limit", "bytes"},
                   [THROTTLED] = {"cgroup.throttled", "nanoseconds"}};
 
@@ -151,30 +155,41 @@ static uint64_t read_resident_bytes(void)
     return pages * getauxval(AT_PAGESZ);
 }
 
+/* Mapped files are resident too, but the kernel takes their pages back when it needs them. */
+static uint64_t read_resident_bytes_without_cache(void)
+{
+    uint64_t kib = flr_sum_in_file(watch.proc, "thread-self/status",
+                                   (const char *const[]){"\nRssAnon:", "\nRssShmem:", NULL});
+    return kib != 0 ? kib * FLR_KIB : FLR_NO_NUMBER;
+}
+
 static void put_memory(uint64_t time_ns)
 {
     watch.resident_bytes = read_resident_bytes();
     put_amount(RESIDENT, watch.resident_bytes, time_ns);
+    put_amount(RESIDENT_NO_CACHE, read_resident_bytes_without_cache(), time_ns);
     uint64_t usage_bytes = flr_cgroup_usage_bytes(&watch.memory);
     if (usage_bytes == FLR_NO_NUMBER) {
         flr_observe_shortfall(FLR_FACILITY_CGROUP_MEMORY, ENOENT);
+        return;
     }
     put_amount(CGROUP_MEMORY, usage_bytes, time_ns);
-    put_amount(CGROUP_LIMIT, flr_cgroup_limit_bytes(&watch.memory), time_ns);
+    uint64_t cache_bytes =
+        flr_cgroup_cache_bytes(&watch.memory) + flr_cgroup_slab_bytes(&watch.memory);
+    put_amount(CGROUP_NO_CACHE, flr_excess(usage_bytes, cache_bytes), time_ns);
+    uint64_t limit_bytes = flr_cgroup_limit_bytes(&watch.memory);
+    if (limit_bytes < FLR_NO_LIMIT) {
+        put_amount(CGROUP_LIMIT, limit_bytes, time_ns);
+    }
 }
 
 void flr_system_begin(const char *root, uint64_t time_ns)
 {
-    char membership_room[FLR_CGROUP_FOLDER_BYTES];
-    char mount_room[FLR_CGROUP_FOLDER_BYTES];
     struct flr_bytes proc = FLR_BYTES_OVER(watch.proc);
-    struct flr_bytes membership = FLR_BYTES_OVER(membership_room);
-    struct flr_bytes mount = FLR_BYTES_OVER(mount_room);
     flr_print(&proc, "%s/proc", root);
-    flr_print(&membership, "%s/self/cgroup", flr_bytes_string(&proc));
-    flr_print(&mount, "%s/sys/fs/cgroup", root);
-    flr_cgroup_find_memory(&watch.memory, flr_bytes_string(&membership), flr_bytes_string(&mount));
-    flr_cgroup_find_cpu(&watch.cpu, membership_room, mount_room);
+    flr_bytes_string(&proc);
+    flr_cgroup_find_memory(&watch.memory, root);
+    flr_cgroup_find_cpu(&watch.cpu, root);
     memset(watch.configured, 0, sizeof watch.configured);
     watch.last = read_counters();
     put_memory(time_ns);

@@ -73,7 +73,7 @@ static void write_file(void *argument)
 
 static void tell_where_events_stay(const struct flr_backing *backing)
 {
-    if (backing->path[0] != '\0') {
+    if (flr_backing_has_file(backing)) {
         flr_say("the crash's events stay in %s", backing->path);
     }
 }

@@ -288,7 +288,7 @@ bool flr_verdict_settle(const struct flr_recording *recording)
     /* A handler that ran first, with no dump, may be ending the process through exit. */
     bool exits_from_handler = handed_on != 0 && (here.on_altstack || sigismember(&mask, handed_on));
     bool region_must_stay = unsettled.exists ? !unsettled.whole : exits_from_handler;
-    if (region_must_stay && !unsettled.exists && recording->backing.path[0] != '\0') {
+    if (region_must_stay && !unsettled.exists && flr_backing_has_file(&recording->backing)) {
         flr_say("the crash's events stay in %s", recording->backing.path);
     }
     flr_verdict_forget();

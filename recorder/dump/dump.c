@@ -42,6 +42,7 @@ struct flr_dump_job *flr_dump_begin(void *memory, const struct flr_recording *re
 void flr_dump_take_snapshot(struct flr_dump_job *job)
 {
     const struct flr_region *region = &job->recording->backing.region;
+    flr_backing_has_file(&job->recording->backing); /* so that the dump tells of its removal */
     uint64_t bytes = flr_headroom_for_snapshot(region);
     if (!flr_headroom_claim(bytes)) {
         job->error = -ENOMEM;
@@ -149,7 +150,7 @@ static void tell_of_failure(const struct flr_recording *recording, struct flr_du
 static void tell_of_no_headroom(const struct flr_recording *recording)
 {
     const struct flr_backing *backing = &recording->backing;
-    if (backing->path[0] != '\0') {
+    if (flr_backing_has_file(backing)) {
         flr_say(
             "cannot dump: it would pass the cgroup's memory limit; from outside the cgroup, run "
             "`flightrec dump %u` or read %s",

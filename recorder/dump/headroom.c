@@ -1,7 +1,7 @@
 #include "recorder/dump/headroom.h"
 
 #include "recorder/drain/packer.h"
-#include "recorder/host/cgroup.h"
+#include "recorder/host/memory_limits.h"
 #include "recorder/region/buffer.h"
 #include "recorder/text/print.h"
 
@@ -34,7 +34,7 @@ static uint64_t undrained_bytes(const struct flr_region *region)
 static uint64_t snapshot_bytes(const struct flr_region *region, uint64_t head, uint64_t tails)
 {
     uint32_t tracks = flr_region_tracks(region);
-    uint64_t buffer = flr_min(head, flr_buffer_capacity(region));
+    uint64_t buffer = flr_buffer_extent(region, head);
     uint64_t sites =
         flr_min((uint32_t)FLR_PEEK(&region->memory.sites->allotted), FLR_SITE_TEXT_BYTES);
     /* The tails are copied and then packed, and the sites are packed and then moved. */
@@ -58,7 +58,7 @@ uint64_t flr_headroom_to_keep(const struct flr_region *region, uint64_t ring_byt
 bool flr_headroom_claim(uint64_t bytes)
 {
     uint64_t all = atomic_fetch_add(&claimed_bytes, bytes) + bytes;
-    bool spared = flr_cgroup_spare_bytes(all) >= all;
+    bool spared = flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, all) >= all;
     if (!spared) {
         flr_headroom_release(bytes);
     }
@@ -79,9 +79,9 @@ void flr_headroom_forget(void)
  * are raw, since POSIX does not promise that theirs are safe in a signal handler. */
 static uint64_t file_room(const char *path, int descriptor)
 {
-    uint64_t spare = flr_cgroup_spare_bytes(UINT64_MAX);
+    uint64_t spare = flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, UINT64_MAX);
     struct statfs system;
-    if (spare == UINT64_MAX ||
+    if (spare >= FLR_NO_LIMIT ||
         (path ? syscall(SYS_statfs, path, &system) : syscall(SYS_fstatfs, descriptor, &system)) !=
             0 ||
         (system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC)) {

@@ -3,9 +3,9 @@
 #include "recorder/crash/altstack.h"
 #include "recorder/dump/headroom.h"
 #include "recorder/dump/modules.h"
-#include "recorder/host/cgroup.h"
 #include "recorder/host/descriptors.h"
 #include "recorder/host/memory.h"
+#include "recorder/host/memory_limits.h"
 #include "recorder/host/rest.h"
 #include "recorder/host/threads.h"
 
@@ -42,21 +42,24 @@ static uint64_t set_allowance(const struct flr_region *region)
     uint64_t ring_units = region ? FLR_PEEK(&lookout.pool->used_units) : 0;
     uint64_t kept_free =
         HOST_BYTES + flr_headroom_to_keep(region, ring_units * FLR_RING_UNIT_BYTES);
-    uint64_t spare = flr_cgroup_spare_bytes(PLENTY_BYTES + kept_free);
+    uint64_t spare = flr_memory_spare_bytes(FLR_BEFORE_THROTTLING, PLENTY_BYTES + kept_free);
     /* A limit that can no longer be read, as after chroot, still holds. */
-    if (!lookout.limited || spare != UINT64_MAX) {
+    if (!lookout.limited || spare != FLR_NO_NUMBER) {
+        lookout.limited = spare < FLR_NO_LIMIT;
         flr_set_allowance(drawn + flr_excess(spare, kept_free) / 4);
     }
     return spare;
 }
 
-static void post_modules(void)
+/* False if there was no memory for the list. */
+static bool post_modules(void)
 {
     const struct flr_region *region = lookout.region;
     struct room {
         struct flr_modules modules;
         uint8_t frames[FLR_BOARD_BYTES];
     } *room = flr_map_untouched(sizeof *room);
+    bool posted = false;
     if (room) {
         struct flr_snapshot board = {.image = FLR_BYTES_OVER(room->frames),
                                      .time_ns = flr_monotonic_ns(),
@@ -64,8 +67,10 @@ static void post_modules(void)
         flr_modules_read(&room->modules);
         flr_modules_note(&room->modules, &board);
         flr_bulletin_post(region->bulletin, FLR_BOARD_MODULES, room->frames, board.image.used);
+        posted = FLR_PEEK(&region->bulletin->used_bytes[FLR_BOARD_MODULES]) == board.image.used;
         munmap(room, sizeof *room);
     }
+    return posted;
 }
 
 /* A library that is loaded later shows itself by the sites that it brings. */
@@ -77,12 +82,12 @@ static void *keep_watch(void *unused)
         flr_note_shortfall(region->memory.shortfalls, FLR_FACILITY_OWN_DESCRIPTORS, errno);
     }
     for (uint32_t sites = 0; !atomic_load(&lookout.quit);) {
-        if (sites != flr_sites_end(region->memory.sites)) {
-            sites = flr_sites_end(region->memory.sites);
-            post_modules();
+        uint32_t sites_now = flr_sites_end(region->memory.sites);
+        if (sites != sites_now && post_modules()) {
+            sites = sites_now;
         }
         flr_rest(FLR_ROLE_LOOKOUT, &lookout.doorbell,
-                 lookout.limited ? IDLE_PERIOD_NS : FLR_FOREVER);
+                 lookout.limited || sites != sites_now ? IDLE_PERIOD_NS : FLR_FOREVER);
         set_allowance(lookout.region);
     }
     return unused;
@@ -90,8 +95,10 @@ static void *keep_watch(void *unused)
 
 bool flr_lookout_prepare(void)
 {
-    lookout.limited = flr_cgroup_find("/proc/self/cgroup", "/sys/fs/cgroup");
-    return set_allowance(NULL) >= START_BYTES;
+    flr_memory_limits_find("");
+    lookout.limited = false;
+    return set_allowance(NULL) >= START_BYTES ||
+           flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, START_BYTES) >= START_BYTES;
 }
 
 static void take_post(const struct flr_region *region, const struct flr_pool *pool)

@@ -29,7 +29,7 @@ int flr_read_small_file(const char *folder, const char *name, char *text, size_t
 
 uint64_t flr_take_number(const char **at)
 {
-    *at += strspn(*at, " ");
+    *at += strspn(*at, " \t");
     size_t digits = strspn(*at, "0123456789");
     uint64_t number = 0;
     for (size_t index = 0; index < digits; index++) {
@@ -54,6 +54,18 @@ uint64_t flr_read_number(const char *folder, const char *name)
     int error = flr_read_small_file(folder, name, text, sizeof text);
     errno = error != 0 ? error : ENODATA;
     return flr_number_after(text, "");
+}
+
+uint64_t flr_sum_in_file(const char *folder, const char *name, const char *const *keys)
+{
+    char text[3072] = {0};
+    uint64_t sum = 0;
+    flr_read_small_file(folder, name, text, sizeof text);
+    for (; *keys; keys++) {
+        uint64_t number = flr_number_after(text, *keys);
+        sum += number != FLR_NO_NUMBER ? number : 0;
+    }
+    return sum;
 }
 
 /* The process's list is empty once the main thread has ended. The thread's never is, but qemu-user

@@ -5,4 +5,4 @@ target_sources(flr_recorder_common PRIVATE
   finding.c salvage.c
   ../dump/headroom.c ../dump/keep.c ../dump/names.c ../dump/shelf.c ../dump/writer.c
   ../host/folder.c)
-target_sources(flr_capture PRIVATE ../dump/destination.c ../host/cgroup.c)
+target_sources(flr_capture PRIVATE ../dump/destination.c ../host/cgroup.c ../host/memory_limits.c)

@@ -6,7 +6,7 @@
 
 #include "recorder/recording.h"
 
-/* Once the recording has its region, and after flr_cgroup_find. It never fails the start, and uses
+/* Once the recording has its region, and the memory limits. It never fails the start, and uses
  * `recording` only until it returns. */
 void flr_recovery_start(const struct flr_recording *recording);
 

@@ -12,12 +12,16 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #define PRIVATE_MEMORY (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 #define SPARE_BYTES FLR_MIB /* beyond the buffer, what the file system must have for tracks */
+
+/* This process has removed its region's file, or has said that someone else did. */
+static _Atomic bool file_is_known_gone;
 
 /* The name goes into file names, so it keeps only what no shell or tool minds. */
 static void name_program(char *to, size_t size, const char *name)
@@ -119,6 +123,15 @@ static bool has_lost_lock(const char *path)
     return lost;
 }
 
+/* Returns 0 or an errno value. */
+static int identify(const char *path, struct flr_file_id *id)
+{
+    struct stat status = {0};
+    int error = stat(path, &status) == 0 ? 0 : errno;
+    *id = (struct flr_file_id){status.st_dev, status.st_ino};
+    return error;
+}
+
 static int map_file(struct flr_backing *backing, const char *folder)
 {
     const struct flr_identity *identity = &backing->region.identity;
@@ -133,6 +146,11 @@ static int map_file(struct flr_backing *backing, const char *folder)
     if (file < 0) {
         return errno;
     }
+    struct flr_file_id id;
+    identify(backing->path, &id);
+    backing->device = id.device;
+    identify("/", &backing->root);
+    atomic_store(&file_is_known_gone, false);
     int error = map_open_file(&backing->region, file);
     close(file);
     if (error == 0 && has_lost_lock(backing->path)) {
@@ -200,9 +218,59 @@ int flr_backing_inherit(struct flr_backing *backing, const struct flr_settings *
     return -map_region(backing, settings->region_dir, &file_error);
 }
 
+/* After chroot, or a mount over its folder, the file is out of sight but still there. */
+static bool is_out_of_sight(const struct flr_backing *backing)
+{
+    struct flr_file_id id;
+    if (identify("/", &id) != 0 || id.device != backing->root.device ||
+        id.inode != backing->root.inode) {
+        return true;
+    }
+    char folder[PATH_MAX];
+    memcpy(folder, backing->path, sizeof folder);
+    for (char *slash = NULL; (slash = strrchr(folder, '/')) != NULL;) {
+        *slash = '\0';
+        int error = identify(slash == folder ? "/" : folder, &id);
+        if (error != ENOENT) {
+            return error != 0 || id.device != backing->device;
+        }
+    }
+    return false;
+}
+
+/* By the path, since the recorder keeps no descriptor in the host's table. */
+static bool was_removed(const struct flr_backing *backing)
+{
+    struct flr_file_id id;
+    return identify(backing->path, &id) == ENOENT && !is_out_of_sight(backing);
+}
+
+/* An unlinked file cannot be linked again. Nor can the recording move to a new one: threads write
+ * to it without a lock, so what they stored between the copy and the new mapping would be lost. */
+bool flr_backing_has_file(const struct flr_backing *backing)
+{
+    if (backing->path[0] == '\0' || atomic_load(&file_is_known_gone)) {
+        return false;
+    }
+    int saved_errno = errno;
+    bool removed = was_removed(backing);
+    if (removed) {
+        /* Before the flag, so that no dump finds the flag set and the shortfall missing. */
+        flr_note_shortfall(backing->region.memory.shortfalls, FLR_FACILITY_REGION_FILE, EIDRM);
+    }
+    if (removed && !atomic_exchange(&file_is_known_gone, true)) {
+        flr_say("the region file %s was removed, so SIGKILL would now lose the recording; if "
+                "logind's RemoveIPC did that, set FLIGHTREC_REGION_DIR to a folder in /run",
+                backing->path);
+    }
+    errno = saved_errno;
+    return !removed;
+}
+
 /* A process that has changed its user or its root cannot unlink the file. */
 void flr_backing_remove_file(const struct flr_backing *backing)
 {
+    atomic_store(&file_is_known_gone, true);
     if (backing->path[0] != '\0' && unlink(backing->path) != 0) {
         FLR_POKE(&backing->region.header->dumped_ns, flr_region_pair(&backing->region).ns);
     }

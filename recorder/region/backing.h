@@ -6,9 +6,18 @@
 #include "recorder/region/region.h"
 #include "recorder/settings.h"
 
+#include <sys/types.h>
+
+struct flr_file_id {
+    dev_t device;
+    ino_t inode;
+};
+
 struct flr_backing {
     struct flr_region region;
-    char path[PATH_MAX]; /* empty for private memory */
+    char path[PATH_MAX];     /* empty for private memory */
+    dev_t device;            /* of the file's file system */
+    struct flr_file_id root; /* the folder that `path` starts from */
 };
 
 /* Maps a region and fills in its header. Returns 0 or -errno. */
@@ -16,6 +25,10 @@ int flr_backing_create(struct flr_backing *backing, const struct flr_settings *s
 
 /* The same, without a word, for a forked child whose parent had `backing`. Async-signal-safe. */
 int flr_backing_inherit(struct flr_backing *backing, const struct flr_settings *settings);
+
+/* Whether the recording would outlast the process, at `path`. The first call to find that someone
+ * has removed the file says so, on stderr and for later dumps. Async-signal-safe; keeps errno. */
+bool flr_backing_has_file(const struct flr_backing *backing);
 
 /* One that the process may no longer remove is marked as needing no dump. Async-signal-safe. */
 void flr_backing_remove_file(const struct flr_backing *backing);

@@ -12,25 +12,69 @@ enum {
     COPY_TRIES = 100
 };
 
+/* The header's buffer_capacity holds a whole shape, so that one store changes it: the capacity in
+ * its low bits, and above them the origin in units of FLR_MIN_BUFFER_BYTES. */
+#define CAPACITY_BITS 33
+#define MAX_ORIGIN ((UINT64_MAX >> CAPACITY_BITS) * FLR_MIN_BUFFER_BYTES)
+
+_Static_assert(FLR_MAX_BUFFER_BYTES >> CAPACITY_BITS == 0, "the capacity fits below the origin");
+
+/* A position lies at (position - origin) % capacity. */
+struct shape {
+    uint64_t origin;
+    uint64_t capacity;
+};
+
+static void set_shape(struct flr_buffer_writer *writer, uint64_t origin, uint64_t capacity)
+{
+    writer->origin = origin;
+    writer->capacity = capacity;
+    /* ORDER(buffer-shape) release: a reader that sees this origin sees the tail at it, or past. */
+    atomic_store_explicit(&writer->region->header->buffer_capacity,
+                          origin / FLR_MIN_BUFFER_BYTES << CAPACITY_BITS | capacity,
+                          memory_order_release);
+}
+
+/* What a stray write has made impossible is taken to be as at the start. */
+static struct shape read_shape(const struct flr_region *region)
+{
+    /* ORDER(buffer-shape) acquire */
+    uint64_t word = atomic_load_explicit(&region->header->buffer_capacity, memory_order_acquire);
+    uint64_t origin = (word >> CAPACITY_BITS) * FLR_MIN_BUFFER_BYTES;
+    uint64_t capacity = word % (UINT64_C(1) << CAPACITY_BITS);
+    bool is_short = capacity >= FLR_MIN_BUFFER_BYTES && capacity % FLR_MIN_BUFFER_BYTES == 0 &&
+                    capacity < region->identity.buffer_bytes;
+    return (struct shape){origin <= FLR_PEEK(&region->header->buffer_tail) ? origin : 0,
+                          is_short ? capacity : region->identity.buffer_bytes};
+}
+
 void flr_buffer_writer_init(struct flr_buffer_writer *writer, const struct flr_region *region)
 {
-    *writer = (struct flr_buffer_writer){.region = region,
-                                         .reserved = FLR_MIN_BUFFER_BYTES,
-                                         .capacity = region->identity.buffer_bytes};
-    FLR_POKE(&region->header->buffer_capacity, writer->capacity);
+    *writer = (struct flr_buffer_writer){.region = region, .reserved = FLR_MIN_BUFFER_BYTES};
+    set_shape(writer, 0, region->identity.buffer_bytes);
 }
 
 uint64_t flr_buffer_capacity(const struct flr_region *region)
 {
-    uint64_t capacity = FLR_PEEK(&region->header->buffer_capacity);
-    bool possible = capacity >= FLR_MIN_BUFFER_BYTES && capacity % FLR_MIN_BUFFER_BYTES == 0 &&
-                    capacity < region->identity.buffer_bytes;
-    return possible ? capacity : region->identity.buffer_bytes;
+    return read_shape(region).capacity;
 }
 
-static size_t word_index(uint64_t capacity, uint64_t position)
+uint64_t flr_buffer_extent(const struct flr_region *region, uint64_t head)
 {
-    return position % capacity / FLR_WORD_BYTES;
+    struct shape shape = read_shape(region);
+    /* A head that was read a lap ago is below the origin. */
+    uint64_t since_origin = flr_max(flr_excess(head, shape.origin), FLR_MIN_BUFFER_BYTES);
+    return flr_min(flr_min(since_origin, head), shape.capacity);
+}
+
+static size_t word_index(struct shape shape, uint64_t position)
+{
+    return (position - shape.origin) % shape.capacity / FLR_WORD_BYTES;
+}
+
+static size_t writer_index(const struct flr_buffer_writer *writer, uint64_t position)
+{
+    return word_index((struct shape){writer->origin, writer->capacity}, position);
 }
 
 /* How many of `words` from `index` lie before the ring's end. */
@@ -39,36 +83,68 @@ static size_t words_before_wrap(uint64_t capacity, size_t index, size_t words)
     return flr_min(words, capacity / FLR_WORD_BYTES - index);
 }
 
-/* Without more memory, the ring ends where it has got to. It has not wrapped yet, so every position
- * stays where it is, and the commit that passes the new end brings the new size to readers. */
-void flr_buffer_reserve(struct flr_buffer_writer *writer, size_t size)
-{
-    const struct flr_region *region = writer->region;
-    while (writer->reserved < flr_min(writer->head + size, writer->capacity)) {
-        size_t bytes = flr_min(writer->capacity - writer->reserved, FLR_MIN_BUFFER_BYTES);
-        int error = flr_reserve_if_allowed((uint8_t *)region->buffer + writer->reserved, bytes);
-        if (error == 0) {
-            writer->reserved += bytes;
-        } else {
-            writer->capacity = writer->reserved;
-            FLR_POKE(&region->header->buffer_capacity, writer->capacity);
-            flr_note_shortfall(region->memory.shortfalls, FLR_FACILITY_BUFFER_MEMORY, error);
-        }
-    }
-}
-
 static uint64_t next_segment(const struct flr_buffer_writer *writer, uint64_t position)
 {
-    uint64_t first_word = FLR_PEEK(&writer->region->buffer[word_index(writer->capacity, position)]);
+    uint64_t first_word = FLR_PEEK(&writer->region->buffer[writer_index(writer, position)]);
     do {
         size_t size = flr_frame_size(first_word);
         if (size == 0 || position + size >= writer->segment_start) {
             return writer->segment_start;
         }
         position += size;
-        first_word = FLR_PEEK(&writer->region->buffer[word_index(writer->capacity, position)]);
+        first_word = FLR_PEEK(&writer->region->buffer[writer_index(writer, position)]);
     } while (flr_frame_type(first_word) != FLR_FRAME_CHECKPOINT);
     return position;
+}
+
+static void retire_below(struct flr_buffer_writer *writer, uint64_t position)
+{
+    while (writer->tail < position && writer->tail < writer->segment_start) {
+        writer->tail = next_segment(writer, writer->tail);
+    }
+    FLR_POKE(&writer->region->header->buffer_tail, writer->tail);
+    /* ORDER(buffer-retire) release: a reader that sees a reused word sees the tail past it. */
+    atomic_thread_fence(memory_order_release);
+}
+
+static bool reserve_next_piece(struct flr_buffer_writer *writer)
+{
+    const struct flr_region *region = writer->region;
+    size_t bytes = flr_min(region->identity.buffer_bytes - writer->reserved, FLR_MIN_BUFFER_BYTES);
+    int error = flr_reserve_if_allowed((uint8_t *)region->buffer + writer->reserved, bytes);
+    if (error != 0) {
+        flr_note_shortfall(region->memory.shortfalls, FLR_FACILITY_BUFFER_MEMORY, error);
+        return false;
+    }
+    writer->reserved += bytes;
+    return true;
+}
+
+/* When a frame is about to pass the end of a short ring, the lap that ends there lies in order from
+ * the ring's start, as a first lap does. So the ring can go on from there with that lap's start as
+ * its origin. What is left of the lap before is retired: the frame would overwrite it anyway. */
+static void regrow_at_end_of_lap(struct flr_buffer_writer *writer, size_t size)
+{
+    uint64_t lap = writer->head - 1 - (writer->head - 1 - writer->origin) % writer->capacity;
+    if (writer->head + size > lap + writer->capacity && lap <= writer->segment_start &&
+        lap <= MAX_ORIGIN && reserve_next_piece(writer)) {
+        retire_below(writer, lap);
+        set_shape(writer, lap, writer->region->identity.buffer_bytes);
+    }
+}
+
+/* Without more memory, the ring ends where it has got to. It has not wrapped since its origin, so
+ * every position stays where it is. */
+void flr_buffer_reserve(struct flr_buffer_writer *writer, size_t size)
+{
+    if (writer->capacity < writer->region->identity.buffer_bytes) {
+        regrow_at_end_of_lap(writer, size);
+    }
+    while (writer->reserved < flr_min(writer->head + size - writer->origin, writer->capacity)) {
+        if (!reserve_next_piece(writer)) {
+            set_shape(writer, writer->origin, writer->reserved);
+        }
+    }
 }
 
 void flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size_t size)
@@ -79,16 +155,11 @@ void flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size
     if (size > writer->capacity) {
         return; /* the sequence numbers will show the hole */
     }
-    while (end - writer->tail > writer->capacity && writer->tail < writer->segment_start) {
-        writer->tail = next_segment(writer, writer->tail);
-    }
-    FLR_POKE(&region->header->buffer_tail, writer->tail);
-    /* ORDER(buffer-retire) release: a reader that sees a reused word sees the tail past it. */
-    atomic_thread_fence(memory_order_release);
+    retire_below(writer, flr_excess(end, writer->capacity));
 
     uint64_t word = 0;
     const uint8_t *from = frame;
-    size_t index = word_index(writer->capacity, writer->head);
+    size_t index = writer_index(writer, writer->head);
     for (size_t left = size / FLR_WORD_BYTES; left > 0; index = 0) {
         size_t run = words_before_wrap(writer->capacity, index, left);
         flr_word *to = &region->buffer[index];
@@ -111,9 +182,9 @@ void flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size
  * The tail is read after the head, so it can only be too new. */
 static uint64_t written_extent(const struct flr_region *region, uint64_t head)
 {
-    uint64_t tail = FLR_PEEK(&region->header->buffer_tail);
     uint64_t capacity = flr_buffer_capacity(region);
-    uint64_t extent = flr_min(head, capacity);
+    uint64_t tail = FLR_PEEK(&region->header->buffer_tail);
+    uint64_t extent = flr_buffer_extent(region, head);
     bool possible = (head | tail) % FLR_WORD_BYTES == 0 && flr_excess(head, tail) <= capacity;
     return possible && flr_region_can_read(region->buffer, extent) ? extent : 0;
 }
@@ -141,13 +212,15 @@ uint8_t *flr_buffer_copy(const struct flr_region *region, uint64_t *to, size_t *
 uint8_t *flr_buffer_copy_between(const struct flr_region *region, uint64_t from, uint64_t head,
                                  uint64_t *to, size_t *size)
 {
-    uint64_t capacity = flr_buffer_capacity(region);
+    /* The shape is as new as the head, and the tail as new as the shape. */
+    struct shape shape = read_shape(region);
+    uint64_t capacity = shape.capacity;
     uint64_t start =
         flr_max(flr_max(from, FLR_PEEK(&region->header->buffer_tail)), flr_excess(head, capacity));
     start -= start % FLR_WORD_BYTES;
 
     uint64_t *at = to;
-    size_t index = word_index(capacity, start);
+    size_t index = word_index(shape, start);
     for (size_t left = flr_excess(head, start) / FLR_WORD_BYTES; left > 0;) {
         size_t run = flr_min(words_before_wrap(capacity, index, left), COPY_STEP_WORDS);
         if (run == COPY_STEP_WORDS) {

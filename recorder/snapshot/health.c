@@ -21,6 +21,9 @@ static const char *reason_for(enum flr_facility facility, int error)
     if (facility == FLR_FACILITY_REGION_FILE && error == ENOEXEC) {
         return "It was removed for an exec that failed";
     }
+    if (facility == FLR_FACILITY_REGION_FILE && error == EIDRM) {
+        return "It was removed while in use, as logind's RemoveIPC does";
+    }
     if (facility == FLR_FACILITY_COLLECTORS && error == ECHILD) {
         return "A forked child has no thread for them";
     }

@@ -11,7 +11,7 @@
     X(COUNTER, "counter", "times come from clock_gettime, which costs more")                      \
     X(MEMBARRIER, "membarrier", "flr_site_intern is slower, or keeps its old tables")             \
     X(CPUS, "cpus", "the recorder's threads run on any CPU")                                      \
-    X(BUFFER_MEMORY, "buffer_memory", "the flight buffer is smaller than was asked for")          \
+    X(BUFFER_MEMORY, "buffer_memory", "the flight buffer was smaller than was asked for")         \
     X(TRACK_MEMORY, "track_memory", "a thread got a smaller ring than it needed, or none")        \
     X(OWN_DESCRIPTORS, "close_range", "the recorder's threads share the program's descriptors")   \
     X(COLLECTORS, "collectors", "nothing was collected from the machine")                         \

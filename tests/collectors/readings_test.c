@@ -97,6 +97,8 @@ static void read_twice(const char *throttling_path, const char *before, const ch
     use_mock_machine();
     put_file("/proc/stat", "cpu  100 0 100 1000 100 0 0 0 50 0\ncpu0 1 2 3\n");
     put_file("/proc/thread-self/statm", "9000 300 20 1 0 1 0\n");
+    put_file("/proc/thread-self/status", "Name:\ta\nRssAnon:\t 70 kB\nRssFile:\t 900 kB\n"
+                                         "RssShmem:\t 30 kB\n");
     put_file(throttling_path, before);
     start_stepped();
     wait_for_rounds(1);
@@ -112,6 +114,9 @@ static void read_version_1(void)
     put_file("/sys/fs/cgroup/memory/a/b/memory.usage_in_bytes", "1\n");
     put_file("/sys/fs/cgroup/memory/a/memory.limit_in_bytes", "8000\n");
     put_file("/sys/fs/cgroup/memory/a/memory.usage_in_bytes", "5000\n");
+    put_file("/sys/fs/cgroup/memory/a/memory.stat",
+             "cache 3900\ntotal_inactive_file 2000\ntotal_active_file 1000\n");
+    put_file("/sys/fs/cgroup/memory/a/memory.kmem.usage_in_bytes", "500\n");
     put_file("/sys/fs/cgroup/cpu/a/b/cpu.cfs_quota_us", "-1\n");
     put_file("/sys/fs/cgroup/cpu/a/b/cpu.stat", "nr_periods 0\nthrottled_time 0\n");
     put_file("/sys/fs/cgroup/cpu/a/cpu.cfs_quota_us", "50000\n");
@@ -125,6 +130,8 @@ static void read_version_2(void)
     put_file("/proc/self/cgroup", "0::/pods/one\n");
     put_file("/sys/fs/cgroup/memory.max", "8000\n");
     put_file("/sys/fs/cgroup/memory.current", "5000\n");
+    put_file("/sys/fs/cgroup/memory.stat",
+             "file 3900\ninactive_file 2000\nactive_file 1000\nslab_reclaimable 500\n");
     put_file("/sys/fs/cgroup/cpu.max", "max 100000\n");
     read_twice("/sys/fs/cgroup/cpu.stat", "usage_usec 4\nthrottled_usec 1\n",
                "usage_usec 5\nthrottled_usec 8\n");
@@ -138,6 +145,9 @@ static void check_readings(void (*program)(void))
     assert_int_equal(number_at(last_row("plot", "process.resident"), "/value_i64"),
                      300 * getpagesize());
     assert_int_equal(number_at(last_row("plot", "cgroup.memory"), "/value_i64"), 5000);
+    assert_int_equal(number_at(last_row("plot", "cgroup.memory_no_cache"), "/value_i64"), 1500);
+    assert_int_equal(number_at(last_row("plot", "process.resident_no_cache"), "/value_i64"),
+                     100 * FLR_KIB);
     assert_int_equal(number_at(last_row("plot", "cgroup.memory_limit"), "/value_i64"), 8000);
     assert_int_equal(number_at(only_row("plot", "cgroup.throttled"), "/value_i64"), 7000);
     assert_string_equal(text_at(only_row("plot.config", "cgroup.throttled"), "/plot_unit"),

@@ -1,6 +1,6 @@
 /* memory_test.c: too little room, in a folder or in the cgroup. */
-#include "recorder/host/cgroup.h"
 #include "recorder/recording.h"
+#include "runtime/tracks/writer.h"
 #include "tests/support/drain.h"
 #include "tests/support/dump.h"
 
@@ -16,11 +16,14 @@
 enum {
     EVENTS,
     UNSUPPORTED,
-    BUFFER_BYTES
+    BUFFER_BYTES,
+    EARLY_THREADS,
+    HAS_ROOM
 };
 
 enum {
     THREADS = 40,
+    SITES = 5000,
     ZONES = 1000
 };
 
@@ -69,20 +72,27 @@ static void *record_and_stay(void *unused)
     return unused;
 }
 
+static void record_at_many_sites(void)
+{
+    static flr_site sites[SITES];
+    for (uint32_t index = 0; index < SITES; index++) {
+        if (!sites[index].name) {
+            sites[index] = (flr_site){.name = "a site", .line = index};
+        }
+        flr_zone_end(flr_zone_begin_at(&sites[index]));
+    }
+}
+
 /* More than any ring, the site table or the buffer has room for so far. */
 static void want_more_of_everything(void)
 {
-    static flr_site sites[5000];
-    for (uint32_t index = 0; index < COUNT_OF(sites); index++) {
-        sites[index] = (flr_site){.name = "a site", .line = index};
-        flr_zone_end(flr_zone_begin_at(&sites[index]));
-    }
+    record_at_many_sites();
     for (int index = 0; index < THREADS; index++) {
         pthread_detach(start_thread(record_and_stay, 0));
     }
     wait_until_at_least(&shared[EVENTS], 2 * ZONES * THREADS);
     REQUIRE(flr_thread_prepare() == 0);
-    shared[EVENTS] += 2 * COUNT_OF(sites) + flood_with_text(40 * FLR_MIB) + 1;
+    shared[EVENTS] += 2 * SITES + flood_with_text(40 * FLR_MIB) + 1;
     wait_until_drained();
     flr_message("last");
     flr_statistics statistics;
@@ -170,6 +180,79 @@ TEST(test_a_folder_that_fills_later_gives_no_sigbus_and_the_region_file_stays_wh
     assert_whole_but_short_of_memory("inside.jsonl", "No space left on device");
     assert_whole_but_short_of_memory("outside.jsonl", "No space left on device");
     assert_int_equal(count_rows("app.info", "flightrec: unavailable: track_memory"), 1);
+}
+
+static void *record_once_there_is_room(void *unused)
+{
+    flr_message("early");
+    shared[EARLY_THREADS]++;
+    wait_until_at_least(&shared[HAS_ROOM], 1);
+    /* A thread that got no ring asks again a millisecond later. */
+    WAIT_UNTIL((flr_message("asking"), flr_this_writer.ring.grade != 0));
+    flr_message("late");
+    return unused;
+}
+
+static void record_while_the_folder_is_full_for_a_while(void)
+{
+    mount_small_folder();
+    start_recording();
+    flr_message("first");
+    fill_folder();
+    pthread_t threads[THREADS];
+    for (int index = 0; index < THREADS; index++) {
+        threads[index] = start_thread(record_once_there_is_room, 0);
+    }
+    wait_until_at_least(&shared[EARLY_THREADS], THREADS);
+    record_at_many_sites();
+    const struct flr_site_table *sites = flr_attached.runtime->memory.sites;
+    REQUIRE(flr_sites_end(sites) < SITES);
+    flr_statistics statistics;
+    WAIT_UNTIL((flood_with_text(FLR_MAX_TEXT_BYTES), flr_stats(&statistics, NULL, 0),
+                statistics.buffer_bytes == FLR_MIN_BUFFER_BYTES));
+
+    REQUIRE(unlink("regions/filler") == 0);
+    WAIT_UNTIL((flood_with_text(64 * FLR_KIB), flr_stats(&statistics, NULL, 0),
+                statistics.buffer_used_bytes > 2 * FLR_MIB));
+    record_at_many_sites();
+    REQUIRE(flr_sites_end(sites) > SITES);
+    shared[HAS_ROOM] = 1;
+    for (int index = 0; index < THREADS; index++) {
+        pthread_join(threads[index], NULL);
+    }
+}
+
+TEST(test_once_a_full_folder_has_room_the_buffer_rings_tracks_and_sites_all_come_back)
+{
+    tmpfs_options = "size=32m";
+    host_run(record_while_the_folder_is_full_for_a_while, "EXIT_DUMP=a.jsonl");
+    if (shared[UNSUPPORTED]) {
+        SKIP("mounting takes root");
+    }
+    assert_int_equal(lines_saying("the flight buffer is short, since the region's folder is"), 1);
+    load_dump("a.jsonl");
+    assert_int_equal(count_rows("message", "late"), THREADS);
+}
+
+static void lose_sight_of_the_region(void)
+{
+    mount_small_folder();
+    say_hello();
+    REQUIRE(mount("tmpfs", "regions", "tmpfs", 0, NULL) == 0 && flr_dump("covered.jsonl") == 0);
+    REQUIRE(chroot(".") == 0 && flr_dump("rooted.jsonl") == 0);
+    _exit(0); /* a leak checker would need /proc */
+}
+
+TEST(test_a_region_that_is_out_of_sight_after_chroot_or_a_mount_is_not_called_removed)
+{
+    tmpfs_options = "size=32m";
+    host_run(lose_sight_of_the_region, "");
+    if (shared[UNSUPPORTED]) {
+        SKIP("mounting takes root");
+    }
+    assert_int_equal(lines_saying("was removed"), 0);
+    load_dump("rooted.jsonl");
+    assert_int_equal(count_rows("app.info", "flightrec: unavailable: region_file"), 0);
 }
 
 static void crash_with_nowhere_to_dump(void)
@@ -288,34 +371,6 @@ TEST(test_near_a_cgroups_limit_the_recorder_makes_do_and_a_crash_still_gets_its_
     assert_whole_but_short_of_memory("*-crash.jsonl", "Cannot allocate memory");
 }
 
-static uint64_t spare_mib(const char *membership)
-{
-    command(0, "printf '%s' > membership", membership);
-    bool limited = flr_cgroup_find("membership", "fs");
-    assert_int_equal(limited, flr_cgroup_spare_bytes(0) != UINT64_MAX);
-    return limited ? flr_cgroup_spare_bytes(UINT64_MAX) / FLR_MIB : UINT64_MAX;
-}
-
-TEST(test_the_tightest_limit_of_either_cgroup_version_counts_less_what_can_be_reclaimed)
-{
-    command(
-        0,
-        "mkdir -p fs/pod/app fs/free fs/memory && cd fs && M=1048576 &&"
-        "echo max > free/memory.max && echo $((100*M)) > pod/memory.max &&"
-        "echo $((90*M)) > pod/memory.current && echo $((80*M)) > pod/app/memory.max &&"
-        "echo $((10*M)) > pod/app/memory.current &&"
-        "printf 'anon 1\\ninactive_file %%d\\nactive_file %%d\\n' $((20*M)) $M > pod/memory.stat &&"
-        "echo $((50*M)) > memory/memory.limit_in_bytes &&"
-        "echo $((45*M)) > memory/memory.usage_in_bytes");
-    assert_int_equal(spare_mib("0::/pod/app\\n"), 30);
-    assert_int_equal(spare_mib("0::/free\\n"), UINT64_MAX);
-    assert_int_equal(spare_mib("4:memory:/docker/seen-as-the-root\\n0::/pod\\n"), 4);
-    assert_int_equal(spare_mib(""), UINT64_MAX);
-    assert_int_equal(spare_mib("0::/pod\\n"), 30);
-    command(0, "rm -r fs");
-    assert_int_equal(flr_cgroup_spare_bytes(0), UINT64_MAX);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -325,8 +380,8 @@ int main(void)
         HOST_TEST(test_the_region_of_a_crash_that_got_no_dump_has_its_signal_backtrace_and_modules),
         HOST_TEST(test_a_crash_dump_that_cannot_be_closed_in_time_leaves_the_region),
         HOST_TEST(test_near_a_cgroups_limit_the_recorder_makes_do_and_a_crash_still_gets_its_dump),
-        HOST_TEST(
-            test_the_tightest_limit_of_either_cgroup_version_counts_less_what_can_be_reclaimed),
+        HOST_TEST(test_once_a_full_folder_has_room_the_buffer_rings_tracks_and_sites_all_come_back),
+        HOST_TEST(test_a_region_that_is_out_of_sight_after_chroot_or_a_mount_is_not_called_removed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,8 +6,9 @@ target_link_options(policy_stream_test PRIVATE LINKER:--wrap=poll)
 
 add_library(pretended_cgroup OBJECT pretended_cgroup.c)
 target_link_libraries(pretended_cgroup PUBLIC stepped)
-target_link_options(pretended_cgroup INTERFACE LINKER:--wrap=flr_cgroup_spare_bytes)
+target_link_options(pretended_cgroup INTERFACE LINKER:--wrap=flr_memory_spare_bytes)
 flr_add_test(allowance_test SOURCES allowance_test.c LIBRARIES pretended_cgroup)
+flr_add_test(shortage_test SOURCES shortage_test.c LIBRARIES pretended_cgroup)
 flr_add_test(stream_steps_test SOURCES stream_steps_test.c LIBRARIES pretended_cgroup
              LABELS concurrent)
 target_link_options(stream_steps_test PRIVATE LINKER:--wrap=flr_decoder_open)

@@ -1,13 +1,16 @@
 #include "tests/policies/pretended_cgroup.h"
 
+#include "recorder/host/memory_limits.h"
+
 _Atomic uint64_t host_bytes;
 void (*after_reading_the_usage)(void);
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
-uint64_t __wrap_flr_cgroup_spare_bytes(uint64_t enough);
+__typeof__(flr_memory_spare_bytes) __wrap_flr_memory_spare_bytes;
 
-uint64_t __wrap_flr_cgroup_spare_bytes(uint64_t enough)
+uint64_t __wrap_flr_memory_spare_bytes(enum flr_memory_bound bound, uint64_t enough)
 {
+    (void)bound;
     (void)enough;
     uint64_t spare = flr_excess(LIMIT_BYTES, flr_allowance_drawn() + host_bytes);
     if (after_reading_the_usage) {

@@ -11,7 +11,8 @@
 #define LIMIT_BYTES (96 * MIB)
 
 enum {
-    LEAKED_MIB = FIRST_FREE_NUMBER
+    LEAKED_MIB = FIRST_FREE_NUMBER,
+    SLAB_FILLED_IT
 };
 
 static char cgroup[PATH_MAX];
@@ -67,13 +68,18 @@ static void leak(size_t bytes)
                  -1, 0) != MAP_FAILED);
 }
 
-static void leak_until_only(size_t spare_bytes)
+static size_t usage_bytes(void)
 {
     char text[32];
     FILE *usage = open_in_cgroup("memory.current", "r");
     usage = usage ? usage : open_in_cgroup("memory.usage_in_bytes", "r");
     REQUIRE(usage && fgets(text, sizeof text, usage) && fclose(usage) == 0);
-    size_t used = strtoull(text, NULL, 10);
+    return strtoull(text, NULL, 10);
+}
+
+static void leak_until_only(size_t spare_bytes)
+{
+    size_t used = usage_bytes();
     REQUIRE(used + spare_bytes < LIMIT_BYTES);
     leak(LIMIT_BYTES - spare_bytes - used);
 }
@@ -164,6 +170,34 @@ TEST(test_a_recovery_at_start_that_would_pass_the_limit_leaves_the_region_and_th
     only_file("regions/*");
 }
 
+/* Each name that is looked up in vain leaves a dentry, until the kernel needs the room. */
+static void crash_in_a_cgroup_full_of_dentries(void)
+{
+    enter_cgroup();
+    leak_until_only(48 * MIB);
+    char name[256];
+    for (size_t count = 0; count < 500000 && !shared[SLAB_FILLED_IT]; count++) {
+        snprintf(name, sizeof name, "%0240zu", count);
+        REQUIRE(access(name, F_OK) != 0);
+        shared[SLAB_FILLED_IT] = count % 256 == 0 && usage_bytes() > LIMIT_BYTES - MIB * 3 / 4;
+    }
+    record_run();
+    flood_with_text(FLR_MIB);
+    flr_statistics statistics;
+    REQUIRE(flr_stats(&statistics, NULL, 0) == 0 && statistics.evicted == 0);
+    write_to_bad_address();
+}
+
+TEST(test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dump_a_crash)
+{
+    make_cgroup();
+    host_run_to_signal(crash_in_a_cgroup_full_of_dentries, "", SIGSEGV);
+    if (!shared[SLAB_FILLED_IT]) {
+        SKIP("this file system or kernel charges no dentries to the cgroup");
+    }
+    assert_dump_of_run("*-crash.jsonl", "crash", 1);
+}
+
 static void dump_into_memory(void)
 {
     enter_cgroup();
@@ -195,6 +229,8 @@ int main(void)
         HOST_TEST(test_a_dump_that_would_pass_the_limit_is_refused_and_can_be_taken_from_outside),
         HOST_TEST(
             test_a_recovery_at_start_that_would_pass_the_limit_leaves_the_region_and_the_host),
+        HOST_TEST(
+            test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dump_a_crash),
         HOST_TEST(test_a_dump_on_a_tmpfs_counts_towards_the_limit_and_turns_compact_to_fit),
     };
     return cmocka_run_group_tests(tests, use_own_regions, NULL);

@@ -2,8 +2,8 @@
 
 #include "analyzer/render/printable.h"
 #include "analyzer/support/memory.h"
-#include "recorder/host/cgroup.h"
 #include "recorder/host/folder.h"
+#include "recorder/host/memory_limits.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,7 +85,7 @@ bool take_dump_format(const struct arguments *arguments, enum flr_format *format
 
 void mind_memory_limits(void)
 {
-    flr_cgroup_find("/proc/self/cgroup", "/sys/fs/cgroup");
+    flr_memory_limits_find("");
 }
 
 void announce_dump(const char *path)

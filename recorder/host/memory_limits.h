@@ -1,0 +1,23 @@
+/* memory_limits.h: how much more memory the process's cgroups allow. The region's pages count
+ * towards their limits. The limits are read each time, so one that is set or lifted later counts.
+ * Context: async-signal-safe, but for flr_memory_limits_find; opens files; may change errno. */
+#ifndef FLR_HOST_MEMORY_LIMITS_H
+#define FLR_HOST_MEMORY_LIMITS_H
+
+#include "recorder/host/cgroup.h"
+
+/* What passing a limit does. */
+enum flr_memory_bound {
+    FLR_BEFORE_THROTTLING, /* memory.high slows the host down, so a recording grows only to there */
+    FLR_BEFORE_OOM_KILL    /* a dump is worth a slowdown, but not the host's life */
+};
+
+/* Notes which cgroup the process is in. `root` is "", or a folder with a proc and a sys in it. */
+void flr_memory_limits_find(const char *root);
+
+/* What can be taken now, counting what the kernel would reclaim or swap out for it. Once it is
+ * `enough`, the dearer look at those is skipped. FLR_NO_LIMIT if there is no limit, and the larger
+ * FLR_NO_NUMBER if none can be read. */
+uint64_t flr_memory_spare_bytes(enum flr_memory_bound bound, uint64_t enough);
+
+#endif
