@@ -12,6 +12,7 @@
  *   BLOCK_EVENTS    the most events in a block, 1 or 2
  *   SMALL, LARGE    the two rings, in blocks; LARGE=0 keeps the owner on the first
  *   BUFFER          the flight buffer, in words
+ *   SHORT           if defined, the buffer's words until it gets more memory, which may be refused
  *   SEGMENT_CHUNKS  the chunks after each checkpoint
  *   CHUNK_EVENTS    the most events in a chunk
  *   PADS            1 if a block may end early
@@ -50,6 +51,11 @@
 #define SECOND(word) ((word) % 16)
 #define SEGMENT (1 + 2 * SEGMENT_CHUNKS)
 
+#define SHAPE(origin, capacity) ((origin) * 16 + (capacity))
+#define ORIGIN(shape) ((shape) / 16)
+#define CAPACITY(shape) ((shape) % 16)
+#define PLACE(shape, at) (((at) + 16 * CAPACITY(shape) - ORIGIN(shape)) % CAPACITY(shape))
+
 /* ---- The region ---- */
 
 byte pool[(SMALL + LARGE) * BLOCK];
@@ -59,6 +65,12 @@ byte track_drained;
 short buffer[BUFFER] = WORD(CHECKPOINT, 0, 0);
 byte buffer_head = 1;
 byte buffer_tail;
+short buffer_shape = SHAPE(0, BUFFER);
+#ifdef SHORT
+byte reserved = SHORT; /* words of the buffer that have memory */
+#else
+#define reserved BUFFER
+#endif
 
 /* ---- What really happened. Only the properties read these. ---- */
 
@@ -69,7 +81,7 @@ bool outran;       /* the track has at some time stopped offering what was not y
 
 /* The properties. The verifier names the one that fails. */
 hidden byte nothing_torn, nothing_twice, nothing_missing, counts_exact, no_needless_loss;
-hidden byte dead_region_readable;
+hidden byte dead_region_readable, only_reserved_memory;
 #define REQUIRE(property, condition) property = (condition); assert(property)
 
 hidden int i, n; /* used within one step only */
@@ -173,27 +185,66 @@ inline recheck_ring(from, to) {
 /* ---- recorder/region/buffer.c and recorder/drain/drainer.c ---- */
 
 /* flr_buffer_append. The drainer's private copies of head and tail equal the shared ones. */
-inline retire_for(size) {
+inline retire_below(at) {
     /* ORDER(buffer-retire) release */
     do
-    :: buffer_head + size - buffer_tail > BUFFER -> buffer_tail = buffer_tail + SEGMENT
+    :: buffer_tail < at -> buffer_tail = buffer_tail + SEGMENT
     :: else -> break
     od;
     assert(buffer_tail < buffer_head) /* the sizes must leave room for the newest segment */
 }
 
+#define retire_for(size) retire_below(buffer_head + size - CAPACITY(buffer_shape))
+
+#define LAP (buffer_head - 1 - PLACE(buffer_shape, buffer_head - 1))
+
+/* flr_buffer_reserve. Each request for memory may go either way. */
+#ifdef SHORT
+inline reserve(size) {
+    if
+    :: buffer_head + size <= LAP + reserved || reserved == BUFFER
+    :: d_step { /* granted in the first lap */
+            buffer_head + size > LAP + reserved && reserved < CAPACITY(buffer_shape);
+            reserved = BUFFER
+        }
+    :: /* refused. ORDER(buffer-shape) release */
+        d_step {
+            buffer_head + size > LAP + reserved && reserved < BUFFER;
+            buffer_shape = SHAPE(ORIGIN(buffer_shape), reserved)
+        }
+    :: d_step { /* granted later: regrow_at_end_of_lap */
+            buffer_head + size > LAP + reserved && CAPACITY(buffer_shape) < BUFFER;
+            reserved = BUFFER;
+#ifndef FLAW_ORIGIN_BEFORE_RETIRE
+            retire_below(LAP)
+#endif
+        }
+        /* ORDER(buffer-shape) release */
+        d_step { buffer_shape = SHAPE(LAP, BUFFER) }
+    fi
+}
+#define AND_RESERVE(size) } reserve(size); d_step {
+#else
+#define AND_RESERVE(size) /* so that the steps on both sides stay one */
+#endif
+
+inline store(at, word) {
+    REQUIRE(only_reserved_memory, PLACE(buffer_shape, at) < reserved);
+    buffer[PLACE(buffer_shape, at)] = word
+}
+
 inline commit_chunk() {
     if
-    :: d_step { buffer_head % SEGMENT == 0; retire_for(1) } /* open_segment */
-        d_step { buffer[buffer_head % BUFFER] = WORD(CHECKPOINT, FIRST(tally), SECOND(tally)) }
+    :: d_step { buffer_head % SEGMENT == 0; AND_RESERVE(1) retire_for(1) } /* open_segment */
+        d_step { store(buffer_head, WORD(CHECKPOINT, FIRST(tally), SECOND(tally))) }
         /* ORDER(buffer-commit) release */
         d_step { buffer_head++ }
-        d_step { retire_for(2) }
-    :: d_step { buffer_head % SEGMENT != 0; retire_for(2) }
+        d_step { skip; AND_RESERVE(2) retire_for(2) }
+    :: d_step { buffer_head % SEGMENT != 0; AND_RESERVE(2) retire_for(2) }
     fi;
     d_step {
-        buffer[buffer_head % BUFFER] = WORD(CHUNK, last_seq, overrun);
-        buffer[(buffer_head + 1) % BUFFER] = WORD(RUN, run_first, run_last)
+        store(buffer_head, WORD(CHUNK, last_seq, overrun));
+        store(buffer_head + 1, WORD(RUN, run_first, run_last))
     }
     /* ORDER(buffer-commit) release: the events and their counters, in one store. */
     atomic {
@@ -348,11 +399,23 @@ inline copy_track() {
 inline copy_buffer() {
     do
     :: /* ORDER(buffer-commit) acquire */
+#ifdef FLAW_SHAPE_BEFORE_HEAD
+        d_step { shape = buffer_shape; BEGIN }
+        d_step { frames_head = buffer_head }
+#else
         d_step { frames_head = buffer_head; BEGIN }
-        d_step { frames_tail = MAX(buffer_tail, EXCESS(frames_head, BUFFER)) }
+#ifdef SHORT
+        /* ORDER(buffer-shape) acquire */
+        d_step { shape = buffer_shape }
+#endif
+#endif
+        d_step { frames_tail = MAX(buffer_tail, EXCESS(frames_head, CAPACITY(shape))) }
         d_step {
-            for (i : frames_tail .. frames_head - 1) { frames[i % BUFFER] = buffer[i % BUFFER] }
-            skip
+            for (i : frames_tail .. frames_head - 1) {
+                REQUIRE(only_reserved_memory, PLACE(shape, i) < reserved);
+                frames[i % BUFFER] = buffer[PLACE(shape, i)]
+            }
+            shape = SHAPE(0, BUFFER)
         }
         /* ORDER(buffer-retire) acquire */
         atomic {
@@ -460,6 +523,7 @@ active proctype reader() {
     byte words[END], ring, resume;
     short frames[BUFFER];
     byte frames_head, frames_tail;
+    short shape = SHAPE(0, BUFFER);
     if
     :: take_snapshot()
     :: atomic { dead = true; take_snapshot() } /* the process was killed, after any step */
