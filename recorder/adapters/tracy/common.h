@@ -60,7 +60,7 @@ static inline size_t kept_length(const char *text, size_t size, size_t limit)
 
 static inline char *copy_terminated(char *to, const char *text, size_t length)
 {
-    if (length != 0) {
+    if (text) {
         memcpy(to, text, length);
     }
     to[length] = '\0';
