@@ -107,6 +107,45 @@ TEST(test_a_program_with_its_own_recording_keeps_it_and_no_lock_is_recorded_twic
     assert_no_files_left();
 }
 
+TEST(test_a_deadlock_of_a_c11_mutex_a_spin_lock_and_a_stream_is_found)
+{
+    const char *story =
+        command(0, "flightrec run -- other_locks deadlock & " AWAIT("test -e ready")
+                       AWAIT("flightrec dump $! -o - | flightrec postmortem - >story; grep -q "
+                             "^Deadlock story") "kill -9 $!; wait; cat story");
+    static const char *const parts[] = {"Deadlock: 3 threads", "c11_lock", "spin_lock",
+                                        "other_locks.c:"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        assert_has(story, parts[i]);
+    }
+}
+
+TEST(test_c11_mutexes_spin_locks_and_streams_give_their_results_and_each_hold_once)
+{
+    assert_same_when_recorded("-o out.jsonl", "$RUN other_locks results");
+    load_dump("out.jsonl");
+    assert_int_equal(count_rows("lock.obtain", NULL), 9);
+    assert_int_equal(count_rows("lock.release", NULL), 9);
+    assert_int_equal(count_rows("lock.wait", NULL), 1);
+    assert_int_equal(count_rows("lock.terminate", NULL), 2);
+}
+
+TEST(test_a_c11_condition_wait_lets_go_of_the_mutex_and_a_c11_thread_is_named)
+{
+    command(0, "flightrec run -o out.jsonl -- other_locks wait_for_a_condition");
+    load_dump("out.jsonl");
+    assert_int_equal(count_rows("lock.obtain", NULL), 3);
+    assert_int_equal(count_rows("lock.release", NULL), 3);
+    assert_int_equal(count_rows("thread.name", "other_locks"), 2);
+}
+
+TEST(test_a_c11_join_records_a_hold_that_was_past_the_ration)
+{
+    command(0, "flightrec run -o out.jsonl -- other_locks join_after_a_flood");
+    load_dump("out.jsonl");
+    assert_int_equal(count_rows("lock.obtain", NULL), count_rows("lock.release", NULL) + 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +158,10 @@ int main(void)
         HOST_TEST(test_a_thread_in_a_condition_wait_neither_holds_nor_awaits_the_mutex),
         HOST_TEST(test_every_call_gives_the_result_and_errno_that_it_gives_unrecorded),
         HOST_TEST(test_a_program_with_its_own_recording_keeps_it_and_no_lock_is_recorded_twice),
+        HOST_TEST(test_a_deadlock_of_a_c11_mutex_a_spin_lock_and_a_stream_is_found),
+        HOST_TEST(test_c11_mutexes_spin_locks_and_streams_give_their_results_and_each_hold_once),
+        HOST_TEST(test_a_c11_condition_wait_lets_go_of_the_mutex_and_a_c11_thread_is_named),
+        HOST_TEST(test_a_c11_join_records_a_hold_that_was_past_the_ration),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,16 @@
-/* locks.c: pthread mutexes, rwlocks and condition waits. Each is tried first, so that a wait is
- * recorded only where there is one. */
+/* locks.c: the C library's locks and condition waits. Each lock is tried first, so that a wait is
+ * recorded only where there is one. C11's calls need their own interposers, since glibc goes from
+ * them to its pthread code directly.
+ * The old aliases, such as __pthread_mutex_lock, are left alone: other interposers call those to
+ * reach glibc, and would come back here without end. */
 #include "runtime/calls/locks.h"
 #include "flightrec_pthread.h"
 #include "recorder/adapters/preload/arrival.h"
 #include "recorder/adapters/preload/interpose.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <threads.h>
 
 INTERPOSE(pthread_mutex_lock);
 INTERPOSE(pthread_mutex_trylock);
@@ -26,12 +31,37 @@ INTERPOSE(pthread_rwlock_destroy);
 INTERPOSE(pthread_cond_wait);
 INTERPOSE(pthread_cond_timedwait);
 INTERPOSE(pthread_cond_clockwait);
+INTERPOSE(pthread_spin_lock);
+INTERPOSE(pthread_spin_trylock);
+INTERPOSE(pthread_spin_unlock);
+INTERPOSE(pthread_spin_destroy);
+INTERPOSE(mtx_lock);
+INTERPOSE(mtx_trylock);
+INTERPOSE(mtx_timedlock);
+INTERPOSE(mtx_unlock);
+INTERPOSE(mtx_destroy);
+INTERPOSE(cnd_wait);
+INTERPOSE(cnd_timedwait);
+INTERPOSE(flockfile);
+INTERPOSE(ftrylockfile);
+INTERPOSE(funlockfile);
 
 enum access {
     MUTEX,
     READER,
-    WRITER
+    WRITER,
+    SPIN_LOCK,
+    C11_MUTEX,
+    STREAM
 };
+
+_Static_assert(thrd_success == 0, "every kind of lock gives 0 when it is obtained");
+
+/* What a try gives when the lock is held. */
+static inline int busy(enum access access)
+{
+    return access == C11_MUTEX ? thrd_busy : EBUSY;
+}
 
 /* With an address of 0, nothing is recorded. */
 static inline struct flr_caller caller_at(uintptr_t address, bool only_tries)
@@ -53,24 +83,40 @@ static inline int conclude(void *lock, enum access access, struct flr_caller cal
     return result;
 }
 
-static inline int try_lock(void *lock, enum access access, struct flr_caller caller)
+static inline int next_try(void *lock, enum access access)
 {
-    return conclude(lock, access, caller,
-                    access == MUTEX    ? NEXT(pthread_mutex_trylock)(lock)
-                    : access == READER ? NEXT(pthread_rwlock_tryrdlock)(lock)
-                                       : NEXT(pthread_rwlock_trywrlock)(lock));
+    switch (access) {
+    case MUTEX:
+        return NEXT(pthread_mutex_trylock)(lock);
+    case READER:
+        return NEXT(pthread_rwlock_tryrdlock)(lock);
+    case WRITER:
+        return NEXT(pthread_rwlock_trywrlock)(lock);
+    case SPIN_LOCK:
+        return NEXT(pthread_spin_trylock)(lock);
+    case C11_MUTEX:
+        return NEXT(mtx_trylock)(lock);
+    case STREAM:
+        return NEXT(ftrylockfile)(lock) == 0 ? 0 : EBUSY;
+    }
+    __builtin_unreachable();
 }
 
-/* EBUSY means that the caller has to make the call that blocks. The C library refuses some bad
- * deadlines even for a free lock, so it is left to judge those. */
+static inline int try_lock(void *lock, enum access access, struct flr_caller caller)
+{
+    return conclude(lock, access, caller, next_try(lock, access));
+}
+
+/* A busy result means that the caller has to make the call that blocks. The C library refuses some
+ * bad deadlines even for a free lock, so it is left to judge those. */
 static inline int try_first(void *lock, enum access access, struct flr_caller caller, bool is_sound)
 {
     if (caller.address == 0 || !is_sound) {
-        return EBUSY;
+        return busy(access);
     }
     bool is_robust = access == MUTEX && flr_mutex_is_robust(lock);
     int result = is_robust ? EBUSY : try_lock(lock, access, caller);
-    if (result == EBUSY && (!is_robust || flr_robust_mutex_is_held(lock))) {
+    if (result == busy(access) && (!is_robust || flr_robust_mutex_is_held(lock))) {
         flr_lock_blocking_(FLR_LOCK_AT(lock), access == READER, caller);
     }
     return result;
@@ -82,10 +128,14 @@ static bool is_sound(clockid_t clock, const struct timespec *deadline)
            deadline->tv_nsec >= 0 && deadline->tv_nsec < 1000000000;
 }
 
-#define TAKE(access, sound, name, ...)                   \
-    struct flr_caller caller = CALLER();                 \
-    int result = try_first(lock, access, caller, sound); \
-    return result != EBUSY ? result : conclude(lock, access, caller, NEXT(name)(__VA_ARGS__))
+#define TAKE(access, sound, name, ...)                           \
+    struct flr_caller caller = CALLER();                         \
+    int result = try_first((void *)lock, access, caller, sound); \
+    return result != busy(access)                                \
+               ? result                                          \
+               : conclude((void *)lock, access, caller, NEXT(name)(__VA_ARGS__))
+
+#define TRY(access) return try_lock((void *)lock, access, caller_at(CALLER_ADDRESS(), true))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type */
 #define WAYS_TO_TAKE(type, access, plain, tried, timed, clocked)                            \
@@ -95,7 +145,7 @@ static bool is_sound(clockid_t clock, const struct timespec *deadline)
     }                                                                                       \
     int in_place_of_##tried(type *lock)                                                     \
     {                                                                                       \
-        return try_lock(lock, access, caller_at(CALLER_ADDRESS(), true));                   \
+        TRY(access);                                                                        \
     }                                                                                       \
     int in_place_of_##timed(type *lock, const struct timespec *deadline)                    \
     {                                                                                       \
@@ -114,12 +164,74 @@ WAYS_TO_TAKE(pthread_rwlock_t, READER, pthread_rwlock_rdlock, pthread_rwlock_try
 WAYS_TO_TAKE(pthread_rwlock_t, WRITER, pthread_rwlock_wrlock, pthread_rwlock_trywrlock,
              pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock)
 
+int in_place_of_pthread_spin_lock(pthread_spinlock_t *lock)
+{
+    TAKE(SPIN_LOCK, true, pthread_spin_lock, lock);
+}
+
+int in_place_of_pthread_spin_trylock(pthread_spinlock_t *lock)
+{
+    TRY(SPIN_LOCK);
+}
+
+int in_place_of_mtx_lock(mtx_t *lock)
+{
+    TAKE(C11_MUTEX, true, mtx_lock, lock);
+}
+
+int in_place_of_mtx_trylock(mtx_t *lock)
+{
+    TRY(C11_MUTEX);
+}
+
+int in_place_of_mtx_timedlock(mtx_t *lock, const struct timespec *deadline)
+{
+    TAKE(C11_MUTEX, is_sound(CLOCK_REALTIME, deadline), mtx_timedlock, lock, deadline);
+}
+
+void in_place_of_flockfile(FILE *lock)
+{
+    struct flr_caller caller = CALLER();
+    if (try_first(lock, STREAM, caller, true) != 0) {
+        NEXT(flockfile)(lock);
+        conclude(lock, STREAM, caller, 0);
+    }
+}
+
+int in_place_of_ftrylockfile(FILE *lock)
+{
+    return conclude(lock, STREAM, caller_at(CALLER_ADDRESS(), true), NEXT(ftrylockfile)(lock));
+}
+
+static inline void note_release(flr_lock lock, struct flr_caller caller)
+{
+    if (caller.address != 0) {
+        flr_lock_released(lock);
+    }
+}
+
 int in_place_of_pthread_mutex_unlock(pthread_mutex_t *lock)
 {
-    if (CALLER().address != 0) {
-        flr_lock_released(FLR_LOCK_AT(lock));
-    }
+    note_release(FLR_LOCK_AT(lock), CALLER());
     return NEXT(pthread_mutex_unlock)(lock);
+}
+
+int in_place_of_pthread_spin_unlock(pthread_spinlock_t *lock)
+{
+    note_release(FLR_LOCK_AT(lock), CALLER());
+    return NEXT(pthread_spin_unlock)(lock);
+}
+
+int in_place_of_mtx_unlock(mtx_t *lock)
+{
+    note_release(FLR_LOCK_AT(lock), CALLER());
+    return NEXT(mtx_unlock)(lock);
+}
+
+void in_place_of_funlockfile(FILE *lock)
+{
+    note_release(FLR_LOCK_AT(lock), CALLER());
+    NEXT(funlockfile)(lock);
 }
 
 int in_place_of_pthread_rwlock_unlock(pthread_rwlock_t *lock)
@@ -130,7 +242,7 @@ int in_place_of_pthread_rwlock_unlock(pthread_rwlock_t *lock)
     return NEXT(pthread_rwlock_unlock)(lock);
 }
 
-static int note_destroyed(void *lock, struct flr_caller caller, int result)
+static int note_destroyed(const volatile void *lock, struct flr_caller caller, int result)
 {
     flr_lock_terminate(caller.address != 0 && result == 0 ? FLR_LOCK_AT(lock) : 0);
     return result;
@@ -146,32 +258,45 @@ int in_place_of_pthread_rwlock_destroy(pthread_rwlock_t *lock)
     return note_destroyed(lock, CALLER(), NEXT(pthread_rwlock_destroy)(lock));
 }
 
+int in_place_of_pthread_spin_destroy(pthread_spinlock_t *lock)
+{
+    return note_destroyed(lock, CALLER(), NEXT(pthread_spin_destroy)(lock));
+}
+
+void in_place_of_mtx_destroy(mtx_t *lock)
+{
+    NEXT(mtx_destroy)(lock);
+    note_destroyed(lock, CALLER(), 0);
+}
+
 struct waiter {
-    pthread_mutex_t *mutex;
+    void *mutex;
     struct flr_caller caller;
-    int result; /* stays 0 if the thread is cancelled */
+    bool holds; /* stays true if the thread is cancelled */
 };
 
-static struct waiter begin_wait(pthread_mutex_t *mutex, struct flr_caller caller)
+static struct waiter begin_wait(void *mutex, struct flr_caller caller)
 {
     if (caller.address != 0) {
         flr_lock_release_for_condition_(FLR_LOCK_AT(mutex), caller);
     }
-    return (struct waiter){mutex, caller, 0};
+    return (struct waiter){mutex, caller, true};
 }
 
 /* A wait ends with the mutex held even if it times out or is cancelled. */
 static void end_wait(const struct waiter *waiter)
 {
-    bool holds = waiter->result != EPERM && waiter->result != ENOTRECOVERABLE;
-    conclude(waiter->mutex, MUTEX, waiter->caller, holds ? 0 : waiter->result);
+    conclude(waiter->mutex, MUTEX, waiter->caller, waiter->holds ? 0 : EPERM);
 }
 
 /* This file is built with -fexceptions, so that a cancellation runs the clean-up too. */
-#define WAIT(name, ...)                                                                    \
+#define WAIT_UNLESS(is_without_mutex, name, ...)                                           \
     __attribute__((cleanup(end_wait))) struct waiter waiter = begin_wait(mutex, CALLER()); \
-    waiter.result = NEXT(name)(__VA_ARGS__);                                               \
-    return waiter.result
+    int result = NEXT(name)(__VA_ARGS__);                                                  \
+    waiter.holds = !(is_without_mutex);                                                    \
+    return result
+
+#define WAIT(...) WAIT_UNLESS(result == EPERM || result == ENOTRECOVERABLE, __VA_ARGS__)
 
 int in_place_of_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
@@ -188,4 +313,16 @@ int in_place_of_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_
                                        clockid_t clock, const struct timespec *deadline)
 {
     WAIT(pthread_cond_clockwait, condition, mutex, clock, deadline);
+}
+
+int in_place_of_cnd_wait(cnd_t *condition, mtx_t *mutex)
+{
+    WAIT_UNLESS(result == thrd_error, cnd_wait, condition, mutex);
+}
+
+/* C11 has one code for a mutex that is not held and for a bad deadline, which leaves it held. */
+int in_place_of_cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *deadline)
+{
+    WAIT_UNLESS(result == thrd_error && is_sound(CLOCK_REALTIME, deadline), cnd_timedwait,
+                condition, mutex, deadline);
 }

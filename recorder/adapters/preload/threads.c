@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <threads.h>
 #include <unistd.h>
 
 enum {
@@ -17,14 +18,26 @@ enum {
 };
 
 INTERPOSE(pthread_create);
+INTERPOSE(thrd_create);
 INTERPOSE(pthread_join);
+INTERPOSE(pthread_timedjoin_np);
+INTERPOSE(pthread_clockjoin_np);
+INTERPOSE(thrd_join);
+INTERPOSE(pthread_barrier_wait);
 INTERPOSE(pthread_setname_np);
+
+struct routine {
+    union {
+        void *(*posix)(void *);
+        thrd_start_t c11;
+    };
+    void *argument;
+};
 
 /* Not from the heap: a thread's first free would make the allocator give it an arena. */
 static struct launch {
     _Atomic bool is_taken;
-    void *(*run)(void *);
-    void *argument;
+    struct routine routine;
 } launches[MOST_STARTING];
 
 /* Its creator may be naming the thread meanwhile, and the newest row has to be right. */
@@ -41,49 +54,101 @@ void flr_record_own_name(void)
     errno = saved_errno;
 }
 
-static void *begin_thread(void *argument)
+static struct routine begin_thread(struct launch *launch)
 {
-    struct launch *launch = argument;
-    void *(*run)(void *) = launch->run;
-    argument = launch->argument;
+    struct routine routine = launch->routine;
     atomic_store(&launch->is_taken, false);
     flr_record_own_name();
-    return run(argument);
+    return routine;
 }
 
-static struct launch *take_launch(void)
+static void *run_posix_thread(void *launch)
+{
+    struct routine routine = begin_thread(launch);
+    return routine.posix(routine.argument);
+}
+
+static int run_c11_thread(void *launch)
+{
+    struct routine routine = begin_thread(launch);
+    return routine.c11(routine.argument);
+}
+
+static struct launch *take_launch(struct routine routine)
 {
     for (struct launch *launch = launches; launch < launches + MOST_STARTING; launch++) {
         if (!atomic_load(&launch->is_taken) && !atomic_exchange(&launch->is_taken, true)) {
+            flr_guest_gain_threads_();
+            launch->routine = routine;
             return launch;
         }
     }
     return NULL;
 }
 
+/* Both kinds of creation give 0 when they work, and the new thread then gives the launch back. */
+static int conclude_launch(struct launch *launch, int result)
+{
+    if (result != 0) {
+        atomic_store(&launch->is_taken, false);
+    }
+    return result;
+}
+
 int in_place_of_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                                void *(*run)(void *), void *argument)
 {
-    struct launch *launch = RECORDER_IS_CALLING() ? NULL : take_launch();
+    struct launch *launch = RECORDER_IS_CALLING()
+                                ? NULL
+                                : take_launch((struct routine){.posix = run, .argument = argument});
     if (!launch) {
         return NEXT(pthread_create)(thread, attributes, run, argument);
     }
-    flr_guest_gain_threads_();
-    launch->run = run;
-    launch->argument = argument;
-    int error = NEXT(pthread_create)(thread, attributes, begin_thread, launch);
-    if (error != 0) {
-        atomic_store(&launch->is_taken, false);
-    }
-    return error;
+    return conclude_launch(launch,
+                           NEXT(pthread_create)(thread, attributes, run_posix_thread, launch));
 }
+
+int in_place_of_thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
+{
+    struct launch *launch = take_launch((struct routine){.c11 = run, .argument = argument});
+    if (!launch) {
+        return NEXT(thrd_create)(thread, run, argument);
+    }
+    return conclude_launch(launch, NEXT(thrd_create)(thread, run_c11_thread, launch));
+}
+
+/* The threads that are waited for may be waiting for a lock whose hold was left out. */
+#define AWAIT_THREADS(name, ...)  \
+    if (!RECORDER_IS_CALLING()) { \
+        flr_lock_reveal_holds_(); \
+    }                             \
+    return NEXT(name)(__VA_ARGS__)
 
 int in_place_of_pthread_join(pthread_t thread, void **result)
 {
-    if (!RECORDER_IS_CALLING()) {
-        flr_lock_reveal_holds_();
-    }
-    return NEXT(pthread_join)(thread, result);
+    AWAIT_THREADS(pthread_join, thread, result);
+}
+
+int in_place_of_pthread_timedjoin_np(pthread_t thread, void **result,
+                                     const struct timespec *deadline)
+{
+    AWAIT_THREADS(pthread_timedjoin_np, thread, result, deadline);
+}
+
+int in_place_of_pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock,
+                                     const struct timespec *deadline)
+{
+    AWAIT_THREADS(pthread_clockjoin_np, thread, result, clock, deadline);
+}
+
+int in_place_of_thrd_join(thrd_t thread, int *result)
+{
+    AWAIT_THREADS(thrd_join, thread, result);
+}
+
+int in_place_of_pthread_barrier_wait(pthread_barrier_t *barrier)
+{
+    AWAIT_THREADS(pthread_barrier_wait, barrier);
 }
 
 /* The kernel's number for a thread's CPU clock is its id, inverted, above three bits of kind. */
