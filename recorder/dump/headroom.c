@@ -1,7 +1,6 @@
 #include "recorder/dump/headroom.h"
 
 #include "recorder/drain/packer.h"
-#include "recorder/host/memory_limits.h"
 #include "recorder/region/buffer.h"
 #include "recorder/text/print.h"
 
@@ -55,10 +54,10 @@ uint64_t flr_headroom_to_keep(const struct flr_region *region, uint64_t ring_byt
                   : WORKSPACE_BYTES;
 }
 
-bool flr_headroom_claim(uint64_t bytes)
+bool flr_headroom_claim(enum flr_memory_purpose purpose, uint64_t bytes)
 {
     uint64_t all = atomic_fetch_add(&claimed_bytes, bytes) + bytes;
-    bool spared = flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, all) >= all;
+    bool spared = flr_memory_spare_bytes(purpose, all) >= all;
     if (!spared) {
         flr_headroom_release(bytes);
     }
@@ -77,9 +76,9 @@ void flr_headroom_forget(void)
 
 /* By the path if there is one. With no limit, the file system is not asked at all. The calls
  * are raw, since POSIX does not promise that theirs are safe in a signal handler. */
-static uint64_t file_room(const char *path, int descriptor)
+static uint64_t file_room(enum flr_memory_purpose purpose, const char *path, int descriptor)
 {
-    uint64_t spare = flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, UINT64_MAX);
+    uint64_t spare = flr_memory_spare_bytes(purpose, UINT64_MAX);
     struct statfs system;
     if (spare >= FLR_NO_LIMIT ||
         (path ? syscall(SYS_statfs, path, &system) : syscall(SYS_fstatfs, descriptor, &system)) !=
@@ -90,12 +89,12 @@ static uint64_t file_room(const char *path, int descriptor)
     return flr_excess(spare, WORKSPACE_BYTES + atomic_load(&claimed_bytes));
 }
 
-uint64_t flr_headroom_in(const char *folder)
+uint64_t flr_headroom_in(enum flr_memory_purpose purpose, const char *folder)
 {
-    return file_room(folder, -1);
+    return file_room(purpose, folder, -1);
 }
 
-uint64_t flr_headroom_beside(const char *path)
+uint64_t flr_headroom_beside(enum flr_memory_purpose purpose, const char *path)
 {
     char room[PATH_MAX];
     const char *slash = strrchr(path, '/');
@@ -103,12 +102,13 @@ uint64_t flr_headroom_beside(const char *path)
     flr_print(&folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
     flr_bytes_string(&folder);
     /* /dev is a tmpfs too, but its devices store nothing there. */
-    return strcmp(room, "/dev/.") == 0 ? UINT64_MAX : file_room(room, -1);
+    return strcmp(room, "/dev/.") == 0 ? UINT64_MAX : file_room(purpose, room, -1);
 }
 
-uint64_t flr_headroom_behind(int descriptor)
+uint64_t flr_headroom_behind(enum flr_memory_purpose purpose, int descriptor)
 {
     struct stat status;
-    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? file_room(NULL, descriptor)
-                                                                      : UINT64_MAX;
+    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)
+               ? file_room(purpose, NULL, descriptor)
+               : UINT64_MAX;
 }

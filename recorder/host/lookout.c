@@ -42,7 +42,7 @@ static uint64_t set_allowance(const struct flr_region *region)
     uint64_t ring_units = region ? FLR_PEEK(&lookout.pool->used_units) : 0;
     uint64_t kept_free =
         HOST_BYTES + flr_headroom_to_keep(region, ring_units * FLR_RING_UNIT_BYTES);
-    uint64_t spare = flr_memory_spare_bytes(FLR_BEFORE_THROTTLING, PLENTY_BYTES + kept_free);
+    uint64_t spare = flr_memory_spare_bytes(FLR_TO_GROW, PLENTY_BYTES + kept_free);
     /* A limit that can no longer be read, as after chroot, still holds. */
     if (!lookout.limited || spare != FLR_NO_NUMBER) {
         lookout.limited = spare < FLR_NO_LIMIT;
@@ -98,7 +98,7 @@ bool flr_lookout_prepare(void)
     flr_memory_limits_find("");
     lookout.limited = false;
     return set_allowance(NULL) >= START_BYTES ||
-           flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, START_BYTES) >= START_BYTES;
+           flr_memory_spare_bytes(FLR_TO_START_OR_CRASH, START_BYTES) >= START_BYTES;
 }
 
 static void take_post(const struct flr_region *region, const struct flr_pool *pool)

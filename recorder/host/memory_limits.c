@@ -52,26 +52,27 @@ static bool has_reached_limit(const struct flr_cgroup *cgroup)
 }
 
 /* Dentries and inodes, which fill a cgroup that looks at many files just as the file cache does. */
-static uint64_t reclaimable_slab(const struct flr_cgroup *cgroup, enum flr_memory_bound bound)
+static uint64_t reclaimable_slab(const struct flr_cgroup *cgroup, enum flr_memory_purpose purpose)
 {
     if (cgroup->version == 2) {
         /* The figure includes those that are in use, so an eighth is not counted on. */
         return flr_cgroup_slab_bytes(cgroup) / 8 * 7;
     }
-    /* A recording can do without growth, so an estimate alone is not enough for that. */
-    return bound == FLR_BEFORE_OOM_KILL || has_reached_limit(cgroup)
+    /* If the estimate is wrong, the host is killed. A cgroup that dentries fill soon gets to its
+     * limit, while one whose kernel memory is pinned cannot stay there. */
+    return purpose == FLR_TO_START_OR_CRASH || has_reached_limit(cgroup)
                ? estimate_reclaimable_slab(cgroup)
                : 0;
 }
 
 /* What version 2's limits on swap leave, in this process's cgroup and all above it. */
-static uint64_t swap_allowed(enum flr_memory_bound bound)
+static uint64_t swap_allowed(enum flr_memory_purpose purpose)
 {
     uint64_t least = UINT64_MAX;
     struct flr_cgroup cgroup = own.cgroup;
     do {
         uint64_t limit = flr_read_number(cgroup.folder, "memory.swap.max");
-        if (bound == FLR_BEFORE_THROTTLING) {
+        if (purpose == FLR_TO_GROW) {
             limit = flr_min(limit, flr_read_number(cgroup.folder, "memory.swap.high"));
         }
         if (limit != FLR_NO_NUMBER) {
@@ -84,7 +85,7 @@ static uint64_t swap_allowed(enum flr_memory_bound bound)
 
 /* Only the pages of the process's own cgroup count, since a sibling may forbid swap, and only half
  * of them, since the host has to run. At a cgroup's limit, a swappiness of 0 means no swap. */
-static uint64_t swappable_bytes(enum flr_memory_bound bound)
+static uint64_t swappable_bytes(enum flr_memory_purpose purpose)
 {
     uint64_t swap = proc_number("meminfo", "\nSwapFree:") * FLR_KIB;
     if (swap == 0) {
@@ -98,18 +99,18 @@ static uint64_t swappable_bytes(enum flr_memory_bound bound)
     if (swappiness == 0) {
         return 0;
     }
-    swap = cgroup.version == 2 ? flr_min(swap, swap_allowed(bound)) : swap;
+    swap = cgroup.version == 2 ? flr_min(swap, swap_allowed(purpose)) : swap;
     return flr_min(swap, flr_cgroup_swap_backed_bytes(&cgroup) / 2);
 }
 
-static uint64_t spare_in(const struct flr_cgroup *cgroup, enum flr_memory_bound bound,
+static uint64_t spare_in(const struct flr_cgroup *cgroup, enum flr_memory_purpose purpose,
                          uint64_t enough)
 {
     uint64_t limit = flr_cgroup_limit_bytes(cgroup);
     if (limit == FLR_NO_NUMBER) {
         return FLR_NO_NUMBER;
     }
-    if (cgroup->version == 2 && bound == FLR_BEFORE_THROTTLING) {
+    if (cgroup->version == 2 && purpose == FLR_TO_GROW) {
         limit = flr_min(limit, flr_read_number(cgroup->folder, "memory.high"));
     }
     if (limit == FLR_NO_LIMIT) {
@@ -130,19 +131,19 @@ static uint64_t spare_in(const struct flr_cgroup *cgroup, enum flr_memory_bound 
         joint_usage = joint_usage != FLR_NO_NUMBER ? joint_usage + MARGIN_BYTES : 0;
     }
     if (flr_min(flr_excess(limit, usage), flr_excess(joint_limit, joint_usage)) < enough) {
-        uint64_t reclaimable = flr_cgroup_cache_bytes(cgroup) + reclaimable_slab(cgroup, bound);
-        usage = flr_excess(usage, reclaimable + swappable_bytes(bound));
+        uint64_t reclaimable = flr_cgroup_cache_bytes(cgroup) + reclaimable_slab(cgroup, purpose);
+        usage = flr_excess(usage, reclaimable + swappable_bytes(purpose));
         joint_usage = flr_excess(joint_usage, reclaimable);
     }
     return flr_min(flr_excess(limit, usage), flr_excess(joint_limit, joint_usage));
 }
 
-uint64_t flr_memory_spare_bytes(enum flr_memory_bound bound, uint64_t enough)
+uint64_t flr_memory_spare_bytes(enum flr_memory_purpose purpose, uint64_t enough)
 {
     uint64_t least = FLR_NO_NUMBER;
     struct flr_cgroup cgroup = own.cgroup;
     for (bool more = cgroup.version != 0; more; more = flr_cgroup_ascend(&cgroup)) {
-        least = flr_min(least, spare_in(&cgroup, bound, enough));
+        least = flr_min(least, spare_in(&cgroup, purpose, enough));
     }
     return least;
 }

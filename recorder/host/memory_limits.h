@@ -6,10 +6,11 @@
 
 #include "recorder/host/cgroup.h"
 
-/* What passing a limit does. */
-enum flr_memory_bound {
-    FLR_BEFORE_THROTTLING, /* memory.high slows the host down, so a recording grows only to there */
-    FLR_BEFORE_OOM_KILL    /* a dump is worth a slowdown, but not the host's life */
+/* The more that depends on the memory, the more is risked for it. */
+enum flr_memory_purpose {
+    FLR_TO_GROW,          /* stays below memory.high too, past which the host is slowed down */
+    FLR_TO_DUMP,          /* is worth a slowdown, but not the host's life */
+    FLR_TO_START_OR_CRASH /* takes very little, or is the last chance: an estimate is enough */
 };
 
 /* Notes which cgroup the process is in. `root` is "", or a folder with a proc and a sys in it. */
@@ -18,6 +19,6 @@ void flr_memory_limits_find(const char *root);
 /* What can be taken now, counting what the kernel would reclaim or swap out for it. Once it is
  * `enough`, the dearer look at those is skipped. FLR_NO_LIMIT if there is no limit, and the larger
  * FLR_NO_NUMBER if none can be read. */
-uint64_t flr_memory_spare_bytes(enum flr_memory_bound bound, uint64_t enough);
+uint64_t flr_memory_spare_bytes(enum flr_memory_purpose purpose, uint64_t enough);
 
 #endif

@@ -33,7 +33,7 @@ static const char *image_of_copy(struct flr_region_image *image, const void *cop
         return problem;
     }
     uint64_t needed = flr_headroom_for_snapshot(&region);
-    if (!flr_headroom_claim(needed)) {
+    if (!flr_headroom_claim(FLR_TO_DUMP, needed)) {
         return NO_HEADROOM;
     }
     problem = flr_region_image_take(image, copy, bytes, false);
@@ -46,7 +46,7 @@ static const char *take_image(struct flr_region_image *image, const struct flr_f
 {
     size_t bytes = finding->region_bytes;
     uint64_t touched = flr_min(flr_finding_allocated_bytes(finding), bytes);
-    if (!flr_headroom_claim(touched)) {
+    if (!flr_headroom_claim(FLR_TO_DUMP, touched)) {
         return NO_HEADROOM;
     }
     void *copy = flr_map_untouched(bytes);
@@ -144,7 +144,7 @@ static int store(struct flr_salvage *salvage, const struct flr_finding *finding,
     for (const char *name = NULL; (name = flr_folder_next(folder)) != NULL;) {
         flr_destination_sweep(folder->descriptor, name);
     }
-    flr_dump_writer_init(&salvage->writer, image, flr_headroom_in(salvage->dump_dir));
+    flr_dump_writer_init(&salvage->writer, image, flr_headroom_in(FLR_TO_DUMP, salvage->dump_dir));
     salvage->writer.give_up = salvage->hurry;
     error = write_dump(salvage, finding, flr_dump_writer_choose(&salvage->writer, salvage->format));
     if (error == -ECANCELED && salvage->format == FLR_FORMAT_AUTO) {

@@ -8,9 +8,9 @@ void (*after_reading_the_usage)(void);
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 __typeof__(flr_memory_spare_bytes) __wrap_flr_memory_spare_bytes;
 
-uint64_t __wrap_flr_memory_spare_bytes(enum flr_memory_bound bound, uint64_t enough)
+uint64_t __wrap_flr_memory_spare_bytes(enum flr_memory_purpose purpose, uint64_t enough)
 {
-    (void)bound;
+    (void)purpose;
     (void)enough;
     uint64_t spare = flr_excess(LIMIT_BYTES, flr_allowance_drawn() + host_bytes);
     if (after_reading_the_usage) {

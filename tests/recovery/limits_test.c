@@ -198,6 +198,27 @@ TEST(test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dum
     assert_dump_of_run("*-crash.jsonl", "crash", 1);
 }
 
+static void dump_in_a_cgroup_full_of_pipes(void)
+{
+    enter_cgroup();
+    static char content[64 * 1024];
+    for (int count = 0; count < 600; count++) {
+        int ends[2];
+        REQUIRE(pipe2(ends, O_NONBLOCK) == 0 && write(ends[1], content, sizeof content) > 0 &&
+                close(ends[1]) == 0);
+    }
+    leak_until_only(4 * MIB);
+    record_run();
+    flood_with_text(8 * MIB);
+    REQUIRE(flr_dump(NULL) == -ENOMEM);
+}
+
+TEST(test_kernel_memory_that_cannot_be_reclaimed_is_neither_grown_nor_dumped_into)
+{
+    make_cgroup();
+    host_run(dump_in_a_cgroup_full_of_pipes, "");
+}
+
 static void dump_into_memory(void)
 {
     enter_cgroup();
@@ -231,6 +252,7 @@ int main(void)
             test_a_recovery_at_start_that_would_pass_the_limit_leaves_the_region_and_the_host),
         HOST_TEST(
             test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dump_a_crash),
+        HOST_TEST(test_kernel_memory_that_cannot_be_reclaimed_is_neither_grown_nor_dumped_into),
         HOST_TEST(test_a_dump_on_a_tmpfs_counts_towards_the_limit_and_turns_compact_to_fit),
     };
     return cmocka_run_group_tests(tests, use_own_regions, NULL);

@@ -23,8 +23,8 @@ static void join(const char *membership)
 /* One MiB is always held back. */
 static void expect_mib(uint64_t to_grow, uint64_t to_dump)
 {
-    assert_int_equal(flr_memory_spare_bytes(FLR_BEFORE_THROTTLING, UINT64_MAX) / FLR_MIB, to_grow);
-    assert_int_equal(flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, UINT64_MAX) / FLR_MIB, to_dump);
+    assert_int_equal(flr_memory_spare_bytes(FLR_TO_GROW, UINT64_MAX) / FLR_MIB, to_grow);
+    assert_int_equal(flr_memory_spare_bytes(FLR_TO_DUMP, UINT64_MAX) / FLR_MIB, to_dump);
 }
 
 static void fill_second_version(void)
@@ -67,15 +67,15 @@ TEST(test_the_tightest_limit_counts_less_the_file_cache_but_not_less_tmpfs_files
 TEST(test_no_limit_is_told_from_one_that_cannot_be_read_and_a_later_one_is_seen)
 {
     join("");
-    assert_int_equal(flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, 0), FLR_NO_NUMBER);
+    assert_int_equal(flr_memory_spare_bytes(FLR_TO_DUMP, 0), FLR_NO_NUMBER);
     put(APP "memory.max", "max");
     put(APP "memory.current", "$((60*M))");
     join("0::/pod/app");
-    assert_int_equal(flr_memory_spare_bytes(FLR_BEFORE_THROTTLING, 0), FLR_NO_LIMIT);
+    assert_int_equal(flr_memory_spare_bytes(FLR_TO_GROW, 0), FLR_NO_LIMIT);
     put(APP "memory.max", "$((70*M))");
     expect_mib(9, 9);
     command(0, "rm -r machine/sys");
-    assert_int_equal(flr_memory_spare_bytes(FLR_BEFORE_OOM_KILL, 0), FLR_NO_NUMBER);
+    assert_int_equal(flr_memory_spare_bytes(FLR_TO_DUMP, 0), FLR_NO_NUMBER);
 }
 
 TEST(test_reclaimable_slab_is_room_and_other_kernel_memory_is_not)
@@ -86,13 +86,14 @@ TEST(test_reclaimable_slab_is_room_and_other_kernel_memory_is_not)
     expect_mib(70, 70);
 }
 
-TEST(test_version_1_has_its_reclaimable_slab_estimated_and_grows_into_it_only_after_reclaim)
+TEST(test_version_1_has_its_slab_estimated_and_risks_a_live_host_on_that_only_after_reclaim)
 {
     fill_first_version();
     put(FIRST "memory.kmem.usage_in_bytes", "$((80*M))");
     put(FIRST "memory.max_usage_in_bytes", "$((90*M))");
     put("proc/meminfo", "MemTotal: 9 kB\\nSReclaimable:    204800 kB");
-    expect_mib(0, 40);
+    expect_mib(0, 0);
+    assert_int_equal(flr_memory_spare_bytes(FLR_TO_START_OR_CRASH, UINT64_MAX), 40 * FLR_MIB);
     put(FIRST "memory.max_usage_in_bytes", "$((100*M))");
     expect_mib(40, 40);
     put("proc/self/status", "Name:\\ta\\nFDSize:\\t1024\\nVmPTE:\\t    4096 kB\\nThreads:\\t1024");
@@ -155,7 +156,7 @@ int main(void)
         HOST_TEST(test_no_limit_is_told_from_one_that_cannot_be_read_and_a_later_one_is_seen),
         HOST_TEST(test_reclaimable_slab_is_room_and_other_kernel_memory_is_not),
         HOST_TEST(
-            test_version_1_has_its_reclaimable_slab_estimated_and_grows_into_it_only_after_reclaim),
+            test_version_1_has_its_slab_estimated_and_risks_a_live_host_on_that_only_after_reclaim),
         HOST_TEST(test_memory_high_bounds_growth_but_refuses_no_dump),
         HOST_TEST(test_swap_is_room_as_far_as_the_machine_has_it_and_every_cgroup_above_allows_it),
         HOST_TEST(test_version_1_swaps_up_to_its_limit_on_memory_and_swap_together),
