@@ -8,6 +8,8 @@
 uint64_t flr_generation_;
 struct flr_attachment flr_attached;
 
+static struct flr_shortfalls lasting_shortfalls;
+
 /* A generation's low bits are its recording's, and go into every handle, so that a handle from an
  * earlier recording is ignored. They are odd: no handle is 0, and a handle is the first word of its
  * own END record. The high bits are never 0, leaving small numbers for a writer's states. */
@@ -30,10 +32,25 @@ struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
     runtime->memory = *memory;
     flr_pool_init(&runtime->pool, memory->pool, memory->pool_units, runtime->pool_bitmap);
     runtime->pool.shortfalls = memory->shortfalls;
+    for (enum flr_facility facility = 0; facility < FLR_FACILITY_COUNT; facility++) {
+        int error = FLR_PEEK(&lasting_shortfalls.errors[facility]);
+        if (error != 0) {
+            flr_note_shortfall(memory->shortfalls, facility, error);
+        }
+    }
     handle_bits = ((handle_bits + 1) | FLR_TAG_END) & FLR_TAG_MASK;
     runtime->handle_bits = handle_bits;
     runtime->generation = next_generation(runtime);
     return runtime;
+}
+
+void flr_note_lasting_shortfall_(enum flr_facility facility, int error)
+{
+    flr_note_shortfall(&lasting_shortfalls, facility, error);
+    const struct flr_runtime *runtime = flr_attached.runtime;
+    if (runtime) {
+        flr_note_shortfall(runtime->memory.shortfalls, facility, error);
+    }
 }
 
 static void announce(uint32_t generation)

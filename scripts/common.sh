@@ -113,6 +113,9 @@ need_everything() {
     need "${test_needs[@]}" ccache:program:ccache
     # Real programs to record, and real headers to compile against.
     need sqlite3:program:sqlite3 python3:program:python3
+    need libjemalloc2:library:libjemalloc.so.2 libmimalloc2.0:library:libmimalloc.so.2 \
+        libtcmalloc-minimal4:library:libtcmalloc_minimal.so.4
+    need valgrind:program:valgrind libclang-rt-dev:package:libclang-rt-dev
     need_redis
     need_from_conda "$conda_prefix" tracy-profiler-client=0.13.1
     need_from_conda "$conda_prefix" cuda-nvtx-dev

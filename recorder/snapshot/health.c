@@ -18,6 +18,12 @@ static const char *reason_for(enum flr_facility facility, int error)
     if (facility == FLR_FACILITY_THREADS) {
         return "The program needs to be a process with one thread";
     }
+    if (facility == FLR_FACILITY_ALLOCATIONS && error == EEXIST) {
+        return "The allocator is in the executable, or is loaded before flightrec";
+    }
+    if (facility == FLR_FACILITY_ALLOCATIONS && error == EALREADY) {
+        return "The executable has its own operator new or delete, seen only if it calls malloc";
+    }
     if (facility == FLR_FACILITY_REGION_FILE && error == ENOEXEC) {
         return "It was removed for an exec that failed";
     }

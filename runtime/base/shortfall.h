@@ -26,7 +26,8 @@
     X(SWITCHES, "switches", "context switches were not recorded")                                 \
     X(HARDWARE, "hardware", "some kinds of hardware samples or all were not recorded")            \
     X(EVERY_HOLD, "every_hold", "some holds that took no wait were left out of the lock figures") \
-    X(THREADS, "threads", "from then on there was no collector, watchdog or stream")
+    X(THREADS, "threads", "from then on there was no collector, watchdog or stream")              \
+    X(ALLOCATIONS, "allocations", "allocations may be missing, and the memory figures too low")
 
 #define FLR_FACILITY_CONSTANT(constant, name, effect) FLR_FACILITY_##constant,
 
@@ -45,5 +46,9 @@ static inline void flr_note_shortfall(struct flr_shortfalls *shortfalls, enum fl
 {
     FLR_POKE(&shortfalls->errors[facility], error);
 }
+
+/* For the current recording and every later one, those of forked children too. */
+__attribute__((visibility("default"))) void flr_note_lasting_shortfall_(enum flr_facility facility,
+                                                                        int error);
 
 #endif

@@ -19,7 +19,7 @@ target_compile_options(working PRIVATE -finstrument-functions -fno-builtin)
 add_library(instrumented_plugin MODULE programs/plugin.c)
 target_compile_options(instrumented_plugin PRIVATE -finstrument-functions)
 
-foreach(test extras life locks real_programs)
+foreach(test allocators extras life locks real_programs)
   flr_add_test(run_${test}_test SOURCES ${test}_test.c LIBRARIES test_support flightrec)
   add_dependencies(run_${test}_test flightrec_command locking living reporting working aware
                    other_locks reporting_like_redis instrumented_plugin)

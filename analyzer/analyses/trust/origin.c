@@ -247,6 +247,20 @@ static void origin_tabulate(void *state, const struct analysis_context *context,
     }
 }
 
+static void tabulate_unseen_memory(void *state, const struct analysis_context *context,
+                                   struct findings *findings)
+{
+    json_object *list = ((const struct origin *)state)->unavailable;
+    for (size_t i = 0; list != NULL && i < json_object_array_length(list); i++) {
+        json_object *facility = json_object_array_get_idx(list, i);
+        const char *what = record_get_string(facility, "what");
+        if (what != NULL && strcmp(what, "allocations") == 0) {
+            add_sentence(findings_add_notes(findings)->notes, &context->capture, facility,
+                         write_unavailable);
+        }
+    }
+}
+
 static void origin_release(void *state)
 {
     struct origin *origin = state;
@@ -260,5 +274,14 @@ const struct analysis origin_analysis = {
     .state_bytes = sizeof(struct origin),
     .add = origin_add,
     .tabulate = origin_tabulate,
+    .release = origin_release,
+};
+
+/* Only the note that allocations could not be seen, without which `show memory` would mislead. */
+const struct analysis unseen_memory_analysis = {
+    .kinds = FLR_BIT(FLR_KIND_APP_INFO),
+    .state_bytes = sizeof(struct origin),
+    .add = origin_add,
+    .tabulate = tabulate_unseen_memory,
     .release = origin_release,
 };

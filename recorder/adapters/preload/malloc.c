@@ -1,6 +1,11 @@
 /* malloc.c: `run --malloc`. It stands in front of whichever allocator the program has loaded. */
+#include "recorder/adapters/preload/allocators.h"
+#include "recorder/adapters/preload/heap_calls.h"
 #include "recorder/adapters/preload/interpose.h"
 
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -14,39 +19,35 @@ INTERPOSE(memalign);
 INTERPOSE(valloc);
 INTERPOSE(pvalloc);
 
-/* One allocator's calloc may call its malloc, and the block is to be counted once. */
-static _Thread_local bool is_inside __attribute__((tls_model("initial-exec")));
+/* There only if LeakSanitizer is. */
+__attribute__((weak, visibility("default"))) void __lsan_ignore_object(const void *block);
 
 /* This library is set up after the one that starts the recorder. So the memory of the recorder's
  * threads is not taken for the program's. */
-static _Atomic bool is_set_up;
-
 __attribute__((constructor)) static void set_up(void)
 {
-    atomic_store(&is_set_up, true);
+    int saved_errno = errno;
+    flr_allocators_redirect();
+    flr_heap_start_recording();
+    errno = saved_errno;
 }
 
-static inline bool enter(void)
+/* LeakSanitizer cannot find the pointers to some blocks of the loader's, such as a thread's table
+ * of thread-local storage. So it passes over every block whose caller is the loader, and with this
+ * library in between it no longer sees that caller. */
+static inline void *exempt_if_loaders(void *block, void *caller)
 {
-    bool was_inside = is_inside;
-    is_inside = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    return was_inside;
-}
-
-static inline void *leave(bool was_inside, void *block, size_t size)
-{
-    if (!was_inside && block && atomic_load_explicit(&is_set_up, memory_order_relaxed)) {
-        flr_note_alloc(block, size);
+    struct dl_find_object found;
+    if (__lsan_ignore_object && block && _dl_find_object(caller, &found) == 0 &&
+        (uintptr_t)found.dlfo_map_start == _r_debug.r_ldbase) {
+        __lsan_ignore_object(block);
     }
-    atomic_signal_fence(memory_order_seq_cst);
-    is_inside = was_inside;
     return block;
 }
 
-#define ALLOCATE(size, call)   \
-    bool was_inside = enter(); \
-    return leave(was_inside, call, size)
+#define ALLOCATE(size, next) \
+    FLR_HEAP_CALL(call);     \
+    return flr_heap_note_alloc(call, exempt_if_loaders(next, __builtin_return_address(0)), size)
 
 void *in_place_of_malloc(size_t size)
 {
@@ -80,34 +81,25 @@ void *in_place_of_pvalloc(size_t size)
 
 int in_place_of_posix_memalign(void **block, size_t alignment, size_t size)
 {
-    bool was_inside = enter();
+    FLR_HEAP_CALL(call);
     int error = NEXT(posix_memalign)(block, alignment, size);
-    leave(was_inside, error == 0 ? *block : NULL, size);
+    flr_heap_note_alloc(call, error == 0 ? *block : NULL, size);
     return error;
 }
 
-/* The free is noted first, since another thread may get the address as soon as it is free. If the
- * call fails, the old block comes back, with the size that the allocator knows. */
 void *in_place_of_realloc(void *old, size_t size)
 {
-    bool was_inside = enter();
-    if (old && !was_inside) {
-        flr_note_free(old);
-    }
-    void *block = NEXT(realloc)(old, size);
-    bool failed = old && !block && size != 0;
-    leave(was_inside, failed ? old : block, failed ? malloc_usable_size(old) : size);
-    return block;
+    FLR_HEAP_CALL(call);
+    flr_heap_note_free(call, old);
+    void *block = exempt_if_loaders(NEXT(realloc)(old, size), __builtin_return_address(0));
+    return flr_heap_note_resized(call, old, block, size, malloc_usable_size);
 }
 
 void in_place_of_free(void *block)
 {
-    bool was_inside = enter();
-    if (block && !was_inside) {
-        flr_note_free(block);
-    }
+    FLR_HEAP_CALL(call);
+    flr_heap_note_free(call, block);
     if (NEXT(free)) {
         NEXT(free)(block);
     }
-    leave(was_inside, NULL, 0);
 }

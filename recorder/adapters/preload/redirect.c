@@ -1,0 +1,185 @@
+#include "recorder/adapters/preload/redirect.h"
+
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+static const Elf64_Phdr *find_segment(const struct dl_phdr_info *module, uint32_t type,
+                                      uintptr_t address)
+{
+    for (size_t index = 0; index < module->dlpi_phnum; index++) {
+        const Elf64_Phdr *segment = &module->dlpi_phdr[index];
+        if (segment->p_type == type &&
+            (address == 0 || address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)) {
+            return segment;
+        }
+    }
+    return NULL;
+}
+
+/* 0 if the module has no such entry. */
+static uint64_t dynamic_value(const struct dl_phdr_info *module, int64_t tag)
+{
+    const Elf64_Phdr *segment = find_segment(module, PT_DYNAMIC, 0);
+    for (const Elf64_Dyn *entry = segment ? (void *)(module->dlpi_addr + segment->p_vaddr) : NULL;
+         entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == tag) {
+            return entry->d_un.d_val;
+        }
+    }
+    return 0;
+}
+
+/* The loader has added the module's bias, unless the entries are read-only, as the vDSO's are. */
+static void *dynamic_table(const struct dl_phdr_info *module, int64_t tag)
+{
+    uint64_t value = dynamic_value(module, tag);
+    bool is_biased = value == 0 || find_segment(module, PT_LOAD, value);
+    return (void *)(is_biased ? value : module->dlpi_addr + value);
+}
+
+struct symbols {
+    Elf64_Sym *table;
+    const char *names;
+};
+
+static struct symbols symbols_of(const struct dl_phdr_info *module)
+{
+    return (struct symbols){dynamic_table(module, DT_SYMTAB), dynamic_table(module, DT_STRTAB)};
+}
+
+static bool is_named(struct symbols symbols, size_t index, const char *name)
+{
+    return strcmp(symbols.names + symbols.table[index].st_name, name) == 0;
+}
+
+/* The indices from `first` up to `end` hold every symbol that can have the name. */
+struct candidates {
+    uint32_t first;
+    uint32_t end;
+};
+
+static struct candidates candidates_for(const struct dl_phdr_info *module, const char *name)
+{
+    const struct {
+        uint32_t buckets, first_hashed, bloom_words, bloom_shift;
+        uint64_t bloom[];
+    } *table = dynamic_table(module, DT_GNU_HASH);
+    if (!table || table->buckets == 0) {
+        const uint32_t *old_table = dynamic_table(module, DT_HASH);
+        return (struct candidates){0, old_table ? old_table[1] : 0};
+    }
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++) {
+        hash = hash * 33 + (unsigned char)*at;
+    }
+    const uint32_t *buckets = (const uint32_t *)(table->bloom + table->bloom_words);
+    const uint32_t *chains = buckets + table->buckets;
+    struct candidates found = {buckets[hash % table->buckets], buckets[hash % table->buckets]};
+    for (bool is_last = found.first == 0; !is_last; found.end++) {
+        is_last = chains[found.end - table->first_hashed] & 1;
+    }
+    return found;
+}
+
+struct search {
+    const char *name;
+    struct flr_definition found;
+};
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    struct search *search = argument;
+    if (find_segment(module, PT_LOAD, (uintptr_t)&search_module)) {
+        search->found.comes_first = false;
+    }
+    struct symbols symbols = symbols_of(module);
+    struct candidates candidates = candidates_for(module, search->name);
+    for (uint32_t index = candidates.first; index < candidates.end; index++) {
+        if (symbols.table[index].st_shndx != SHN_UNDEF && is_named(symbols, index, search->name)) {
+            search->found.symbol = &symbols.table[index];
+            search->found.module = *module;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+struct flr_definition flr_find_definition(const char *name)
+{
+    struct search search = {name, {.comes_first = true}};
+    dl_iterate_phdr(search_module, &search);
+    search.found.comes_first = search.found.comes_first && search.found.symbol;
+    return search.found;
+}
+
+/* The loader makes read-only those pages of the RELRO segment that end within it. */
+static int protection_at(const struct dl_phdr_info *module, uintptr_t address, uintptr_t page_bytes)
+{
+    const Elf64_Phdr *relro = find_segment(module, PT_GNU_RELRO, 0);
+    uintptr_t begin = relro ? module->dlpi_addr + relro->p_vaddr : 0;
+    if (relro && address >= (begin & -page_bytes) &&
+        address < ((begin + relro->p_memsz) & -page_bytes)) {
+        return PROT_READ;
+    }
+    const Elf64_Phdr *segment = find_segment(module, PT_LOAD, address);
+    uint32_t flags = segment ? segment->p_flags : 0;
+    return PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0);
+}
+
+/* One store, since a library's constructor may have started threads. */
+static int overwrite(const struct dl_phdr_info *module, void *word, uint64_t value)
+{
+    uintptr_t page_bytes = getauxval(AT_PAGESZ);
+    void *page = (void *)((uintptr_t)word & -page_bytes);
+    int protection = protection_at(module, (uintptr_t)word, page_bytes);
+    bool is_writable = protection & PROT_WRITE;
+    if (!is_writable && mprotect(page, page_bytes, protection | PROT_WRITE) != 0) {
+        return errno;
+    }
+    __atomic_store_n((uint64_t *)word, value, __ATOMIC_SEQ_CST);
+    return is_writable || mprotect(page, page_bytes, protection) == 0 ? 0 : errno;
+}
+
+static int rebind_table(const struct dl_phdr_info *module, int64_t table_tag, int64_t size_tag,
+                        const struct flr_redirection *redirection)
+{
+    const Elf64_Rela *relocations = dynamic_table(module, table_tag);
+    size_t count = relocations ? dynamic_value(module, size_tag) / sizeof *relocations : 0;
+    /* Relative relocations come first, and name no symbol. */
+    size_t first = table_tag == DT_RELA ? dynamic_value(module, DT_RELACOUNT) : 0;
+    struct symbols symbols = symbols_of(module);
+    void *original = *redirection->original;
+    int error = 0;
+    for (size_t index = first; index < count && error == 0; index++) {
+        void **word = (void **)(module->dlpi_addr + relocations[index].r_offset);
+        size_t symbol = ELF64_R_SYM(relocations[index].r_info);
+        if (symbol != 0 && (uintptr_t)word % sizeof *word == 0 && *word == original &&
+            is_named(symbols, symbol, redirection->name)) {
+            error = overwrite(module, word, (uintptr_t)redirection->replacement);
+        }
+    }
+    return error;
+}
+
+static int rebind_module(struct dl_phdr_info *module, size_t size, void *redirection)
+{
+    (void)size;
+    int error = rebind_table(module, DT_RELA, DT_RELASZ, redirection);
+    return error != 0 ? error : rebind_table(module, DT_JMPREL, DT_PLTRELSZ, redirection);
+}
+
+int flr_redirect(struct flr_definition definition, struct flr_redirection redirection)
+{
+    /* A symbol of another type stands for a resolver, which picks the function. */
+    if (ELF64_ST_TYPE(definition.symbol->st_info) != STT_FUNC) {
+        return ENOTSUP;
+    }
+    *redirection.original = flr_address_of(definition);
+    int error = overwrite(&definition.module, &definition.symbol->st_value,
+                          (uintptr_t)redirection.replacement - definition.module.dlpi_addr);
+    return error != 0 ? error : dl_iterate_phdr(rebind_module, &redirection);
+}
