@@ -347,7 +347,8 @@ static void stop_recording(bool with_exit_dump)
         flr_requests_stop();
     }
     flr_lookout_stop();
-    if (with_exit_dump && recording.settings.exit_dump[0] != '\0' && !flr_verdict_has_exit_dump()) {
+    bool has_crash_dump = flr_verdict_attend_exit(&recording);
+    if (with_exit_dump && recording.settings.exit_dump[0] != '\0' && !has_crash_dump) {
         flr_dump_now(
             &recording, &(struct flr_occasion){.cause = "exit", .thread = flr_thread_id()},
             (struct flr_dump_target){.path = recording.settings.exit_dump, .stopped = true});

@@ -44,7 +44,8 @@ static uint64_t number_setting(const char *name, const struct flr_syntax *syntax
 static bool can_ask_for_a_dump(int signal)
 {
     return signal > 0 && signal <= SIGRTMAX && (signal <= SIGSYS || signal >= SIGRTMIN) &&
-           signal != SIGKILL && signal != SIGSTOP && !flr_is_crash_signal(signal);
+           signal != SIGKILL && signal != SIGSTOP &&
+           (!flr_is_crash_signal(signal) || flr_is_trap_signal(signal));
 }
 
 /* Returns the signal, FLR_SIGNAL_NONE, or 0 if the text names none that will do. */

@@ -1,27 +1,15 @@
 #include "recorder/crash/backtrace.h"
 
+#include "recorder/crash/context.h"
 #include "recorder/crash/guard.h"
+#include "recorder/host/signals.h"
 #include "recorder/text/print.h"
 #include "runtime/base/text.h"
 
 #include <unwind.h>
 
-#if defined(__x86_64__)
-typedef greg_t machine_word;
-#define PROGRAM_COUNTER(context) ((context)->uc_mcontext.gregs[REG_RIP])
-#define STACK_POINTER(context) ((context)->uc_mcontext.gregs[REG_RSP])
-#define RETURN_ADDRESS(context) (*(const machine_word *)STACK_POINTER(context))
-#define RETURN_ADDRESS_BYTES 8
-#else
-typedef unsigned long long machine_word;
-#define PROGRAM_COUNTER(context) ((context)->uc_mcontext.pc)
-#define STACK_POINTER(context) ((context)->uc_mcontext.sp)
-#define RETURN_ADDRESS(context) ((context)->uc_mcontext.regs[30])
-#define RETURN_ADDRESS_BYTES 0
-#endif
-
 enum {
-    MAX_HANDLER_FRAMES = 32,
+    MAX_HANDLER_FRAMES = 256,   /* ours, and those of a handler of the host's that gives up */
     MAX_MODULE_PATH_BYTES = 600 /* so that every frame fits one row */
 };
 
@@ -51,7 +39,7 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *frame, void *argum
     struct flr_backtrace *backtrace = walk->backtrace;
     uint64_t address = _Unwind_GetIP(frame);
     if (!walk->past_handler) {
-        walk->past_handler = address == (uint64_t)PROGRAM_COUNTER(walk->context);
+        walk->past_handler = address == (uint64_t)FLR_PROGRAM_COUNTER(walk->context);
         return ++walk->handler_frames < MAX_HANDLER_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
     }
     if (address == 0) {
@@ -68,32 +56,35 @@ static void unwind(void *argument)
     struct walk *walk = argument;
     if (walk->jumped_to_nowhere) {
         /* There is no code to unwind from, so make it look as if the call itself had faulted. */
-        machine_word caller = RETURN_ADDRESS(walk->context);
+        flr_register caller = FLR_RETURN_ADDRESS(walk->context);
         walk->backtrace->frames[walk->backtrace->count++] = (uint64_t)caller;
-        PROGRAM_COUNTER(walk->context) = caller - 1;
-        STACK_POINTER(walk->context) += RETURN_ADDRESS_BYTES;
+        FLR_PROGRAM_COUNTER(walk->context) = caller - 1;
+        FLR_STACK_POINTER(walk->context) += FLR_RETURN_ADDRESS_BYTES;
     }
     _Unwind_Backtrace(take_frame, walk);
 }
 
-void flr_backtrace_take(struct flr_backtrace *backtrace, int signal, const siginfo_t *info,
-                        ucontext_t *context, uint64_t deadline_ns)
+void flr_backtrace_take(struct flr_backtrace *backtrace, const struct flr_fault *fault,
+                        int guard_signal, uint64_t deadline_ns)
 {
+    const siginfo_t *info = fault->info;
+    ucontext_t *context = fault->context;
     backtrace->count = 0;
     backtrace->whole = false;
     if (!context || !info) {
         return;
     }
-    machine_word program_counter = PROGRAM_COUNTER(context);
-    machine_word stack_pointer = STACK_POINTER(context);
-    backtrace->frames[backtrace->count++] = (uint64_t)program_counter;
+    flr_register program_counter = FLR_PROGRAM_COUNTER(context);
+    flr_register stack_pointer = FLR_STACK_POINTER(context);
+    FLR_PROGRAM_COUNTER(context) = flr_faulting_instruction(fault->signal, info, context);
+    backtrace->frames[backtrace->count++] = (uint64_t)FLR_PROGRAM_COUNTER(context);
     struct walk walk = {backtrace, context,
                         .jumped_to_nowhere =
-                            signal == SIGSEGV && info->si_code > 0 &&
+                            fault->signal == SIGSEGV && !flr_was_sent(info) &&
                             (uintptr_t)info->si_addr == (uintptr_t)program_counter};
-    flr_guard_run(unwind, &walk, signal, deadline_ns);
-    PROGRAM_COUNTER(context) = program_counter;
-    STACK_POINTER(context) = stack_pointer;
+    flr_guard_run(unwind, &walk, guard_signal, deadline_ns);
+    FLR_PROGRAM_COUNTER(context) = program_counter;
+    FLR_STACK_POINTER(context) = stack_pointer;
 }
 
 static void put_frame(struct flr_bytes *extra, uint64_t address, const struct flr_modules *modules)
@@ -122,8 +113,13 @@ void flr_backtrace_note(const struct flr_backtrace *backtrace, const struct flr_
     if (info) {
         flr_print(&extra, ",\"code\":%d", info->si_code);
     }
-    /* A signal that was sent has no address, nor has a fault that the kernel cannot place. */
-    if (info && info->si_code > 0 && info->si_code != SI_KERNEL) {
+    if (info && !flr_was_sent(info) && occasion->signal == SIGSYS) {
+        flr_print(&extra, ",\"system_call\":%d", info->si_syscall);
+    }
+    /* A signal that was sent has no address, nor has a fault that the kernel cannot place. That of
+     * a trap is only the instruction's. */
+    if (info && !flr_was_sent(info) && info->si_code != SI_KERNEL &&
+        !flr_is_trap_signal(occasion->signal)) {
         flr_print(&extra, ",\"address\":\"0x%lx\"", (uintptr_t)info->si_addr);
     }
     flr_print(&extra, ",\"backtrace_is_whole\":%s,\"backtrace\":[",

@@ -3,9 +3,8 @@
 #ifndef FLR_CRASH_BACKTRACE_H
 #define FLR_CRASH_BACKTRACE_H
 
+#include "recorder/crash/fault.h"
 #include "recorder/dump/modules.h"
-
-#include <signal.h>
 
 #define FLR_MAX_FRAMES 64
 
@@ -18,9 +17,10 @@ struct flr_backtrace {
 /* The unwinder sets itself up on first use, which must not be in a handler. */
 void flr_backtrace_prime(void);
 
-/* For the crash handler. It keeps the frames found before a fault or the deadline. */
-void flr_backtrace_take(struct flr_backtrace *backtrace, int signal, const siginfo_t *info,
-                        ucontext_t *context, uint64_t deadline_ns);
+/* For the fault's thread, while that fault's handler runs. It keeps the frames found before a
+ * second fault or the deadline. */
+void flr_backtrace_take(struct flr_backtrace *backtrace, const struct flr_fault *fault,
+                        int guard_signal, uint64_t deadline_ns);
 
 /* Adds the row that describes the crash. Async-signal-safe; one thread at a time. */
 void flr_backtrace_note(const struct flr_backtrace *backtrace, const struct flr_occasion *occasion,

@@ -11,6 +11,8 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* Shares of the deadline. What the dump can do without gets little, and the last is kept for
  * closing the file. */
@@ -23,9 +25,9 @@ static size_t memory_bytes;
 /* What the guarded steps share. */
 static struct {
     const struct flr_fault *fault;
+    int guard_signal;
     struct flr_dump_job *job;
     struct flr_backtrace backtrace;
-    bool whole;
 } crash;
 
 int flr_crash_dump_prepare(const struct flr_recording *recording)
@@ -89,14 +91,14 @@ static void finish(void *argument)
 static void run_step(void (*step)(void *), uint64_t deadline_ns)
 {
     if (crash.job->error == 0) {
-        int error = flr_guard_run(step, crash.job, crash.fault->signal, deadline_ns);
+        int error = flr_guard_run(step, crash.job, crash.guard_signal, deadline_ns);
         crash.job->error = error != 0 ? error : crash.job->error;
     }
 }
 
 static void complete_dump(uint64_t deadline_ns)
 {
-    int signal = crash.fault->signal;
+    int signal = crash.guard_signal;
     if (crash.job->error == 0) {
         flr_guard_run(list_modules, crash.job, signal, flr_monotonic_ns() + OPTIONAL_STEP_NS);
     }
@@ -104,16 +106,76 @@ static void complete_dump(uint64_t deadline_ns)
     flr_guard_run(finish, crash.job, signal, flr_monotonic_ns() + CLOSING_NS);
 }
 
-void flr_crash_dump_retract(const struct flr_recording *recording)
+static bool can_be_removed(const char *path)
 {
-    const struct flr_region *region = &recording->backing.region;
+    struct stat status;
+    return lstat(path, &status) != 0 || S_ISREG(status.st_mode);
+}
+
+static void erase_fault_from_region(const struct flr_region *region)
+{
     FLR_POKE(&region->header->fault.signal, 0);
     flr_bulletin_post(region->bulletin, FLR_BOARD_CRASH, "", 0);
 }
 
-bool flr_crash_dump_write(const struct flr_recording *recording, const struct flr_fault *fault,
-                          char path[PATH_MAX])
+bool flr_crash_dump_retract(const struct flr_recording *recording,
+                            const struct flr_crash_files *files)
 {
+    erase_fault_from_region(&recording->backing.region);
+    if (files->output == FLR_OUTPUT_WRITTEN && can_be_removed(recording->settings.exit_dump)) {
+        unlink(recording->settings.exit_dump);
+    }
+    return files->path[0] != '\0' && unlink(files->path) == 0;
+}
+
+/* Starts a job, and takes its snapshot. */
+static void begin_dump(const struct flr_recording *recording, struct flr_dump_target target,
+                       uint64_t deadline_ns)
+{
+    static char name[FLR_SIGNAL_NAME_BYTES];
+    const struct flr_fault *fault = crash.fault;
+    struct flr_occasion occasion = {.cause = "crash",
+                                    .time_ns = fault->time_ns,
+                                    .thread = fault->thread,
+                                    .signal = fault->signal,
+                                    .signal_name = flr_signal_name(fault->signal, name)};
+    crash.job = flr_dump_begin(memory, recording, &occasion, target);
+    run_step(take_snapshot, deadline_ns - CLOSING_NS);
+}
+
+static void take_backtrace(void)
+{
+    flr_backtrace_take(&crash.backtrace, crash.fault, crash.guard_signal,
+                       flr_monotonic_ns() + OPTIONAL_STEP_NS);
+}
+
+static void write_output(const struct flr_recording *recording, struct flr_crash_files *files,
+                         uint64_t deadline_ns)
+{
+    begin_dump(recording, (struct flr_dump_target){.path = recording->settings.exit_dump},
+               deadline_ns);
+    complete_dump(deadline_ns);
+    files->output = crash.job->has_file ? FLR_OUTPUT_WRITTEN : FLR_OUTPUT_NONE;
+}
+
+void flr_crash_dump_complete(const struct flr_recording *recording, const struct flr_fault *fault,
+                             struct flr_crash_prompt prompt, struct flr_crash_files *files)
+{
+    if (prompt.is_final && files->output == FLR_OUTPUT_WAITS &&
+        flr_take_into_use(memory, memory_bytes)) {
+        crash.fault = fault;
+        crash.guard_signal = prompt.signal;
+        take_backtrace();
+        write_output(recording, files, flr_monotonic_ns() + FLR_CRASH_DEADLINE_NS);
+    }
+}
+
+void flr_crash_dump_write(const struct flr_recording *recording, const struct flr_fault *fault,
+                          struct flr_crash_prompt prompt, struct flr_crash_files *files)
+{
+    files->is_whole = false;
+    files->path[0] = '\0';
+    files->output = FLR_OUTPUT_NONE;
     /* Threads that are still running must not push the evidence out, of the buffer or, if the dump
      * fails, of the region. So when the process is sure to die, the hold is never released. */
     flr_drainer_hold();
@@ -126,46 +188,37 @@ bool flr_crash_dump_write(const struct flr_recording *recording, const struct fl
         flr_say("cannot write the crash dump: %s", flr_error_text(errno));
         tell_where_events_stay(&recording->backing);
         flr_drainer_release();
-        return false;
+        return;
     }
     uint64_t deadline_ns = flr_monotonic_ns() + FLR_CRASH_DEADLINE_NS;
-    char name[FLR_SIGNAL_NAME_BYTES];
-    struct flr_occasion occasion = {.cause = "crash",
-                                    .time_ns = fault->time_ns,
-                                    .thread = fault->thread,
-                                    .signal = fault->signal,
-                                    .signal_name = flr_signal_name(fault->signal, name)};
     crash.fault = fault;
-    crash.job = flr_dump_begin(memory, recording, &occasion,
-                               (struct flr_dump_target){.provisional = !fault->is_fatal});
-    run_step(take_snapshot, deadline_ns - CLOSING_NS);
-    if (!fault->is_fatal) {
+    crash.guard_signal = prompt.signal;
+    begin_dump(recording, (struct flr_dump_target){.provisional = !prompt.is_final}, deadline_ns);
+    if (!prompt.is_final || prompt.is_exit) {
         flr_drainer_release();
     }
-    if (crash.job->error == 0) {
-        flr_backtrace_take(&crash.backtrace, fault->signal, fault->info, fault->context,
-                           flr_monotonic_ns() + OPTIONAL_STEP_NS);
-    }
+    take_backtrace();
     complete_dump(deadline_ns);
-    crash.whole = crash.job->is_stored;
-    if (crash.whole) {
-        memcpy(path, crash.job->destination.path, PATH_MAX);
+    files->is_whole = crash.job->is_stored;
+    if (crash.job->has_file) {
+        memcpy(files->path, crash.job->destination.path, PATH_MAX);
     }
     /* Who runs a program with an output file looks there, however it ends. */
     const char *output = recording->settings.exit_dump;
     if (flr_is_guest() && output[0] != '\0' &&
         flr_monotonic_ns() + FLR_CRASH_DEADLINE_NS / 2 < deadline_ns) {
-        crash.job =
-            flr_dump_begin(memory, recording, &occasion, (struct flr_dump_target){.path = output});
-        run_step(take_snapshot, deadline_ns - CLOSING_NS);
-        complete_dump(deadline_ns);
+        /* A handler of SIGABRT seldom recovers, and when it returns, abort kills at once. */
+        if (prompt.is_final || prompt.signal == SIGABRT || can_be_removed(output)) {
+            write_output(recording, files, deadline_ns);
+        } else {
+            files->output = FLR_OUTPUT_WAITS;
+        }
     }
-    if (crash.whole && !fault->is_fatal) {
-        flr_crash_dump_retract(recording);
-    }
-    if (!fault->is_fatal) {
+    if (!prompt.is_final) {
+        if (files->is_whole) {
+            erase_fault_from_region(&recording->backing.region);
+        }
         madvise(memory, memory_bytes, MADV_DONTNEED);
         mprotect(memory, memory_bytes, PROT_NONE);
     }
-    return crash.whole;
 }

@@ -2,34 +2,44 @@
 #ifndef FLR_CRASH_CRASH_DUMP_H
 #define FLR_CRASH_CRASH_DUMP_H
 
+#include "recorder/crash/fault.h"
 #include "recorder/recording.h"
-
-#include <signal.h>
 
 #define FLR_CRASH_DEADLINE_NS (5 * FLR_NS_PER_S)
 
-struct flr_fault {
-    int signal;
-    siginfo_t *info; /* these two are NULL if the host's handler passed on the signal alone */
-    void *context;
-    uint32_t thread;
-    uint64_t time_ns;
-    void (*front)(int, siginfo_t *, void *); /* the handler that the kernel called */
-    bool on_altstack;
-    bool handler_blocks_it; /* the signal is blocked while the earlier handler runs */
-    bool is_fatal;          /* no handler is left that could recover */
+/* What calls for a fault's dump: the fault itself, or a signal or an exit inside its handler. */
+struct flr_crash_prompt {
+    int signal;    /* one that reaches the crash handler, for the guard */
+    bool is_final; /* the host will not recover, so the dump will not be taken back */
+    bool is_exit;  /* the host is leaving in order, and may record on the way */
+};
+
+struct flr_crash_files {
+    bool is_whole; /* the dump in the dump folder, which is at `path` */
+    char path[PATH_MAX];
+    /* A guest's exit dump. It waits for a final prompt if it could not be taken back, as a pipe. */
+    enum {
+        FLR_OUTPUT_NONE,
+        FLR_OUTPUT_WAITS,
+        FLR_OUTPUT_WRITTEN
+    } output;
 };
 
 /* Sets address space aside, which costs no memory until a crash. Returns 0 or an errno value. */
 int flr_crash_dump_prepare(const struct flr_recording *recording);
 void flr_crash_dump_unprepare(void);
 
-/* For the crash handler: one thread at a time, with every signal blocked. Returns whether the dump
- * is whole, and sets `path` to its name if so. */
-bool flr_crash_dump_write(const struct flr_recording *recording, const struct flr_fault *fault,
-                          char path[PATH_MAX]);
+/* The rest is for one thread at a time, and the first two with every signal blocked. */
+void flr_crash_dump_write(const struct flr_recording *recording, const struct flr_fault *fault,
+                          struct flr_crash_prompt prompt, struct flr_crash_files *files);
 
-/* Takes the fault out of the region, when it may not be what ends the process. */
-void flr_crash_dump_retract(const struct flr_recording *recording);
+/* Writes the output that waits, if the prompt is final. */
+void flr_crash_dump_complete(const struct flr_recording *recording, const struct flr_fault *fault,
+                             struct flr_crash_prompt prompt, struct flr_crash_files *files);
+
+/* Removes every trace of a fault that the host has recovered from. Returns whether the dump in the
+ * dump folder was among them. */
+bool flr_crash_dump_retract(const struct flr_recording *recording,
+                            const struct flr_crash_files *files);
 
 #endif

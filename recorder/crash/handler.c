@@ -1,7 +1,9 @@
 #include "recorder/crash/handler.h"
 
 #include "recorder/crash/altstack.h"
+#include "recorder/crash/context.h"
 #include "recorder/crash/guard.h"
+#include "recorder/crash/handover.h"
 #include "recorder/crash/verdict.h"
 #include "recorder/guest/standing.h"
 #include "recorder/host/signals.h"
@@ -61,6 +63,13 @@ static void find_room_for_descriptors(void)
 #endif
 }
 
+/* The kernel discards a signal that is sent to the first process of a namespace, if its action is
+ * the default. Only an instruction that raises one can end that process. */
+static bool is_spared(const struct flr_fault *fault)
+{
+    return flr_was_sent(fault->info) && getpid() == 1;
+}
+
 static void die_of(struct flr_fault *fault, siginfo_t *info)
 {
     static const struct sigaction by_default = {.sa_handler = SIG_DFL};
@@ -69,6 +78,11 @@ static void die_of(struct flr_fault *fault, siginfo_t *info)
     flr_verdict_attend(fault, FLR_FAULT_ARRIVED);
     sigaction(fault->signal, &by_default, NULL);
     raise_again(fault, info);
+    /* Pid 1 is spared that signal, and a trap would not repeat itself as a fault does. */
+    if (getpid() == 1 && fault->info && fault->context) {
+        FLR_PROGRAM_COUNTER(fault->context) =
+            flr_faulting_instruction(fault->signal, fault->info, fault->context);
+    }
 }
 
 /* Takes the signal off the queue, if the earlier handler raised it. */
@@ -92,14 +106,14 @@ __attribute__((noinline)) static void follow_up(struct flr_fault *fault)
     }
     bool defaults = earlier[fault->signal].sa_handler == SIG_DFL;
     bool was_raised = take_pending(fault->signal, &raised);
-    if (was_raised && defaults) {
+    if (was_raised && defaults && !is_spared(fault)) {
         die_of(fault, &raised);
         return;
     }
     bool survived =
         !was_raised && !defaults && fault->signal != SIGABRT && left.sa_sigaction == fault->front;
     flr_verdict_attend(fault, survived ? FLR_FAULT_SURVIVED : FLR_FAULT_LEFT_OPEN);
-    if (was_raised) {
+    if (was_raised && !defaults) {
         raise_again(fault, &raised);
     }
 }
@@ -125,17 +139,14 @@ static void on_crash_signal(int signal, siginfo_t *info, void *context)
     int saved_errno = errno;
     struct sigaction action;
     sigaction(signal, NULL, &action);
-    struct flr_fault fault = {signal,
-                              info,
-                              context,
-                              flr_thread_id(),
-                              flr_monotonic_ns(),
-                              .front = action.sa_sigaction,
-                              .on_altstack = flr_is_on_altstack()};
+    struct flr_fault fault = {
+        signal, info, context, flr_thread_id(), flr_monotonic_ns(), .front = action.sa_sigaction};
+    sigaltstack(NULL, &fault.altstack);
     action = earlier[signal];
     fault.handler_blocks_it = !(action.sa_flags & SA_NODEFER);
     /* The kernel does not let a fault be ignored. Nor does abort, which looks like any raise. */
-    bool ignored = action.sa_handler == SIG_IGN && info && info->si_code <= 0;
+    bool ignored = action.sa_handler == SIG_IGN ? flr_was_sent(info)
+                                                : action.sa_handler == SIG_DFL && is_spared(&fault);
     bool may_be_abort = signal == SIGABRT && info && info->si_code == SI_TKILL;
     if (hand_back_to_host(signal, info, context) || flr_guard_intercept(signal, info) ||
         (ignored && !may_be_abort)) {
@@ -153,7 +164,7 @@ static void on_crash_signal(int signal, siginfo_t *info, void *context)
             earlier[signal].sa_handler = SIG_DFL;
         }
         errno = saved_errno;
-        flr_call_handler(&action, signal, info, context);
+        flr_hand_over(&fault, &action);
         saved_errno = errno;
     }
     follow_up(&fault);
@@ -183,6 +194,13 @@ __attribute__((constructor)) static void stay_loaded(void)
 }
 #endif
 
+/* A guest's signal that is ignored stays so, since exec passes that on. */
+static bool is_left_to_host(int signal, const struct sigaction *action)
+{
+    return flr_is_trap_signal(signal) ? action->sa_handler != SIG_DFL
+                                      : flr_is_guest() && action->sa_handler == SIG_IGN;
+}
+
 void flr_handler_install(void)
 {
     for (int index = 0; index < FLR_CRASH_SIGNAL_COUNT; index++) {
@@ -191,8 +209,7 @@ void flr_handler_install(void)
         /* Still installed: the host put its handler over ours, and may be passing the signal on.
          * Going on top of that one would make a loop. */
         if (sigaction(signal, NULL, &current) != 0 ||
-            (installed[signal] && flr_is_handler(&current)) ||
-            (flr_is_guest() && current.sa_handler == SIG_IGN)) {
+            (installed[signal] && flr_is_handler(&current)) || is_left_to_host(signal, &current)) {
             continue;
         }
         /* A guest cannot know which handlers the program will install, and what room they need. */
@@ -210,12 +227,11 @@ void flr_handler_hide(int signal, struct sigaction *seen)
     }
 }
 
-/* A signal that is ignored stays so, since exec passes that on. */
 void flr_handler_retake(int signal)
 {
     struct sigaction current;
     if (flr_is_crash_signal(signal) && sigaction(signal, NULL, &current) == 0 &&
-        current.sa_sigaction != on_crash_signal && current.sa_handler != SIG_IGN) {
+        current.sa_sigaction != on_crash_signal && !is_left_to_host(signal, &current)) {
         take_over(signal, &current);
     }
 }

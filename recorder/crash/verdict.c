@@ -1,23 +1,23 @@
 #include "recorder/crash/verdict.h"
 
+#include "recorder/crash/context.h"
+#include "recorder/crash/handover.h"
 #include "recorder/crash/own_stack.h"
+#include "recorder/crash/thread_state.h"
 #include "recorder/guest/standing.h"
 #include "recorder/host/rest.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
-#include "recorder/text/print.h"
 
-#include <fcntl.h>
 #include <time.h>
 #include <unistd.h>
 
 #define TURN_TIMEOUT_NS (FLR_CRASH_DEADLINE_NS + FLR_NS_PER_S)
-#define DYING_NS (500 * FLR_NS_PER_MS) /* a fault that was left open kills well within this */
-#define REPORTING_NS (60 * FLR_NS_PER_S)
-
-enum {
-    MAX_DOUBTFUL_DUMPS = 4
-};
+#define DYING_NS (500 * FLR_NS_PER_MS)     /* a fault that was left open kills well within this */
+#define USUAL_REPORT_NS (2 * FLR_NS_PER_S) /* how long a host's handler may take to give up */
+#define LONGEST_REPORT_NS (60 * FLR_NS_PER_S)
+#define LEAST_REVIEW_PERIOD_NS (2 * FLR_NS_PER_MS)
+#define MOST_REVIEW_PERIOD_NS FLR_NS_PER_S
 
 /* A host that faults on purpose does so often. Once it has recovered from a signal, its handler
  * runs first, and a dump is written only if that handler gives up. */
@@ -27,21 +27,17 @@ static _Atomic bool recovers[FLR_CRASH_SIGNAL_END];
  * turn, so that a second crash cannot change the exit status. */
 static _Atomic uint32_t turn;
 
-static uint32_t doubtful_dumps; /* were still unsettled when the next fault came */
-
 static struct {
     _Atomic bool exists;
-    bool whole;
     bool is_untold;         /* the user has not heard of it */
     struct flr_fault fault; /* its pointers are stale */
+    int prompting_signal;   /* the fault's own, or one that struck inside its handler */
     uintptr_t frame;        /* an address in the handler's stack frame */
+    uintptr_t instruction;
     uint64_t written_ns;
     uint64_t returned_ns; /* 0 until the earlier handler has returned */
-    char path[PATH_MAX];
+    struct flr_crash_files files;
 } unsettled;
-
-/* The signal that this thread has handed to an earlier handler that has not returned. */
-static _Thread_local int handed_on __attribute__((tls_model("initial-exec")));
 
 static bool take_turn(uint32_t thread)
 {
@@ -60,125 +56,116 @@ static void end_turn(void)
     atomic_store(&turn, 0);
 }
 
-/* Where a thread is, for telling whether it has left the earlier handler. */
-struct standpoint {
-    uint32_t thread;
-    const sigset_t *mask; /* or NULL */
-    uintptr_t frame;
-    bool on_altstack;
-};
-
-static struct standpoint standpoint_of(const struct flr_fault *fault)
+static uintptr_t instruction_of(const struct flr_fault *fault)
 {
-    const ucontext_t *context = fault->context;
-    return (struct standpoint){fault->thread, context ? &context->uc_sigmask : NULL,
-                               (uintptr_t)fault, fault->on_altstack};
+    return fault->context ? (uintptr_t)FLR_PROGRAM_COUNTER(fault->context) : 0;
 }
 
-static bool is_surely_inside_handler(struct standpoint here)
+static bool is_unsettled(const struct flr_fault *fault_or_null)
 {
-    return here.thread == unsettled.fault.thread && unsettled.returned_ns == 0 &&
-           ((here.mask && sigismember(here.mask, unsettled.fault.signal)) ||
-            (unsettled.fault.on_altstack && here.on_altstack && here.frame < unsettled.frame));
+    return fault_or_null && unsettled.exists && fault_or_null->thread == unsettled.fault.thread &&
+           fault_or_null->time_ns == unsettled.fault.time_ns;
 }
 
-/* Whether /proc shows the signal as not blocked in a thread. */
-static bool is_unblocked_in(uint32_t thread, int signal)
-{
-    static char status[4096];
-    struct flr_bytes path = FLR_BYTES_OVER(status);
-    flr_print(&path, "/proc/self/task/%u/status", thread);
-    int file = open(flr_bytes_string(&path), O_RDONLY | O_CLOEXEC);
-    if (file < 0) {
-        return false;
-    }
-    ssize_t length = read(file, status, sizeof status - 1);
-    close(file);
-    status[length > 0 ? length : 0] = '\0';
-    const char *mask = strstr(status, "SigBlk:\t");
-    if (!mask) {
-        return false;
-    }
-    mask += strlen("SigBlk:\t");
-    return !(flr_take_hex(&mask) & FLR_BIT(signal - 1));
-}
-
-static bool has_recovered(struct standpoint here)
+/* Whether the unsettled fault's thread, which is not the caller, has gone on with its work. The
+ * signal mask is weak evidence, since some handlers unblock their signal while they report. */
+static bool is_seen_to_have_recovered(bool trusts_mask)
 {
     const struct flr_fault *fault = &unsettled.fault;
-    if (here.thread == fault->thread) {
-        bool may_be_inside =
-            unsettled.returned_ns == 0 && !fault->on_altstack && here.frame < unsettled.frame;
-        return !is_surely_inside_handler(here) && !may_be_inside;
+    if (flr_thread_is_gone(fault->thread)) {
+        return true;
     }
+    uintptr_t stack_pointer = flr_sleeping_stack_pointer(fault->thread);
     if (unsettled.returned_ns != 0) {
-        return flr_monotonic_ns() - unsettled.returned_ns > DYING_NS;
+        /* In the crash handler, a thread sleeps only with every signal blocked. */
+        return flr_monotonic_ns() - unsettled.returned_ns > DYING_NS ||
+               (stack_pointer != 0 && flr_is_unblocked_in(fault->thread, fault->signal));
     }
-    return flr_thread_is_gone(fault->thread) ||
-           (fault->handler_blocks_it && is_unblocked_in(fault->thread, fault->signal));
+    if (stack_pointer != 0 && !flr_is_below_handler(fault, unsettled.frame, stack_pointer)) {
+        return true;
+    }
+    bool sleeps_in_handler = stack_pointer != 0 && flr_fault_is_on_altstack(fault);
+    return trusts_mask && !sleeps_in_handler && fault->handler_blocks_it &&
+           flr_is_unblocked_in(fault->thread, fault->signal);
+}
+
+/* abort goes on to kill the process even if the handler returns, and without calling ours. */
+static void expect_recovery_from(int signal)
+{
+    FLR_POKE(&recovers[signal], signal != SIGABRT);
 }
 
 static void settle_as_recovered(const struct flr_recording *recording)
 {
-    int signal = unsettled.fault.signal;
-    if (unsettled.whole && unlink(unsettled.path) == 0 && !unsettled.is_untold) {
+    if (flr_crash_dump_retract(recording, &unsettled.files) && !unsettled.is_untold) {
         char name[FLR_SIGNAL_NAME_BYTES];
-        flr_say("the program recovered from %s, so %s is removed", flr_signal_name(signal, name),
-                unsettled.path);
+        flr_say("the program recovered from %s, so %s is removed",
+                flr_signal_name(unsettled.fault.signal, name), unsettled.files.path);
     }
     FLR_POKE(&recording->backing.region.header->dumped_ns, 0);
-    flr_crash_dump_retract(recording);
-    /* abort goes on to kill the process even if the handler returns, and without calling ours. */
-    FLR_POKE(&recovers[signal], signal != SIGABRT);
+    expect_recovery_from(unsettled.fault.signal);
+    expect_recovery_from(unsettled.prompting_signal);
     flr_stillness_end();
     unsettled.exists = false;
 }
 
-/* A handler that does not block its signal shows no sign of running. But when it has made its
- * report it sends the signal again, which any thread may get. */
-static bool is_sent_by_handler(const struct flr_fault *fault)
+/* `handled` is the fault whose handler the calling thread is in, or NULL. */
+static void settle_if_recovered(const struct flr_recording *recording,
+                                const struct flr_fault *handled)
 {
-    return fault->is_fatal && fault->signal == unsettled.fault.signal && fault->info &&
-           (fault->info->si_code == SI_USER || fault->info->si_code == SI_TKILL) &&
-           fault->info->si_pid == getpid() && unsettled.returned_ns == 0 &&
-           fault->time_ns - unsettled.written_ns < REPORTING_NS;
+    if (unsettled.exists &&
+        (unsettled.fault.thread == flr_thread_id() ? !is_unsettled(handled)
+                                                   : is_seen_to_have_recovered(true))) {
+        settle_as_recovered(recording);
+    }
 }
 
-/* One death gives one dump, however many signals it takes. */
+static bool is_sent_by_this_process(const struct flr_fault *fault)
+{
+    return fault->info && (fault->info->si_code == SI_USER || fault->info->si_code == SI_TKILL) &&
+           fault->info->si_pid == getpid();
+}
+
+/* A handler that has made its report may send the signal again, which any thread may get. */
+static bool is_sent_by_handler(const struct flr_fault *fault)
+{
+    return fault->is_fatal && fault->signal == unsettled.fault.signal &&
+           is_sent_by_this_process(fault) && unsettled.returned_ns == 0 &&
+           fault->time_ns - unsettled.written_ns < LONGEST_REPORT_NS;
+}
+
+/* Pid 1 survives the signals of abort, which restores their default and at last runs an instruction
+ * that faults. */
+static bool ends_an_abort(void)
+{
+    struct sigaction action;
+    return unsettled.fault.signal == SIGABRT && sigaction(SIGABRT, NULL, &action) == 0 &&
+           action.sa_handler == SIG_DFL;
+}
+
+static bool strikes_again(const struct flr_fault *fault)
+{
+    return fault->thread == unsettled.fault.thread && unsettled.returned_ns != 0 &&
+           fault->time_ns - unsettled.returned_ns < DYING_NS &&
+           ((fault->is_fatal && fault->signal == unsettled.fault.signal &&
+             instruction_of(fault) == unsettled.instruction) ||
+            ends_an_abort());
+}
+
+/* One death gives one dump, however many signals and threads it takes. */
 static bool is_dumped_already(const struct flr_fault *fault)
 {
-    bool strikes_again = fault->is_fatal && fault->thread == unsettled.fault.thread &&
-                         fault->signal == unsettled.fault.signal && unsettled.returned_ns != 0 &&
-                         fault->time_ns - unsettled.returned_ns < DYING_NS;
     return unsettled.exists &&
-           (unsettled.written_ns >= fault->time_ns || strikes_again || is_sent_by_handler(fault) ||
-            is_surely_inside_handler(standpoint_of(fault)));
+           ((fault->signal == unsettled.fault.signal && unsettled.written_ns >= fault->time_ns) ||
+            strikes_again(fault) || is_sent_by_handler(fault));
 }
 
 static void tell_of_dump(void)
 {
-    if (unsettled.exists && unsettled.whole && unsettled.is_untold) {
-        flr_say("wrote %s", unsettled.path);
+    if (unsettled.exists && unsettled.files.is_whole && unsettled.is_untold) {
+        flr_say("wrote %s", unsettled.files.path);
     }
     unsettled.is_untold = false;
-}
-
-/* A guest says nothing of a fault that may be part of the program's ordinary work. */
-static void write_dump(const struct flr_recording *recording, const struct flr_fault *fault)
-{
-    tell_of_dump();
-    doubtful_dumps += unsettled.exists;
-    unsettled.is_untold = flr_is_guest() && !fault->is_fatal && fault->signal != SIGABRT;
-    flr_say_hush(unsettled.is_untold);
-    unsettled.whole = flr_crash_dump_write(recording, fault, unsettled.path);
-    flr_say_hush(false);
-    unsettled.fault = *fault;
-    unsettled.frame = (uintptr_t)fault;
-    unsettled.written_ns = flr_monotonic_ns();
-    unsettled.returned_ns = 0;
-    unsettled.exists = true;
-    FLR_POKE(&recording->backing.region.header->dumped_ns,
-             unsettled.whole ? unsettled.written_ns : 0);
 }
 
 /* Redis's handler writes patterns over all anonymous memory, and then ends the process. No other
@@ -186,44 +173,76 @@ static void write_dump(const struct flr_recording *recording, const struct flr_f
  * region would look as if nothing had followed the dump. */
 extern void memtest_preserving_test(void) __attribute__((weak, visibility("default")));
 
-static bool handler_tests_memory(const struct flr_fault *fault)
+/* A guest says nothing of a fault that may be part of the program's ordinary work. */
+static void write_dump(const struct flr_recording *recording, const struct flr_fault *fault,
+                       struct flr_crash_prompt prompt)
 {
-    return memtest_preserving_test && !fault->is_fatal && !flr_is_own_thread();
+    tell_of_dump();
+    unsettled.is_untold = flr_is_guest() && !prompt.is_final && prompt.signal != SIGABRT;
+    flr_say_hush(unsettled.is_untold);
+    flr_crash_dump_write(recording, fault, prompt, &unsettled.files);
+    flr_say_hush(false);
+    unsettled.fault = *fault;
+    unsettled.prompting_signal = prompt.signal;
+    unsettled.frame = (uintptr_t)fault;
+    unsettled.instruction = instruction_of(fault);
+    unsettled.written_ns = flr_monotonic_ns();
+    unsettled.returned_ns = 0;
+    unsettled.exists = true;
+    FLR_POKE(&recording->backing.region.header->dumped_ns,
+             unsettled.files.is_whole ? unsettled.written_ns : 0);
+    if (!prompt.is_final && memtest_preserving_test && !flr_is_own_thread()) {
+        flr_stillness_begin();
+    } else if (!prompt.is_final) {
+        flr_rest_wake(FLR_ROLE_REQUESTS);
+    }
 }
 
-static void on_arrival(const struct flr_recording *recording, const struct flr_fault *fault)
+/* What the work that needs the turn is given. */
+struct visit {
+    const struct flr_recording *recording;
+    const struct flr_fault *fault; /* NULL at an exit */
+    enum flr_fault_stage stage;
+    uintptr_t stack_pointer; /* of the host's code */
+    bool may_dump;           /* at an exit */
+    bool has_dump;           /* the answer at an exit */
+};
+
+static void on_arrival(const struct visit *visit)
 {
-    if (!is_dumped_already(fault)) {
-        if (unsettled.exists && has_recovered(standpoint_of(fault))) {
-            settle_as_recovered(recording);
-        }
-        if (fault->is_fatal ||
-            (!FLR_PEEK(&recovers[fault->signal]) && doubtful_dumps < MAX_DOUBTFUL_DUMPS)) {
-            write_dump(recording, fault);
-            if (handler_tests_memory(fault)) {
-                flr_stillness_begin();
-            }
+    const struct flr_recording *recording = visit->recording;
+    const struct flr_fault *fault = visit->fault;
+    const struct flr_fault *handled = flr_handover_find(visit->stack_pointer, fault->signal);
+    /* What a handler raises or runs into follows from its fault. Another process's signal does not.
+     */
+    bool follows = handled && (!flr_was_sent(fault->info) || is_sent_by_this_process(fault));
+    const struct flr_fault *cause = follows ? handled : fault;
+    struct flr_crash_prompt prompt = {fault->signal, .is_final = fault->is_fatal};
+    if (is_unsettled(handled) || is_dumped_already(fault)) {
+        flr_crash_dump_complete(recording, cause, prompt, &unsettled.files);
+    } else {
+        settle_if_recovered(recording, handled);
+        if (fault->is_fatal || fault->signal == SIGABRT ||
+            (!FLR_PEEK(&recovers[fault->signal]) && !unsettled.exists)) {
+            write_dump(recording, cause, prompt);
+        } else {
+            /* This fault has no dump, so if its handler ends the process, the region must stay. */
+            FLR_POKE(&recording->backing.region.header->dumped_ns, 0);
         }
     }
     /* While the host may live on, so must its region: it is the evidence of whatever comes next. */
-    if (fault->is_fatal && unsettled.whole) {
+    if (fault->is_fatal && unsettled.files.is_whole) {
         tell_of_dump();
         flr_backing_remove_file(&recording->backing);
     }
 }
 
-struct visit {
-    const struct flr_recording *recording;
-    const struct flr_fault *fault;
-    enum flr_fault_stage stage;
-};
-
-static void keep_books(void *argument)
+static void on_fault(void *argument)
 {
     const struct visit *visit = argument;
     if (visit->stage == FLR_FAULT_ARRIVED) {
-        on_arrival(visit->recording, visit->fault);
-    } else if (unsettled.exists && unsettled.frame == (uintptr_t)visit->fault) {
+        on_arrival(visit);
+    } else if (is_unsettled(visit->fault)) {
         unsettled.returned_ns = flr_monotonic_ns();
         flr_stillness_end();
         if (visit->stage == FLR_FAULT_SURVIVED) {
@@ -232,12 +251,29 @@ static void keep_books(void *argument)
     }
 }
 
-void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stage)
+static void on_exit_or_stop(void *argument)
 {
-    handed_on = stage == FLR_FAULT_ARRIVED ? fault->signal : 0;
-    if (!fault->is_fatal && !unsettled.exists && FLR_PEEK(&recovers[fault->signal])) {
-        return;
+    struct visit *visit = argument;
+    const struct flr_fault *handled =
+        flr_handover_find(visit->stack_pointer, flr_handover_signal());
+    settle_if_recovered(visit->recording, handled);
+    if (handled) {
+        struct flr_crash_prompt prompt = {handled->signal, .is_final = true, .is_exit = true};
+        if (is_unsettled(handled)) {
+            flr_crash_dump_complete(visit->recording, handled, prompt, &unsettled.files);
+        } else if (visit->may_dump) {
+            write_dump(visit->recording, handled, prompt);
+        }
     }
+    visit->has_dump = is_unsettled(handled) && unsettled.files.is_whole;
+    /* The exit dump is about to take that file, and a late retraction must not remove it. */
+    if (!visit->has_dump) {
+        unsettled.files.output = FLR_OUTPUT_NONE;
+    }
+}
+
+static void run_in_turn(void (*work)(void *), struct visit *visit)
+{
     sigset_t all;
     sigset_t mask;
     int cancel_state = 0;
@@ -245,60 +281,92 @@ void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stag
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     /* A pending cancellation would otherwise act at the first write. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    struct visit visit = {flr_recording_enter(), fault, stage};
-    if (visit.recording && take_turn(fault->thread)) {
-        flr_run_on_own_stack(keep_books, &visit);
-        if (!fault->is_fatal) {
+    if (take_turn(flr_thread_id())) {
+        flr_run_on_own_stack(work, visit);
+        if (!visit->fault || !visit->fault->is_fatal) {
             end_turn();
         }
-    }
-    if (visit.recording) {
-        flr_recording_leave();
     }
     pthread_setcancelstate(cancel_state, NULL);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
-static struct standpoint own_standpoint(sigset_t *mask)
+void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stage)
 {
-    pthread_sigmask(SIG_BLOCK, NULL, mask);
-    return (struct standpoint){flr_thread_id(), mask, (uintptr_t)__builtin_frame_address(0),
-                               flr_is_on_altstack()};
+    if (!fault->is_fatal && !unsettled.exists && FLR_PEEK(&recovers[fault->signal])) {
+        return;
+    }
+    struct visit visit = {flr_recording_enter(), fault, stage,
+                          .stack_pointer = fault->context
+                                               ? (uintptr_t)FLR_STACK_POINTER(fault->context)
+                                               : (uintptr_t)__builtin_frame_address(0)};
+    if (visit.recording) {
+        run_in_turn(on_fault, &visit);
+        flr_recording_leave();
+    }
 }
 
-bool flr_verdict_has_exit_dump(void)
+uint64_t flr_verdict_review(const struct flr_recording *recording)
 {
-    sigset_t mask;
-    return flr_is_guest() && handed_on != 0 && unsettled.exists && unsettled.whole &&
-           unsettled.fault.thread == flr_thread_id() && !has_recovered(own_standpoint(&mask));
+    uint32_t nobody = 0;
+    if (!unsettled.exists) {
+        return FLR_FOREVER;
+    }
+    if (!atomic_compare_exchange_strong(&turn, &nobody, flr_thread_id())) {
+        return LEAST_REVIEW_PERIOD_NS;
+    }
+    uint64_t age_ns = flr_monotonic_ns() - unsettled.written_ns;
+    if (unsettled.exists && is_seen_to_have_recovered(age_ns > USUAL_REPORT_NS)) {
+        settle_as_recovered(recording);
+    }
+    end_turn();
+    return flr_min(flr_max(age_ns / 4, LEAST_REVIEW_PERIOD_NS), MOST_REVIEW_PERIOD_NS);
+}
+
+static bool attend_exit(const struct flr_recording *recording, bool may_dump)
+{
+    struct visit visit = {recording, .stack_pointer = (uintptr_t)__builtin_frame_address(0),
+                          .may_dump = may_dump};
+    if (flr_handover_signal() != 0 || unsettled.exists) {
+        run_in_turn(on_exit_or_stop, &visit);
+    }
+    return visit.has_dump && flr_is_guest();
+}
+
+bool flr_verdict_attend_exit(const struct flr_recording *recording)
+{
+    return attend_exit(recording, true);
+}
+
+bool flr_verdict_attend_ending_signal(const struct flr_recording *recording)
+{
+    return attend_exit(recording, false);
+}
+
+static void reset(void)
+{
+    unsettled.exists = false;
+    flr_stillness_end();
+    end_turn();
 }
 
 bool flr_verdict_settle(const struct flr_recording *recording)
 {
-    sigset_t mask;
-    struct standpoint here = own_standpoint(&mask);
     /* If another thread is dying, this waits for it, so that an exit cannot hide the crash. */
-    if (!take_turn(here.thread)) {
-        return !unsettled.whole;
+    if (!take_turn(flr_thread_id())) {
+        return !unsettled.files.is_whole;
     }
-    if (unsettled.exists && has_recovered(here)) {
-        settle_as_recovered(recording);
+    if (unsettled.exists && unsettled.fault.thread != flr_thread_id()) {
+        settle_if_recovered(recording, NULL);
     }
     tell_of_dump();
-    /* A handler that ran first, with no dump, may be ending the process through exit. */
-    bool exits_from_handler = handed_on != 0 && (here.on_altstack || sigismember(&mask, handed_on));
-    bool region_must_stay = unsettled.exists ? !unsettled.whole : exits_from_handler;
-    if (region_must_stay && !unsettled.exists && flr_backing_has_file(&recording->backing)) {
-        flr_say("the crash's events stay in %s", recording->backing.path);
-    }
-    flr_verdict_forget();
+    bool region_must_stay = unsettled.exists && !unsettled.files.is_whole;
+    reset();
     return region_must_stay;
 }
 
 void flr_verdict_forget(void)
 {
-    unsettled.exists = false;
-    doubtful_dumps = 0;
-    flr_stillness_end();
-    end_turn();
+    flr_handover_forget();
+    reset();
 }

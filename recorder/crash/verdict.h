@@ -16,13 +16,23 @@ enum flr_fault_stage {
 
 void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stage);
 
-/* At stop: removes the dump of a fault that the host has recovered from. Returns whether the region
- * is the only record of a crash, and so must stay. */
-bool flr_verdict_settle(const struct flr_recording *recording);
+/* For the requests thread, which is woken when a dump becomes unsettled. Removes that dump if its
+ * thread is seen to have recovered, so that a later kill does not leave it behind. Returns how soon
+ * to call again, or FLR_FOREVER. */
+uint64_t flr_verdict_review(const struct flr_recording *recording);
 
-/* Whether the calling thread is ending the process from a crash whose dump stands in for the exit
- * dump, as a guest's does. */
-bool flr_verdict_has_exit_dump(void);
+/* Before an exit, an exec or a stop. If the calling thread makes it from inside a crash handler of
+ * the host's, that handler has given up, and this sees to it that its fault has a dump. Returns
+ * whether that dump stands in for the exit dump, as a guest's does. */
+bool flr_verdict_attend_exit(const struct flr_recording *recording);
+
+/* The same answer before a signal such as SIGTERM ends the process. That may interrupt a handler
+ * that would have recovered, so it causes no dump. */
+bool flr_verdict_attend_ending_signal(const struct flr_recording *recording);
+
+/* After one of those: removes the dump of a fault that the host has recovered from. Returns whether
+ * the region is the only record of a crash, and so must stay. */
+bool flr_verdict_settle(const struct flr_recording *recording);
 
 /* In a forked child, for which no fault has happened. */
 void flr_verdict_forget(void);

@@ -33,7 +33,9 @@ struct flr_dump_job *flr_dump_begin(void *memory, const struct flr_recording *re
     job->occasion = *occasion;
     job->target = target;
     job->error = 0;
-    job->is_stored = job->lacks_headroom = false;
+    job->is_stored = false;
+    job->has_file = false;
+    job->lacks_headroom = false;
     job->destination.descriptor = -1;
     job->modules.count = 0;
     return job;
@@ -184,11 +186,11 @@ int flr_dump_finish(struct flr_dump_job *job)
     int closed = opened ? flr_destination_close(&job->destination, job->error == 0) : 0;
     int error = job->error != 0 ? job->error : closed;
     job->is_stored = error == 0; /* now, since even the line on stderr can block */
-    bool has_file = opened && closed == 0;
+    job->has_file = opened && closed == 0;
     bool automatic = !job->target.path && !job->target.to_descriptor;
     struct flr_region_header *header = job->recording->backing.region.header;
     FLR_COUNT(error == 0 ? &header->dumps_written : &header->dumps_failed, 1);
-    if (error != 0 && has_file) {
+    if (error != 0 && job->has_file) {
         flr_say("the dump %s is cut short: %s", job->destination.path, flr_error_text(-error));
     } else if (job->lacks_headroom) {
         tell_of_no_headroom(job->recording);
@@ -198,7 +200,7 @@ int flr_dump_finish(struct flr_dump_job *job)
         FLR_POKE(&folder_error, 0);
         flr_say("wrote %s", job->destination.path);
     }
-    if (automatic && has_file) {
+    if (automatic && job->has_file) {
         keep_within_limits(job);
     }
     return error;

@@ -26,6 +26,7 @@ struct flr_dump_job {
     struct flr_dump_target target;
     int error;               /* 0 or -errno, from the first step that failed */
     volatile bool is_stored; /* whole, and under its name */
+    volatile bool has_file;  /* under its name, whole or not */
     bool lacks_headroom;
     struct flr_snapshot snapshot;
     struct flr_destination destination;

@@ -2,6 +2,7 @@
 
 #include "recorder/crash/altstack.h"
 #include "recorder/crash/own_stack.h"
+#include "recorder/crash/verdict.h"
 #include "recorder/dump/trigger.h"
 #include "recorder/guest/departure.h"
 #include "recorder/host/descriptors.h"
@@ -155,6 +156,7 @@ static void *serve(void *argument)
 {
     const struct flr_recording *recording = argument;
     flr_altstack_provide();
+    flr_rest(FLR_ROLE_REQUESTS, &doorbell, 0); /* so that flr_rest_wake reaches it from now on */
     for (bool last_chance = false; !last_chance;) {
         last_chance = atomic_load(&quit);
         struct flr_dump_request request;
@@ -167,6 +169,7 @@ static void *serve(void *argument)
             flr_trigger_take(&recording->settings, now_ns, &request);
             dump_on_helper(recording, &request.occasion);
         }
+        wait_ns = flr_min(wait_ns, flr_verdict_review(recording));
         if (flr_watched_thread_has_ended() && !last_chance) {
             if (flr_host_threads_are_gone()) {
                 exit(0); /* as the host's last thread would have */

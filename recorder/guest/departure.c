@@ -79,7 +79,9 @@ bool flr_departure_dump(const struct flr_recording *recording, int signal)
                                     .signal = signal,
                                     .signal_name = signal ? flr_signal_name(signal, name) : NULL};
     struct flr_dump_target target = {.path = recording->settings.exit_dump, .stopped = true};
-    return target.path[0] != '\0' && !flr_verdict_has_exit_dump() &&
+    bool has_crash_dump = signal == 0 ? flr_verdict_attend_exit(recording)
+                                      : flr_verdict_attend_ending_signal(recording);
+    return target.path[0] != '\0' && !has_crash_dump &&
            flr_dump_here(recording, &occasion, target) == 0;
 }
 

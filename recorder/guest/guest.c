@@ -3,6 +3,7 @@
 #include "recorder/adapters/adapter.h"
 #include "recorder/collectors/collectors.h"
 #include "recorder/crash/handler.h"
+#include "recorder/crash/verdict.h"
 #include "recorder/dump/modules.h"
 #include "recorder/dump/requests.h"
 #include "recorder/guest/departure.h"
@@ -69,7 +70,9 @@ void flr_guest_before_exec_(bool is_recorded_next)
     flr_departure_put_off(&respite);
     const struct flr_recording *recording = flr_recording_enter();
     if (recording) {
-        if (!is_recorded_next) {
+        if (is_recorded_next) {
+            flr_verdict_attend_exit(recording);
+        } else {
             flr_departure_dump(recording, 0);
         }
         flr_backing_remove_file(&recording->backing);
@@ -134,8 +137,8 @@ void flr_guest_retake_signal_(int signal)
 {
     int saved_errno = errno;
     if (flr_lifecycle_is_recording_here()) {
+        flr_requests_retake_signal(signal); /* first, since the dump signal may be a trap */
         flr_handler_retake(signal);
-        flr_requests_retake_signal(signal);
         flr_departure_take(signal);
     }
     errno = saved_errno;

@@ -30,13 +30,18 @@ void flr_rest_forget(enum flr_role role)
     atomic_store(&sleepers[role].doorbell, NULL);
 }
 
+void flr_rest_wake(enum flr_role role)
+{
+    flr_doorbell *doorbell = atomic_load(&sleepers[role].doorbell);
+    if (doorbell) {
+        flr_doorbell_ring(doorbell);
+    }
+}
+
 static void ring_all(void)
 {
     for (int role = 0; role < FLR_ROLES; role++) {
-        flr_doorbell *doorbell = atomic_load(&sleepers[role].doorbell);
-        if (doorbell) {
-            flr_doorbell_ring(doorbell);
-        }
+        flr_rest_wake((enum flr_role)role);
     }
 }
 

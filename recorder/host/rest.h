@@ -10,6 +10,9 @@
 /* As flr_doorbell_wait, for the thread with that role. The doorbell must never be unmapped. */
 void flr_rest(enum flr_role role, flr_doorbell *doorbell, uint64_t timeout_ns);
 
+/* Ends the rest of the role's thread, if it has one. */
+void flr_rest_wake(enum flr_role role);
+
 /* The role has no thread any more. */
 void flr_rest_forget(enum flr_role role);
 

@@ -4,7 +4,8 @@
 
 #include <time.h>
 
-const int flr_crash_signals[FLR_CRASH_SIGNAL_COUNT] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+const int flr_crash_signals[FLR_CRASH_SIGNAL_COUNT] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
+                                                       SIGABRT, SIGTRAP, SIGSYS};
 
 static const int write_signals[] = {SIGPIPE, SIGXFSZ};
 
@@ -18,11 +19,18 @@ bool flr_is_crash_signal(int signal)
     return false;
 }
 
+bool flr_is_trap_signal(int signal)
+{
+    return signal == SIGTRAP || signal == SIGSYS;
+}
+
 void flr_fill_harmless_signals(sigset_t *set)
 {
     sigfillset(set);
     for (int index = 0; index < FLR_CRASH_SIGNAL_COUNT; index++) {
-        sigdelset(set, flr_crash_signals[index]);
+        if (!flr_is_trap_signal(flr_crash_signals[index])) {
+            sigdelset(set, flr_crash_signals[index]);
+        }
     }
 }
 
@@ -47,12 +55,6 @@ const char *flr_signal_name(int signal, char name[FLR_SIGNAL_NAME_BYTES])
         flr_print(&text, "%s", signal == SIGRTMIN ? "SIGRTMIN" : "unknown");
     }
     return flr_bytes_string(&text);
-}
-
-bool flr_is_on_altstack(void)
-{
-    stack_t stack;
-    return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
 }
 
 bool flr_is_handler(const struct sigaction *action)

@@ -7,13 +7,16 @@
 #include <signal.h>
 #include <stdbool.h>
 
-#define FLR_CRASH_SIGNAL_COUNT 5
-#define FLR_CRASH_SIGNAL_END (SIGSEGV + 1)
+#define FLR_CRASH_SIGNAL_COUNT 7
+#define FLR_CRASH_SIGNAL_END (SIGSYS + 1)
 extern const int flr_crash_signals[FLR_CRASH_SIGNAL_COUNT];
 
 bool flr_is_crash_signal(int signal);
 
-/* Every signal but the crash signals. */
+/* SIGTRAP and SIGSYS. They have ordinary uses, and so are crashes only at their default action. */
+bool flr_is_trap_signal(int signal);
+
+/* Every signal but the crash signals that are no traps. */
 void flr_fill_harmless_signals(sigset_t *set);
 
 #define FLR_SIGNAL_NAME_BYTES 16
@@ -21,7 +24,6 @@ void flr_fill_harmless_signals(sigset_t *set);
 /* Such as "SIGUSR2" or "SIGRTMIN+3". */
 const char *flr_signal_name(int signal, char name[FLR_SIGNAL_NAME_BYTES]);
 
-bool flr_is_on_altstack(void);
 bool flr_is_handler(const struct sigaction *action);
 
 /* Runs a handler as the kernel would have, with its mask, and leaves that mask in place. */

@@ -189,7 +189,7 @@ static void repair_or_exit_cleanly(int signal, siginfo_t *info, void *context)
     (info->si_addr == guarded_page ? repair_or_give_up : note_and_exit)(signal, info, context);
 }
 
-TEST(test_the_region_stays_too_when_that_handler_runs_the_exit_functions)
+TEST(test_the_fault_is_dumped_when_that_handler_runs_the_exit_functions)
 {
     earlier_handler = repair_or_exit_cleanly;
     fault = write_to_bad_address;
@@ -197,7 +197,9 @@ TEST(test_the_region_stays_too_when_that_handler_runs_the_exit_functions)
     host_start(recover_then_go_on, "");
     host_wait();
     assert_host_exited(SIGSEGV);
-    assert_int_equal(lines_saying(only_file("regions/*")), 1);
+    load_crash_dump(SIGSEGV);
+    assert_int_equal(number_at(row_with("/flightrec/crash"), "/flightrec/crash/code"), SEGV_MAPERR);
+    assert_int_equal(count_files("regions/*"), 0);
 }
 
 TEST(test_the_next_start_removes_a_region_whose_crash_has_a_dump)
@@ -340,7 +342,7 @@ int main(void)
         HOST_TEST(
             test_a_host_that_recovers_keeps_recording_with_no_crash_dump_until_it_really_crashes),
         HOST_TEST(test_a_host_that_has_recovered_and_then_exits_from_its_handler_leaves_its_region),
-        HOST_TEST(test_the_region_stays_too_when_that_handler_runs_the_exit_functions),
+        HOST_TEST(test_the_fault_is_dumped_when_that_handler_runs_the_exit_functions),
         HOST_TEST(test_the_next_start_removes_a_region_whose_crash_has_a_dump),
         HOST_TEST(test_a_handler_that_repairs_and_retires_does_not_hide_the_real_crash),
         HOST_TEST(test_threads_that_take_turns_to_jump_out_of_faults_leave_no_dump),

@@ -64,6 +64,27 @@ static bool check_output(const char *path)
     return usable;
 }
 
+/* A program that is killed or unrecorded writes no output, and an earlier run's would pass for it.
+ * What the recorder would not replace, such as a link or a pipe, stays. */
+static void remove_earlier_output(const struct arguments *arguments)
+{
+    const char *given = option_value(arguments, "output");
+    if (given == NULL) {
+        return;
+    }
+    char *path = format_string("%s", given);
+    for (char *mark = NULL; (mark = strstr(path, "%p")) != NULL;) {
+        char *expanded = format_string("%.*s%d%s", (int)(mark - path), path, getpid(), mark + 2);
+        free(path);
+        path = expanded;
+    }
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid()) {
+        unlink(path);
+    }
+    free(path);
+}
+
 static bool check_options(const struct arguments *arguments)
 {
     const char *output = option_value(arguments, "output");
@@ -142,6 +163,7 @@ enum exit_status command_run(const struct arguments *arguments)
     if (!obstacle.minds_preloads) {
         prepare_environment(arguments);
     }
+    remove_earlier_output(arguments);
     execvp(program, (char *const *)arguments->inputs);
     int error = errno;
     complain("cannot run %s: %s", program, strerror(error));

@@ -1,0 +1,116 @@
+/* faults_test.c: a fault that the program recovers from is no crash, and one that its handler gives
+ * up on is the crash, however the process then ends. */
+#include "tests/run/support.h"
+
+#include <signal.h>
+
+static const char *const recoveries[] = {"repair",    "retire",   "edit",         "jump",
+                                         "unblocked", "altstack", "still_blocked"};
+
+static const char *verdict_of(const char *pattern)
+{
+    return command(0, "flightrec postmortem %s | head -1", only_file(pattern));
+}
+
+TEST(test_a_kill_after_any_way_of_recovering_leaves_no_crash_anywhere)
+{
+    for (size_t i = 0; i < COUNT_OF(recoveries); i++) {
+        command(128 + SIGKILL,
+                "rm -f ready regions/*; RECOVERY=%s flightrec run -o out.jsonl faulting "
+                "recover_and_wait & " AWAIT(
+                    "test -e ready && ! ls | grep -q jsonl") "kill -9 $!; wait $!",
+                recoveries[i]);
+        assert_has(verdict_of("regions/*"), "Killed");
+    }
+}
+
+TEST(test_an_exit_after_any_way_of_recovering_leaves_no_crash_anywhere)
+{
+    for (size_t i = 0; i < COUNT_OF(recoveries); i++) {
+        assert_string_equal(
+            command(0, "RECOVERY=%s flightrec run -o out.jsonl faulting recover", recoveries[i]),
+            "");
+        assert_has(verdict_of("out.jsonl"), "stopped normally");
+        assert_no_files_left();
+    }
+}
+
+TEST(test_an_abort_after_any_way_of_recovering_is_not_put_down_to_the_fault)
+{
+    for (size_t i = 0; i < COUNT_OF(recoveries); i++) {
+        command(128 + SIGABRT,
+                "rm -f *.jsonl; RECOVERY=%s flightrec run faulting recover_and_abort",
+                recoveries[i]);
+        assert_has(verdict_of("*.jsonl"), "Crash: SIGABRT in a call from abort_from_deep_down");
+    }
+}
+
+TEST(test_a_real_fault_after_a_recovery_keeps_its_signal_address_and_stack)
+{
+    static const struct {
+        const char *variables;
+        int status;
+    } cases[] = {{"RECOVERY=none GIVE_UP=abort", 128 + SIGABRT},
+                 {"RECOVERY=repair GIVE_UP=abort", 128 + SIGABRT},
+                 {"RECOVERY=jump GIVE_UP=abort", 128 + SIGABRT},
+                 {"RECOVERY=altstack GIVE_UP=abort", 128 + SIGABRT},
+                 {"RECOVERY=retire", 128 + SIGSEGV},
+                 {"RECOVERY=edit GIVE_UP=raise", 128 + SIGSEGV},
+                 {"RECOVERY=repair GIVE_UP=exit", SIGSEGV},
+                 {"RECOVERY=jump GIVE_UP=_exit", SIGSEGV}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        command(cases[i].status,
+                "rm -f *.jsonl; %s flightrec run -o out.jsonl faulting recover_and_crash",
+                cases[i].variables);
+        assert_has(verdict_of("*-crash.jsonl"), "Crash: SIGSEGV at address 0x10 in really_crash");
+        assert_has(verdict_of("out.jsonl"), "Crash: SIGSEGV at address 0x10 in really_crash");
+        load_dump("out.jsonl");
+        assert_string_equal(
+            text_at(row_with("/flightrec/crash"), "/flightrec/crash/backtrace_is_whole"), "true");
+        assert_int_equal(count_files("regions/*"), 0);
+    }
+}
+
+TEST(test_so_does_one_whose_handler_execs_and_without_unwind_tables_it_keeps_its_function)
+{
+    command(128 + SIGKILL, "RECOVERY=repair GIVE_UP=exec flightrec run faulting recover_and_crash");
+    assert_has(verdict_of("*-crash.jsonl"), "Crash: SIGSEGV at address 0x10 in really_crash");
+    command(128 + SIGABRT,
+            "rm *.jsonl; RECOVERY=repair GIVE_UP=opaque flightrec run faulting recover_and_crash");
+    assert_has(verdict_of("*-crash.jsonl"), "Crash: SIGSEGV at address 0x10 in really_crash");
+}
+
+TEST(test_a_pipe_gets_one_dump_since_none_can_be_taken_back)
+{
+    command(0, "RECOVERY=repair flightrec run -o /dev/stdout faulting recover | cat > out.jsonl");
+    assert_string_equal(command(0, "grep -o '\"cause\":\"[a-z]*\"' out.jsonl"),
+                        "\"cause\":\"exit\"\n");
+    command(0, "(RECOVERY=none flightrec run -o /dev/stdout faulting recover_and_crash || true) |"
+               "cat > out.jsonl");
+    assert_has(verdict_of("out.jsonl"), "Crash: SIGSEGV at address 0x10 in really_crash");
+}
+
+TEST(test_a_killed_run_leaves_no_output_of_an_earlier_one_and_no_link_is_removed)
+{
+    command(128 + SIGKILL, "flightrec run -o out.jsonl true; test -s out.jsonl;"
+                           "flightrec run -o out.jsonl sh -c 'kill -9 $$'");
+    command(128 + SIGKILL,
+            "sh -c 'touch $$.jsonl; exec flightrec run -o %%p.jsonl sh -c \"kill -9 $$\"'");
+    assert_int_equal(count_files("[o0-9]*.jsonl"), 0);
+    command(0, "touch mine; ln -s mine link; flightrec run -o link true; test -L link -a -e mine");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HOST_TEST(test_a_kill_after_any_way_of_recovering_leaves_no_crash_anywhere),
+        HOST_TEST(test_an_exit_after_any_way_of_recovering_leaves_no_crash_anywhere),
+        HOST_TEST(test_an_abort_after_any_way_of_recovering_is_not_put_down_to_the_fault),
+        HOST_TEST(test_a_real_fault_after_a_recovery_keeps_its_signal_address_and_stack),
+        HOST_TEST(
+            test_so_does_one_whose_handler_execs_and_without_unwind_tables_it_keeps_its_function),
+        HOST_TEST(test_a_pipe_gets_one_dump_since_none_can_be_taken_back),
+        HOST_TEST(test_a_killed_run_leaves_no_output_of_an_earlier_one_and_no_link_is_removed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

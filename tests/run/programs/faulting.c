@@ -1,0 +1,142 @@
+/* faulting.c: a program that recovers from a fault, as virtual machines do, and what comes after.
+ * RECOVERY names how its handler recovers, and GIVE_UP what it does with a real fault. */
+#include "tests/run/programs/scenes.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+static volatile char *page;
+static sigjmp_buf retry;
+
+static bool is(const char *variable, const char *value)
+{
+    const char *found = getenv(variable);
+    return found && strcmp(found, value) == 0;
+}
+
+static void jump_back(void)
+{
+    siglongjmp(retry, 1);
+}
+
+/* With no unwind tables, as Go's handler. */
+void abort_opaquely(void);
+__asm__(".pushsection .text\n"
+        ".p2align 4\n"
+        "abort_opaquely:\n"
+#ifdef __x86_64__
+        "pushq %rax\n"
+        "call abort@PLT\n"
+        "ud2\n"
+#else
+        "bl abort\n"
+        "brk 0\n"
+#endif
+        ".popsection\n");
+
+static void abort_again(int number)
+{
+    signal(number, SIG_DFL);
+    abort_opaquely(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it only calls abort */
+}
+
+/* As the JVM, it lets faults in while it reports, and recovers from one of them. */
+static void give_up(int number)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    if (is("RECOVERY", "repair")) {
+        mprotect((void *)page, 1, PROT_NONE);
+        *page = 1;
+    }
+    if (is("GIVE_UP", "exit")) {
+        exit(number);
+    } else if (is("GIVE_UP", "_exit")) {
+        _exit(number);
+    } else if (is("GIVE_UP", "exec")) {
+        execl("/bin/sh", "sh", "-c", "kill -9 $$", NULL);
+    } else if (is("GIVE_UP", "raise")) {
+        signal(number, SIG_DFL);
+        raise(number);
+    } else if (is("GIVE_UP", "opaque")) {
+        signal(SIGABRT, abort_again);
+        abort_opaquely();
+    }
+    abort();
+}
+
+static void handle(int number, siginfo_t *info, void *context)
+{
+    mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
+    if (info->si_addr != page) {
+        give_up(number);
+    } else if (is("RECOVERY", "repair") || is("RECOVERY", "retire")) {
+        mprotect((void *)page, 1, PROT_WRITE);
+    } else if (is("RECOVERY", "edit")) {
+#ifdef __x86_64__
+        registers->gregs[REG_RSP] = ((registers->gregs[REG_RSP] - 256) & -16) - 8;
+        registers->gregs[REG_RIP] = (greg_t)(uintptr_t)jump_back;
+#else
+        registers->pc = (uintptr_t)jump_back;
+#endif
+    } else {
+        jump_back();
+    }
+}
+
+static void recover(void)
+{
+    int flags = is("RECOVERY", "retire")      ? (int)SA_RESETHAND
+                : is("RECOVERY", "unblocked") ? SA_NODEFER
+                : is("RECOVERY", "altstack")  ? SA_NODEFER | SA_ONSTACK
+                                              : 0;
+    page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = handle, .sa_flags = SA_SIGINFO | flags},
+              NULL);
+    if (!is("RECOVERY", "none") && sigsetjmp(retry, !is("RECOVERY", "still_blocked")) == 0) {
+        *page = 1;
+    }
+}
+
+static void recover_and_wait(void)
+{
+    recover();
+    say_ready();
+    idle();
+}
+
+__attribute__((noinline)) static void really_crash(void)
+{
+    static volatile uintptr_t nowhere = 0x10;
+    *(volatile int *)nowhere = 1;
+}
+
+static void recover_and_crash(void)
+{
+    recover();
+    really_crash();
+    say_ready();
+}
+
+/* Its frame reaches below where the handler's was, and leaves that as it is. */
+__attribute__((noinline)) static void abort_from_deep_down(void)
+{
+    volatile char room[64 * 1024];
+    room[0] = 0;
+    if (room[0] == 0) {
+        abort();
+    }
+}
+
+static void recover_and_abort(void)
+{
+    recover();
+    abort_from_deep_down();
+}
+
+PLAY_SCENES(SCENE(recover), SCENE(recover_and_wait), SCENE(recover_and_crash),
+            SCENE(recover_and_abort))
