@@ -3,6 +3,7 @@
 #include "recorder/collectors/collectors.h"
 #include "recorder/dump/headroom.h"
 #include "recorder/dump/names.h"
+#include "recorder/dump/stall.h"
 #include "recorder/host/memory.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
@@ -18,6 +19,11 @@
 /* What the user was last told about the dump folder, so that the same fault is told once. */
 static _Atomic int folder_error;
 static _Atomic uint64_t last_name_ms;
+
+static bool is_automatic(struct flr_dump_target target)
+{
+    return !target.path && !target.to_descriptor;
+}
 
 size_t flr_dump_memory_bytes(const struct flr_recording *recording)
 {
@@ -61,6 +67,29 @@ void flr_dump_take_snapshot(struct flr_dump_job *job)
         job->error = -EAGAIN;
     }
     flr_headroom_release(bytes);
+}
+
+static struct flr_region_image image_of(const struct flr_snapshot *closed)
+{
+    return (struct flr_region_image){.bytes = closed->image.data,
+                                     .size = closed->image.used,
+                                     .events = closed->events,
+                                     .workspace = closed->workspace};
+}
+
+/* KEEP reads a dump's worth from its start row, so a snapshot that shows a stall is taken again. */
+static void note_stall(struct flr_dump_job *job)
+{
+    if (job->error != 0) {
+        return;
+    }
+    struct flr_snapshot closed = job->snapshot;
+    flr_snapshot_close(&closed, false);
+    struct flr_region_image image = image_of(&closed);
+    job->occasion.stall = flr_find_stall(&image);
+    if (job->occasion.stall != FLR_STALL_NONE) {
+        flr_dump_take_snapshot(job);
+    }
 }
 
 void flr_dump_list_modules(struct flr_dump_job *job)
@@ -117,11 +146,8 @@ void flr_dump_write(struct flr_dump_job *job)
     const struct flr_settings *settings = &job->recording->settings;
     struct flr_dump_writer *writer = &job->writer;
     flr_snapshot_close(&job->snapshot, target->stopped);
-    flr_dump_writer_init(writer,
-                         &(struct flr_region_image){.bytes = job->snapshot.image.data,
-                                                    .size = job->snapshot.image.used,
-                                                    .events = job->snapshot.events,
-                                                    .workspace = job->snapshot.workspace},
+    struct flr_region_image image = image_of(&job->snapshot);
+    flr_dump_writer_init(writer, &image,
                          target->to_descriptor
                              ? flr_headroom_behind(purpose_of(job), target->descriptor)
                          : target->path ? flr_headroom_beside(purpose_of(job), target->path)
@@ -172,7 +198,7 @@ static void tell_of_no_headroom(const struct flr_recording *recording)
 static void keep_within_limits(struct flr_dump_job *job)
 {
     const struct flr_settings *settings = &job->recording->settings;
-    flr_keep_dumps(&job->shelf,
+    flr_keep_dumps(&job->keep_room,
                    &(struct flr_keep){.folder = settings->dump_dir,
                                       .program = job->recording->backing.region.identity.program,
                                       .limits = {settings->keep_dumps, settings->keep_bytes},
@@ -187,7 +213,7 @@ int flr_dump_finish(struct flr_dump_job *job)
     int error = job->error != 0 ? job->error : closed;
     job->is_stored = error == 0; /* now, since even the line on stderr can block */
     job->has_file = opened && closed == 0;
-    bool automatic = !job->target.path && !job->target.to_descriptor;
+    bool automatic = is_automatic(job->target);
     struct flr_region_header *header = job->recording->backing.region.header;
     FLR_COUNT(error == 0 ? &header->dumps_written : &header->dumps_failed, 1);
     if (error != 0 && job->has_file) {
@@ -221,6 +247,9 @@ int flr_dump_now(const struct flr_recording *recording, const struct flr_occasio
 
     flr_collectors_flush();
     flr_dump_take_snapshot(job);
+    if (is_automatic(target)) {
+        note_stall(job);
+    }
     flr_dump_list_modules(job);
     flr_dump_write(job);
     int error = flr_dump_finish(job);

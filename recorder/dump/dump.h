@@ -32,7 +32,7 @@ struct flr_dump_job {
     struct flr_destination destination;
     struct flr_dump_writer writer;
     struct flr_modules modules;
-    struct flr_shelf shelf;
+    struct flr_keep_room keep_room;
 };
 
 /* A job and all that it works in. Most of it is never touched. */

@@ -17,8 +17,10 @@ static bool is_new(const struct flr_keep *keep, const char *name)
     return strcmp(name, slash ? slash + 1 : keep->new_path) == 0;
 }
 
-static void list_dumps(struct flr_shelf *shelf, const struct flr_keep *keep)
+/* Finding a dump's worth takes a read, which a folder within its limits is spared. */
+static void list_dumps(struct flr_keep_room *room, const struct flr_keep *keep, bool by_worth)
 {
+    struct flr_shelf *shelf = &room->shelf;
     int folder = shelf->folder.descriptor;
     flr_shelf_restart(shelf);
     for (const char *name = NULL; (name = flr_folder_next(&shelf->folder)) != NULL;) {
@@ -30,21 +32,26 @@ static void list_dumps(struct flr_shelf *shelf, const struct flr_keep *keep)
                    fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                    S_ISREG(status.st_mode) && status.st_uid == geteuid()) {
             struct flr_span span = {is_new(keep, name) ? 0 : order, order};
-            flr_shelf_add(shelf, name, span, (uint64_t)status.st_size);
+            enum flr_worth worth =
+                by_worth ? flr_worth_of_dump(folder, name, room->head) : FLR_WORTH_ROUTINE;
+            flr_shelf_add(shelf, name, worth, span, (uint64_t)status.st_size);
         }
     }
 }
 
-void flr_keep_dumps(struct flr_shelf *shelf, const struct flr_keep *keep)
+void flr_keep_dumps(struct flr_keep_room *room, const struct flr_keep *keep)
 {
+    struct flr_shelf *shelf = &room->shelf;
+    struct flr_trim trim = {keep->limits, keep->folder, "the dump", "to stay within KEEP"};
     if (flr_folder_open(&shelf->folder, keep->folder) != 0) {
         return;
     }
-    for (int round = 0; round < MAX_ROUNDS; round++) {
-        list_dumps(shelf, keep);
-        bool all_listed = shelf->listed == shelf->total.files;
+    list_dumps(room, keep, false);
+    for (int round = 0; round < MAX_ROUNDS && !flr_is_within(shelf->total, keep->limits); round++) {
+        list_dumps(room, keep, true);
+        bool all_listed = flr_shelf_lists_all(shelf);
         /* A listing that failed may lack the first or the newest. */
-        if (shelf->folder.error != 0 || flr_shelf_trim(shelf, keep->limits) == 0 || all_listed) {
+        if (shelf->folder.error != 0 || flr_shelf_trim(shelf, &trim) == 0 || all_listed) {
             break;
         }
     }

@@ -5,6 +5,12 @@
 
 #include "recorder/dump/shelf.h"
 
+/* Room to work in. */
+struct flr_keep_room {
+    struct flr_shelf shelf;
+    char head[FLR_DUMP_HEAD_BYTES];
+};
+
 struct flr_keep {
     const char *folder;
     const char *program;
@@ -13,7 +19,7 @@ struct flr_keep {
     bool new_may_go;      /* it may be taken back, or is cut short, and so does not count yet */
 };
 
-/* Touches only this user's regular files. Abandoned drafts go too. `shelf` is room to work in. */
-void flr_keep_dumps(struct flr_shelf *shelf, const struct flr_keep *keep);
+/* Touches only this user's regular files. Abandoned drafts go too. Each removal is said. */
+void flr_keep_dumps(struct flr_keep_room *room, const struct flr_keep *keep);
 
 #endif

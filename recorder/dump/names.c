@@ -91,6 +91,12 @@ uint64_t flr_dump_name_order(const char *file_name, const char *program)
     return pid_digits != 0 && is_own_cause_and_ending(at) ? order : 0;
 }
 
+bool flr_dump_name_has_cause(const char *file_name, const char *cause)
+{
+    const char *found = strrchr(file_name, '-') + 1;
+    return strncmp(found, cause, strlen(cause)) == 0 && found[strlen(cause)] == '.';
+}
+
 enum flr_format flr_format_by_ending(const char *path_or_null, enum flr_format fallback)
 {
     const char *dot = path_or_null ? strrchr(path_or_null, '.') : NULL;

@@ -25,6 +25,9 @@ int flr_dump_name_spell(const struct flr_dump_name *name, char *path, size_t siz
  * For any other, 0. A dump that was taken from outside is its taker's, and so gives 0 too. */
 uint64_t flr_dump_name_order(const char *file_name, const char *program);
 
+/* For a file name that has an order. */
+bool flr_dump_name_has_cause(const char *file_name, const char *cause);
+
 /* What the path's ending asks for, or else `fallback`. */
 enum flr_format flr_format_by_ending(const char *path_or_null, enum flr_format fallback);
 

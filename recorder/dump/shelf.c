@@ -1,6 +1,6 @@
 #include "recorder/dump/shelf.h"
 
-#include "recorder/text/print.h"
+#include "recorder/host/say.h"
 #include "runtime/base/system.h"
 
 #include <errno.h>
@@ -10,7 +10,9 @@ void flr_shelf_restart(struct flr_shelf *shelf)
 {
     flr_folder_rewind(&shelf->folder);
     shelf->total = (struct flr_amount){0};
-    shelf->listed = 0;
+    for (int worth = 0; worth < FLR_WORTHS; worth++) {
+        shelf->kinds[worth].files = shelf->kinds[worth].listed = 0;
+    }
 }
 
 /* Ties go by name, so that two processes which trim at once spare the same files. */
@@ -19,20 +21,23 @@ static bool is_newer(const struct flr_shelved *file, uint64_t until, const char 
     return file->span.until != until ? file->span.until > until : strcmp(file->name, name) > 0;
 }
 
-void flr_shelf_add(struct flr_shelf *shelf, const char *name, struct flr_span span, uint64_t bytes)
+void flr_shelf_add(struct flr_shelf *shelf, const char *name, enum flr_worth worth,
+                   struct flr_span span, uint64_t bytes)
 {
+    struct flr_shelf_kind *kind = &shelf->kinds[worth];
     shelf->total.files++;
     shelf->total.bytes += bytes;
-    size_t place = shelf->listed;
-    while (place > 0 && is_newer(&shelf->oldest[place - 1], span.until, name)) {
+    kind->files++;
+    size_t place = kind->listed;
+    while (place > 0 && is_newer(&kind->oldest[place - 1], span.until, name)) {
         place--;
     }
     if (place == FLR_SHELF_PLACES) {
         return;
     }
-    shelf->listed = flr_min(shelf->listed + 1, FLR_SHELF_PLACES);
-    struct flr_shelved *file = &shelf->oldest[place];
-    memmove(file + 1, file, (shelf->listed - 1 - place) * sizeof *file);
+    kind->listed = flr_min(kind->listed + 1, FLR_SHELF_PLACES);
+    struct flr_shelved *file = &kind->oldest[place];
+    memmove(file + 1, file, (kind->listed - 1 - place) * sizeof *file);
     file->span = span;
     file->bytes = bytes;
     struct flr_bytes text = FLR_BYTES_OVER(file->name);
@@ -40,20 +45,82 @@ void flr_shelf_add(struct flr_shelf *shelf, const char *name, struct flr_span sp
     flr_bytes_string(&text);
 }
 
-size_t flr_shelf_trim(struct flr_shelf *shelf, struct flr_amount limits)
+bool flr_shelf_lists_all(const struct flr_shelf *shelf)
 {
-    struct flr_amount *total = &shelf->total;
-    size_t end = flr_min(shelf->listed, flr_excess(total->files, 1));
-    size_t removed = 0;
-    for (size_t place = 1;
-         place < end && (total->files > limits.files || total->bytes > limits.bytes); place++) {
-        const struct flr_shelved *file = &shelf->oldest[place];
-        if (file->span.since >= shelf->oldest[0].span.until &&
-            (unlinkat(shelf->folder.descriptor, file->name, 0) == 0 || errno == ENOENT)) {
-            total->files--;
-            total->bytes -= file->bytes;
-            removed++;
+    uint64_t listed = 0;
+    for (int worth = 0; worth < FLR_WORTHS; worth++) {
+        listed += shelf->kinds[worth].listed;
+    }
+    return listed == shelf->total.files;
+}
+
+/* How many of a kind's files may be considered for removal. */
+static uint64_t count_candidates(const struct flr_shelf *shelf, int worth)
+{
+    bool first_may_go = false;
+    for (int other = worth + 1; other < FLR_WORTHS && worth < FLR_WORTH_FAILURE; other++) {
+        first_may_go |= shelf->kinds[other].files != 0;
+    }
+    return flr_excess(shelf->kinds[worth].files, first_may_go ? 1 : 2);
+}
+
+/* The kind that gives way next, or FLR_WORTHS. */
+static int choose_kind(const uint64_t candidates[FLR_WORTHS])
+{
+    int chosen = FLR_WORTHS;
+    for (int worth = 0; worth < FLR_WORTHS && chosen >= FLR_WORTH_FAILURE; worth++) {
+        if (candidates[worth] > (chosen == FLR_WORTHS ? 0 : candidates[chosen])) {
+            chosen = worth;
         }
+    }
+    return chosen;
+}
+
+/* Returns whether the file is gone. */
+static bool remove_file(const struct flr_shelf *shelf, const struct flr_trim *trim,
+                        const char *name, int worth)
+{
+    if (unlinkat(shelf->folder.descriptor, name, 0) != 0) {
+        return errno == ENOENT;
+    }
+    bool was_hushed = flr_say_hush(false);
+    flr_say("removed %s/%s, %s of %s, %s", trim->path, name, trim->what,
+            flr_worth_name((enum flr_worth)worth), trim->why);
+    flr_say_hush(was_hushed);
+    return true;
+}
+
+size_t flr_shelf_trim(struct flr_shelf *shelf, const struct flr_trim *trim)
+{
+    uint64_t candidates[FLR_WORTHS];
+    size_t considered[FLR_WORTHS] = {0};
+    /* Files that had to stay. They never cost a worthier file its place. */
+    struct flr_amount spared = {0};
+    size_t removed = 0;
+    for (int worth = 0; worth < FLR_WORTHS; worth++) {
+        candidates[worth] = count_candidates(shelf, worth);
+    }
+    struct flr_amount *total = &shelf->total;
+    for (int worth = 0;
+         !flr_is_within(*total, trim->limits) && (worth = choose_kind(candidates)) != FLR_WORTHS;) {
+        const struct flr_shelf_kind *kind = &shelf->kinds[worth];
+        size_t place = ++considered[worth] < kind->files - 1 ? considered[worth] : 0;
+        if (place >= kind->listed) {
+            break; /* what should go next is not listed */
+        }
+        const struct flr_shelved *file = &kind->oldest[place];
+        bool is_gone = file->span.since >= kind->oldest[0].span.until &&
+                       remove_file(shelf, trim, file->name, worth);
+        struct flr_amount freed = {is_gone, is_gone ? file->bytes : 0};
+        removed += is_gone;
+        if (!is_gone && worth < FLR_WORTH_FAILURE) {
+            spared = (struct flr_amount){spared.files + 1, spared.bytes + file->bytes};
+        }
+        if (--candidates[worth] == 0) {
+            freed = (struct flr_amount){freed.files + spared.files, freed.bytes + spared.bytes};
+            spared = (struct flr_amount){0};
+        }
+        *total = (struct flr_amount){total->files - freed.files, total->bytes - freed.bytes};
     }
     return removed;
 }

@@ -1,5 +1,6 @@
 #include "recorder/guest/departure.h"
 
+#include "recorder/crash/termination.h"
 #include "recorder/crash/verdict.h"
 #include "recorder/dump/requests.h"
 #include "recorder/guest/guest.h"
@@ -64,6 +65,7 @@ static void write_last_words(int signal)
     if (!recording) {
         return;
     }
+    flr_termination_note(recording, signal);
     bool dumped = flr_departure_dump(recording, signal);
     if (!flr_verdict_settle(recording) && (dumped || !deserves_evidence(signal))) {
         flr_backing_remove_file(&recording->backing);
@@ -107,13 +109,7 @@ static void on_ending_signal(int signal)
 {
     int saved_errno = errno;
     depart(signal);
-    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    raise(signal);
-    /* Here and now: the mask that a return restores may block it, as after sigsuspend. */
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, signal);
-    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    flr_take_default_action(signal);
     errno = saved_errno;
 }
 
@@ -125,7 +121,8 @@ static bool needs_handler(int signal)
         return false;
     }
     bool has_work = recording->settings.exit_dump[0] != '\0' ||
-                    (recording->backing.path[0] != '\0' && !deserves_evidence(signal));
+                    (recording->backing.path[0] != '\0' &&
+                     (!deserves_evidence(signal) || flr_is_routine_stop(signal)));
     flr_recording_leave();
     return has_work;
 }

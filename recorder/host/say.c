@@ -25,9 +25,11 @@ void flr_say_init(void)
     FLR_POKE(&stderr_inode, status.st_ino);
 }
 
-void flr_say_hush(bool hushed)
+bool flr_say_hush(bool hushed)
 {
+    bool was_hushed = is_hushed;
     is_hushed = hushed;
+    return was_hushed;
 }
 
 void flr_say(const char *format, ...)

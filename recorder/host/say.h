@@ -8,8 +8,8 @@
 /* Notes which file stderr is. If the host closes it and reuses the number, nothing is said. */
 void flr_say_init(void);
 
-/* While hushed, the calling thread says nothing. */
-void flr_say_hush(bool hushed);
+/* While hushed, the calling thread says nothing. Returns whether it was hushed before. */
+bool flr_say_hush(bool hushed);
 
 /* The format is flr_print's. Control characters are shown as `?`. */
 void flr_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -24,6 +24,11 @@ bool flr_is_trap_signal(int signal)
     return signal == SIGTRAP || signal == SIGSYS;
 }
 
+bool flr_is_routine_stop(int signal)
+{
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+}
+
 void flr_fill_harmless_signals(sigset_t *set)
 {
     sigfillset(set);
@@ -77,6 +82,17 @@ void flr_call_handler(const struct sigaction *action, int signal, siginfo_t *inf
     } else {
         action->sa_handler(signal);
     }
+}
+
+void flr_take_default_action(int signal)
+{
+    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    raise(signal);
+    /* Here and now: the mask that a return restores may block it, as after sigsuspend. */
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
 }
 
 void flr_write_shield_raise(struct flr_write_shield *shield)

@@ -16,6 +16,9 @@ bool flr_is_crash_signal(int signal);
 /* SIGTRAP and SIGSYS. They have ordinary uses, and so are crashes only at their default action. */
 bool flr_is_trap_signal(int signal);
 
+/* The signals with which a person or a supervisor asks a program to stop. */
+bool flr_is_routine_stop(int signal);
+
 /* Every signal but the crash signals that are no traps. */
 void flr_fill_harmless_signals(sigset_t *set);
 
@@ -28,6 +31,9 @@ bool flr_is_handler(const struct sigaction *action);
 
 /* Runs a handler as the kernel would have, with its mask, and leaves that mask in place. */
 void flr_call_handler(const struct sigaction *action, int signal, siginfo_t *info, void *context);
+
+/* From the handler of a signal whose default action ends the process. Only pid 1 returns. */
+void flr_take_default_action(int signal);
 
 /* A write can raise SIGPIPE or SIGXFSZ, which would kill the host. Between these two calls it
  * only fails. */

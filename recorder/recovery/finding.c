@@ -91,6 +91,7 @@ static void judge_sound_header(struct flr_finding *finding, const struct flr_reg
     finding->pid = identity->pid;
     finding->started_unix_ns = identity->origin.ns + (uint64_t)identity->wall_offset_ns;
     finding->alive_unix_ns = alive_ns + (uint64_t)flr_region_wall_offset_ns(region);
+    finding->worth = flr_worth_of_region(region->header);
     finding->region_bytes = region->bytes;
     finding->state = finding->in_use ? FLR_REGION_LIVE
                      : was_dumped    ? FLR_REGION_DUMPED
@@ -187,7 +188,7 @@ void flr_finding_open(struct flr_finding *finding, int folder, const char *name)
             conclude(finding, FLR_REGION_UNREADABLE, "not a regular file");
             return;
         }
-        /* Nothing is ever written, but a recoverer's lock needs the right to. */
+        /* A recoverer's lock needs the right to write. */
         int flags = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
         descriptor = openat(folder, name, O_RDWR | flags);
         descriptor = descriptor >= 0 ? descriptor : openat(folder, name, O_RDONLY | flags);

@@ -5,6 +5,7 @@
 #ifndef FLR_RECOVERY_FINDING_H
 #define FLR_RECOVERY_FINDING_H
 
+#include "recorder/dump/worth.h"
 #include "recorder/region/region.h"
 
 #include <sys/stat.h>
@@ -34,6 +35,7 @@ struct flr_finding {
     uint32_t pid; /* in the process's own namespace */
     uint64_t started_unix_ns;
     uint64_t alive_unix_ns; /* when it last ran */
+    enum flr_worth worth;   /* of a dead one */
     size_t region_bytes;    /* of a live or dead one */
 };
 

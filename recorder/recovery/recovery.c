@@ -29,6 +29,7 @@ struct work {
     bool is_bounded;       /* flr_start saw every dead region, and kept them within bounds */
     bool has_slow_removal; /* it left a large one that needs no dump to the thread */
     bool has_named_newer;  /* of the regions that are too new, only one is named */
+    bool has_complained;   /* and only one of those that cannot be recovered */
     char region_dir[PATH_MAX];
     char dump_dir[PATH_MAX];
     char program[sizeof((struct flr_identity *)0)->program];
@@ -95,7 +96,8 @@ static bool survey(struct work *work, bool quick)
         uint64_t bytes = flr_finding_allocated_bytes(&finding);
         if (finding.state == FLR_REGION_DEAD || finding.state == FLR_REGION_DAMAGED) {
             struct flr_span life = {finding.started_unix_ns, finding.alive_unix_ns};
-            flr_shelf_add(finding.state == FLR_REGION_DEAD ? shelf : &work->damaged, name, life,
+            flr_shelf_add(finding.state == FLR_REGION_DEAD ? shelf : &work->damaged, name,
+                          finding.state == FLR_REGION_DEAD ? finding.worth : FLR_WORTH_KILL, life,
                           bytes);
         } else if (bytes <= bytes_left || work->has_slow_removal) {
             /* Only one is put off, in case the thread never gets to run. */
@@ -110,57 +112,63 @@ static bool survey(struct work *work, bool quick)
 }
 
 /* For when dumps cannot be written, or no run lives long enough to write one. Only runs that began
- * after the first one's death go, since they had their chance to recover it and did not. Workers
- * that were killed together are no crash loop, and can all be recovered. */
+ * after the death of their kind's first go, since they had their chance to recover it and did not.
+ * Workers that were killed together are no crash loop, and can all be recovered. */
 static void bound_dead_regions(struct work *work)
 {
     struct flr_shelf *shelf = &work->regions;
-    struct flr_amount limits = {MAX_DEAD_REGIONS, UINT64_MAX};
+    struct flr_trim trim = {
+        {MAX_DEAD_REGIONS, UINT64_MAX}, work->region_dir, "the region", "which has no dump"};
     struct statfs system;
     if (shelf->total.files + work->damaged.total.files > 2 &&
         fstatfs(shelf->folder.descriptor, &system) == 0 && system.f_blocks != 0) {
-        limits.bytes = system.f_blocks * (uint64_t)system.f_bsize / FOLDER_SHARES;
+        trim.limits.bytes = system.f_blocks * (uint64_t)system.f_bsize / FOLDER_SHARES;
     }
-    size_t removed = flr_shelf_trim(shelf, limits) + flr_shelf_trim(&work->damaged, limits);
-    if (work->damaged.listed != 0) {
+    size_t removed = flr_shelf_trim(shelf, &trim) + flr_shelf_trim(&work->damaged, &trim);
+    const struct flr_shelf_kind *damaged = &work->damaged.kinds[FLR_WORTH_KILL];
+    if (damaged->listed != 0) {
         flr_say("cannot read the region %s/%s, which stays; `flightrec ps` says why",
-                work->region_dir, work->damaged.oldest[0].name);
+                work->region_dir, damaged->oldest[0].name);
     }
     if (removed != 0) {
-        flr_say("dead regions are piling up in %s: removed %zu with no dump, and kept the first "
-                "and the newest; run `flightrec recover -o DIR`",
-                work->region_dir, removed);
+        flr_say("dead regions are piling up in %s; run `flightrec recover -o DIR`",
+                work->region_dir);
     }
 }
 
-/* Returns whether there may be more to recover than the shelf had places for. */
+/* Returns whether it has become a dump. */
+static bool recover_one(struct work *work, const char *name)
+{
+    int folder = work->regions.folder.descriptor;
+    struct flr_salvage *salvage = &work->salvage;
+    struct flr_finding finding;
+    if (!flr_finding_from_name(&finding, name) || !open_if_dead(&finding, folder, name)) {
+        return false;
+    }
+    enum flr_salvage_outcome outcome = flr_salvage(salvage, &finding, folder, name);
+    flr_finding_close(&finding);
+    if (outcome == FLR_SALVAGE_RECOVERED) {
+        flr_say("recovered the events of dead process %u into %s", finding.pid,
+                salvage->destination.path);
+    } else if (outcome == FLR_SALVAGE_FAILED && !work->has_complained) {
+        flr_say("cannot recover %s/%s, which stays: %s", work->region_dir, name, salvage->problem);
+        work->has_complained = true;
+    }
+    return outcome == FLR_SALVAGE_RECOVERED;
+}
+
+/* The worthiest come first, in case time runs out. Returns whether there may be more to recover
+ * than the shelf had places for. */
 static bool recover_shelved(struct work *work)
 {
-    const struct flr_shelf *shelf = &work->regions;
-    struct flr_salvage *salvage = &work->salvage;
-    bool has_complained = false;
     bool has_recovered = false;
-    for (size_t place = 0; place < shelf->listed && !FLR_PEEK(&work->hurry); place++) {
-        const char *name = shelf->oldest[place].name;
-        struct flr_finding finding;
-        if (!flr_finding_from_name(&finding, name) ||
-            !open_if_dead(&finding, shelf->folder.descriptor, name)) {
-            continue;
-        }
-        enum flr_salvage_outcome outcome =
-            flr_salvage(salvage, &finding, shelf->folder.descriptor, name);
-        flr_finding_close(&finding);
-        if (outcome == FLR_SALVAGE_RECOVERED) {
-            flr_say("recovered the events of dead process %u into %s", finding.pid,
-                    salvage->destination.path);
-            has_recovered = true;
-        } else if (outcome == FLR_SALVAGE_FAILED && !has_complained) {
-            flr_say("cannot recover %s/%s, which stays: %s", work->region_dir, name,
-                    salvage->problem);
-            has_complained = true;
+    for (int worth = FLR_WORTHS - 1; worth >= 0; worth--) {
+        const struct flr_shelf_kind *kind = &work->regions.kinds[worth];
+        for (size_t place = 0; place < kind->listed && !FLR_PEEK(&work->hurry); place++) {
+            has_recovered |= recover_one(work, kind->oldest[place].name);
         }
     }
-    return has_recovered && shelf->total.files > shelf->listed;
+    return has_recovered && !flr_shelf_lists_all(&work->regions);
 }
 
 static void *run(void *argument)
@@ -223,7 +231,7 @@ static bool take_first_look(struct work *work)
         return false;
     }
     work->is_bounded = survey(work, true);
-    bool has_work = !work->is_bounded || work->has_slow_removal || work->regions.listed != 0;
+    bool has_work = !work->is_bounded || work->has_slow_removal || work->regions.total.files != 0;
     if (work->is_bounded) {
         bound_dead_regions(work);
     }

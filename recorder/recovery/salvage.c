@@ -2,6 +2,7 @@
 
 #include "recorder/dump/headroom.h"
 #include "recorder/dump/names.h"
+#include "recorder/dump/stall.h"
 #include "recorder/host/memory.h"
 #include "recorder/text/print.h"
 
@@ -25,7 +26,9 @@ fail(struct flr_salvage *salvage, const char *format, ...)
     return FLR_SALVAGE_FAILED;
 }
 
-static const char *image_of_copy(struct flr_region_image *image, const void *copy, size_t bytes)
+/* The start row tells of a stall, for KEEP, so an image that shows one is taken again. */
+static const char *image_of_copy(struct flr_region_image *image, uint16_t *stall, void *copy,
+                                 size_t bytes)
 {
     struct flr_region region;
     const char *problem = flr_region_open(&region, copy, bytes);
@@ -36,13 +39,21 @@ static const char *image_of_copy(struct flr_region_image *image, const void *cop
     if (!flr_headroom_claim(FLR_TO_DUMP, needed)) {
         return NO_HEADROOM;
     }
+    FLR_POKE(&region.header->stall, FLR_STALL_NONE);
     problem = flr_region_image_take(image, copy, bytes, false);
+    *stall = (uint16_t)(problem ? FLR_STALL_NONE : flr_find_stall(image));
+    if (*stall != FLR_STALL_NONE) {
+        FLR_POKE(&region.header->stall, *stall);
+        flr_region_image_release(image);
+        problem = flr_region_image_take(image, copy, bytes, false);
+    }
     flr_headroom_release(needed);
     return problem;
 }
 
 /* Returns NULL, or why there is no image. */
-static const char *take_image(struct flr_region_image *image, const struct flr_finding *finding)
+static const char *take_image(struct flr_region_image *image, uint16_t *stall,
+                              const struct flr_finding *finding)
 {
     size_t bytes = finding->region_bytes;
     uint64_t touched = flr_min(flr_finding_allocated_bytes(finding), bytes);
@@ -56,7 +67,7 @@ static const char *take_image(struct flr_region_image *image, const struct flr_f
         error = flr_region_file_copy(finding->descriptor, copy, bytes);
     }
     flr_headroom_release(touched);
-    const char *problem = error == 0          ? image_of_copy(image, copy, bytes)
+    const char *problem = error == 0          ? image_of_copy(image, stall, copy, bytes)
                           : error == -ENODATA ? "the region is cut short"
                                               : flr_error_text(-error);
     if (copy) {
@@ -135,7 +146,7 @@ static int write_dump(struct flr_salvage *salvage, const struct flr_finding *fin
 static int store(struct flr_salvage *salvage, const struct flr_finding *finding,
                  const struct flr_region_image *image)
 {
-    struct flr_folder *folder = &salvage->dumps.folder;
+    struct flr_folder *folder = &salvage->keep_room.shelf.folder;
     int error = flr_folder_open(folder, salvage->dump_dir);
     if (error != 0) {
         return error;
@@ -174,12 +185,23 @@ static int remove_region(const struct flr_finding *finding, int folder, const ch
                : errno;
 }
 
+/* The region stays, among others that may pile up. Their bound reads only their headers. */
+static void note_stall_in_region(const struct flr_finding *finding, uint16_t stall)
+{
+    if (stall != FLR_STALL_NONE && finding->status.st_uid == geteuid()) {
+        ssize_t can_do_without = pwrite(finding->descriptor, &stall, sizeof stall,
+                                        offsetof(struct flr_region_header, stall));
+        (void)can_do_without;
+    }
+}
+
 static enum flr_salvage_outcome recover(struct flr_salvage *salvage,
                                         const struct flr_finding *finding, int folder,
                                         const char *name)
 {
     struct flr_region_image image = {0};
-    const char *problem = take_image(&image, finding);
+    uint16_t stall = FLR_STALL_NONE;
+    const char *problem = take_image(&image, &stall, finding);
     if (problem) {
         return fail(salvage, "%s", problem);
     }
@@ -187,6 +209,7 @@ static enum flr_salvage_outcome recover(struct flr_salvage *salvage,
     int error = store(salvage, finding, &image);
     flr_region_image_release(&image);
     if (error != 0) {
+        note_stall_in_region(finding, stall);
         return fail(salvage, "cannot write to %s: %s", salvage->dump_dir,
                     error == -ENOMEM      ? NO_HEADROOM
                     : error == -ECANCELED ? "the program is stopping"
@@ -195,10 +218,11 @@ static enum flr_salvage_outcome recover(struct flr_salvage *salvage,
     error = remove_region(finding, folder, name);
     /* Another user's region names its own program, and must not push out that program's dumps. */
     if (finding->status.st_uid == geteuid()) {
-        flr_keep_dumps(&salvage->dumps, &(struct flr_keep){.folder = salvage->dump_dir,
-                                                           .program = finding->program,
-                                                           .limits = salvage->keep,
-                                                           .new_path = salvage->destination.path});
+        flr_keep_dumps(&salvage->keep_room,
+                       &(struct flr_keep){.folder = salvage->dump_dir,
+                                          .program = finding->program,
+                                          .limits = salvage->keep,
+                                          .new_path = salvage->destination.path});
     }
     return error == 0 ? FLR_SALVAGE_RECOVERED
                       : fail(salvage, "its dump is %s, but it cannot be removed: %s",

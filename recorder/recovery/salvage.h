@@ -31,7 +31,7 @@ struct flr_salvage {
     char problem[2 * PATH_MAX];
     struct flr_destination destination;
     struct flr_dump_writer writer;
-    struct flr_shelf dumps;
+    struct flr_keep_room keep_room;
 };
 
 /* `finding` is the open finding of `name` in `folder`. */

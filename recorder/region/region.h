@@ -54,6 +54,13 @@ struct flr_last_fault {
     flr_word time_ns;
 };
 
+/* How a recording's threads stand with their locks at its end. */
+enum flr_stall {
+    FLR_STALL_NONE,
+    FLR_STALL_HANG, /* one has waited long */
+    FLR_STALL_DEADLOCK
+};
+
 struct flr_stored_pair {
     flr_word ticks;
     flr_word ns;
@@ -64,9 +71,10 @@ struct flr_region_header {
     struct flr_identity identity;
     uint64_t identity_checksum;
     _Atomic uint32_t track_count;
-    _Atomic uint32_t unused;
-    flr_word dumped_ns;   /* when a crash dump was finished; 0 if there is none */
-    flr_word buffer_tail; /* see buffer.h */
+    _Atomic uint16_t stop_signal; /* one such as SIGTERM that ended the process, or 0 */
+    _Atomic uint16_t stall;       /* an enum flr_stall, from a recovery that could write no dump */
+    flr_word dumped_ns;           /* when a crash dump was finished; 0 if there is none */
+    flr_word buffer_tail;         /* see buffer.h */
     flr_word buffer_head;
     flr_word buffer_capacity;
     flr_word clock_turn; /* its low bit picks the newer of the two pairs */

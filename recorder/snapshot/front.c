@@ -43,6 +43,13 @@ static void put_start(struct flr_bytes *front, const struct flr_region *region,
     if (occasion->repeats != 0) {
         flr_print(&extra, ",\"repeats\":%lu", occasion->repeats);
     }
+    if (occasion->stop_signal != 0) {
+        flr_print(&extra, ",\"stop_signal\":%d", occasion->stop_signal);
+    }
+    if (occasion->stall == FLR_STALL_HANG || occasion->stall == FLR_STALL_DEADLOCK) {
+        flr_put_json_member(&extra, "keep_as",
+                            occasion->stall == FLR_STALL_HANG ? "hang" : "deadlock");
+    }
     struct flr_event start;
     flr_event_reset(&start, FLR_KIND_START);
     start.time_ns = identity->origin.ns;

@@ -20,6 +20,8 @@ struct flr_occasion {
     const char *reason;
     const char *slow; /* a JSON object */
     uint64_t repeats; /* requests that were passed over since the last such dump */
+    int stop_signal;  /* that ended the process of a recovered dump */
+    enum flr_stall stall;
 };
 
 /* With no occasion, there is no start row. Call it after the events have been copied, so that every

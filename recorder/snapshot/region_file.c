@@ -77,6 +77,9 @@ const char *flr_region_image_take(struct flr_region_image *image, const void *ma
         occasion.thread = FLR_PEEK(&fault->thread);
         occasion.time_ns = flr_min(FLR_PEEK(&fault->time_ns), INT64_MAX);
     }
+    int stop_signal = FLR_PEEK(&region.header->stop_signal);
+    occasion.stop_signal = !live && flr_is_routine_stop(stop_signal) ? stop_signal : 0;
+    occasion.stall = (enum flr_stall)FLR_PEEK(&region.header->stall);
     if (!flr_snapshot_take(&snapshot, &region, &occasion, false, memory)) {
         munmap(memory, bytes);
         return "the region's flight buffer holds nothing usable";

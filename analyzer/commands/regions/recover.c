@@ -1,6 +1,7 @@
 /* recover.c: turns the regions of dead processes into dumps. */
 #include "analyzer/commands/regions/regions.h"
 #include "analyzer/support/numbers.h"
+#include "recorder/host/say.h"
 #include "recorder/recovery/salvage.h"
 
 #include <errno.h>
@@ -91,6 +92,7 @@ enum exit_status command_recover(const struct arguments *arguments)
     if (error != 0) {
         complain("%s: cannot list the regions: %s", folder.path, strerror(error));
     } else {
+        flr_say_init(); /* the removal of a dump is said in the recorder's way */
         mind_memory_limits();
         make_folder(salvage.dump_dir);
         for (size_t i = 0; i < folder.count; i++) {
