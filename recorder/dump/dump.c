@@ -152,6 +152,7 @@ void flr_dump_write(struct flr_dump_job *job)
                              ? flr_headroom_behind(purpose_of(job), target->descriptor)
                          : target->path ? flr_headroom_beside(purpose_of(job), target->path)
                                         : flr_headroom_in(purpose_of(job), settings->dump_dir));
+    writer->is_for_crash = flr_is_crash_signal(job->occasion.signal);
     enum flr_format format = flr_dump_writer_choose(
         writer, target->format != FLR_FORMAT_AUTO ? target->format
                                                   : flr_format_for(settings, target->path));

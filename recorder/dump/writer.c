@@ -1,6 +1,8 @@
 #include "recorder/dump/writer.h"
 
 #include "recorder/format/decoder.h"
+#include "recorder/packed/trim.h"
+#include "runtime/base/clock.h"
 #include "runtime/base/system.h"
 
 #include <errno.h>
@@ -8,12 +10,17 @@
 #define AUTO_JSONL_BYTES UINT64_C(128000000)
 #define MIN_ROW_BYTES 80
 
+/* Of the five seconds that the crash handler has. A buffer of the default size needs far less. */
+#define CRASH_TRIM_NS FLR_NS_PER_S
+#define ROWS_PER_CLOCK_READ 4096
+
 void flr_dump_writer_init(struct flr_dump_writer *writer, const struct flr_region_image *image,
                           uint64_t room_bytes)
 {
     writer->image = *image;
     writer->room_bytes = room_bytes;
     writer->give_up = NULL;
+    writer->is_for_crash = false;
 }
 
 /* A run of zones, or else one item. False at the end. */
@@ -71,19 +78,74 @@ enum flr_format flr_dump_writer_choose(struct flr_dump_writer *writer, enum flr_
                                                                              : FLR_FORMAT_FLIGHT;
 }
 
+/* For a snapshot that cannot be trimmed. It is slower and larger, but holds any rows and any
+ * report. Returns false if the monotonic clock passed `until_ns` first. */
+static bool write_finished_rows(struct flr_dump_writer *writer, uint64_t until_ns)
+{
+    struct flr_decoder *decoder =
+        flr_decoder_open(writer->image.bytes, writer->image.size, writer->image.workspace);
+    struct flr_flight_writer *flight =
+        flr_flight_writer_open(writer->flight_writer, &writer->output);
+    for (uint64_t rows = 0; writer->output.error == 0; rows++) {
+        if (rows % ROWS_PER_CLOCK_READ == 0 && flr_monotonic_ns() > until_ns) {
+            return false;
+        }
+        struct flr_item item = flr_decoder_next(decoder);
+        if (item.type == FLR_ITEM_EVENT) {
+            flr_flight_writer_event(flight, item.event);
+        } else if (item.type == FLR_ITEM_REPORT) {
+            flr_flight_writer_report(flight, item.report);
+        } else if (item.type == FLR_ITEM_END) {
+            break;
+        }
+    }
+    flr_flight_writer_close(flight);
+    return true;
+}
+
+static bool write_shown_part(struct flr_dump_writer *writer, struct flr_trim *trim_or_null,
+                             uint64_t until_ns)
+{
+    if (!trim_or_null) {
+        return write_finished_rows(writer, until_ns);
+    }
+    flr_trim_write(trim_or_null, &writer->output);
+    return true;
+}
+
+static int write_flight(struct flr_dump_writer *writer, int descriptor)
+{
+    struct flr_output *output = &writer->output;
+    const struct flr_region_image *image = &writer->image;
+    uint64_t until_ns = writer->is_for_crash ? flr_monotonic_ns() + CRASH_TRIM_NS : FLR_FOREVER;
+    struct flr_trim *trim = flr_trim_prepare(image->bytes, image->size, image->workspace, until_ns);
+
+    /* A trial comes first, since what has gone to a descriptor cannot be taken back. */
+    flr_output_init(output, FLR_OUTPUT_COUNT_ONLY);
+    bool succeeds = write_shown_part(writer, trim, until_ns) && flr_output_flush(output) == 0 &&
+                    output->flushed_bytes <= writer->room_bytes;
+    if (!succeeds && image->size > writer->room_bytes) {
+        return -ENOMEM;
+    }
+    flr_output_init(output, descriptor);
+    if (succeeds) {
+        write_shown_part(writer, trim, FLR_FOREVER);
+    } else {
+        flr_output_write(output, image->bytes, image->size);
+    }
+    return flr_output_flush(output);
+}
+
 int flr_dump_writer_write(struct flr_dump_writer *writer, int descriptor, enum flr_format format)
 {
     struct flr_output *output = &writer->output;
-    bool jsonl = format == FLR_FORMAT_JSONL;
-    if (writer->room_bytes != UINT64_MAX && !(jsonl ? jsonl_fits(writer, writer->room_bytes)
-                                                    : writer->image.size <= writer->room_bytes)) {
-        return jsonl && output->error != 0 ? -output->error : -ENOMEM;
+    if (format != FLR_FORMAT_JSONL) {
+        return write_flight(writer, descriptor);
+    }
+    if (writer->room_bytes != UINT64_MAX && !jsonl_fits(writer, writer->room_bytes)) {
+        return output->error != 0 ? -output->error : -ENOMEM;
     }
     flr_output_init(output, descriptor);
-    if (jsonl) {
-        write_jsonl(writer, UINT64_MAX);
-    } else {
-        flr_output_write(output, writer->image.bytes, writer->image.size);
-    }
+    write_jsonl(writer, UINT64_MAX);
     return flr_output_flush(output);
 }

@@ -3,8 +3,6 @@
 #include "recorder/packed/rows.h"
 #include "runtime/base/system.h"
 
-#include <errno.h>
-
 #define FRAME_TARGET_BYTES (64 * FLR_KIB)
 #define ROW_NUMBER_BYTES (4 * FLR_KIB)
 
@@ -15,6 +13,8 @@ struct flr_flight_writer {
     uint8_t room[FRAME_TARGET_BYTES + FLR_ROW_TEXT_BYTES + ROW_NUMBER_BYTES];
 };
 
+_Static_assert(sizeof(struct flr_flight_writer) <= FLR_MOST_FLIGHT_WRITER_BYTES, "the bound holds");
+
 size_t flr_flight_writer_bytes(void)
 {
     return sizeof(struct flr_flight_writer);
@@ -22,10 +22,7 @@ size_t flr_flight_writer_bytes(void)
 
 static void send(struct flr_flight_writer *writer)
 {
-    if (writer->frame.full && writer->output->error == 0) {
-        writer->output->error = EMSGSIZE;
-    }
-    flr_output_write(writer->output, writer->frame.data, writer->frame.used);
+    flr_output_put(writer->output, &writer->frame);
     writer->frame = FLR_BYTES_OVER(writer->room);
 }
 

@@ -50,3 +50,11 @@ void flr_output_write(struct flr_output *output, const void *bytes, size_t size)
         output->used += size;
     }
 }
+
+void flr_output_put(struct flr_output *output, const struct flr_bytes *bytes)
+{
+    if (bytes->full && output->error == 0) {
+        output->error = EMSGSIZE;
+    }
+    flr_output_write(output, bytes->data, bytes->used);
+}

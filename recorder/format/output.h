@@ -3,6 +3,7 @@
 #ifndef FLR_FORMAT_OUTPUT_H
 #define FLR_FORMAT_OUTPUT_H
 
+#include "recorder/text/bytes.h"
 #include "recorder/text/store.h"
 
 #define FLR_OUTPUT_BYTES (256 * 1024)
@@ -20,6 +21,9 @@ struct flr_output {
 
 void flr_output_init(struct flr_output *output, int descriptor);
 void flr_output_write(struct flr_output *output, const void *bytes, size_t size);
+
+/* Likewise. If something did not fit in `bytes`, the error is EMSGSIZE. */
+void flr_output_put(struct flr_output *output, const struct flr_bytes *bytes);
 
 /* Returns 0, or the first error as -errno. */
 int flr_output_flush(struct flr_output *output);

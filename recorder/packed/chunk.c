@@ -79,11 +79,6 @@ void flr_chunk_reader_open(struct flr_chunk_reader *reader, const struct flr_chu
     flr_chunk_history_reset(&reader->history);
 }
 
-static inline enum flr_op op_of(uint64_t lead)
-{
-    return (enum flr_op)(lead & (FLR_BIT(FLR_OP_BITS) - 1));
-}
-
 /* It stops before any other event, or one that makes no sense. What it changes is in variables
  * meanwhile, since a store to a row could otherwise change any of it. */
 __attribute__((always_inline)) static inline size_t read_zones(struct flr_chunk_reader *reader,
@@ -103,7 +98,7 @@ __attribute__((always_inline)) static inline size_t read_zones(struct flr_chunk_
          row++) {
         struct flr_cursor cursor = {at, end, false};
         uint64_t lead = flr_get_varint(&cursor);
-        enum flr_op op = op_of(lead);
+        enum flr_op op = flr_op_of(lead);
         id = (id + FLR_MAX_TRACKS) & FLR_ID_MASK;
         *row = (struct flr_zone_row){time_ns + (lead >> FLR_OP_BITS), id, thread, FLR_ENDS_ZONE};
         if (cursor.bad) {
@@ -141,7 +136,7 @@ __attribute__((always_inline)) static inline size_t read_zones(struct flr_chunk_
 
 static bool may_be_at_zone(const struct flr_chunk_reader *reader)
 {
-    return flr_cursor_has_more(&reader->cursor) && op_of(*reader->cursor.at) != FLR_OP_FIELDS;
+    return flr_cursor_has_more(&reader->cursor) && flr_op_of(*reader->cursor.at) != FLR_OP_FIELDS;
 }
 
 __attribute__((nonnull)) size_t flr_chunk_reader_next_zones(struct flr_chunk_reader *reader,
@@ -160,7 +155,7 @@ bool flr_chunk_reader_next(struct flr_chunk_reader *reader, struct flr_event *ev
     }
     struct flr_chunk_history *history = &reader->history;
     uint64_t lead = reader->events_left != 0 ? flr_get_varint(&reader->cursor) : 0;
-    if (op_of(lead) != FLR_OP_FIELDS) {
+    if (flr_op_of(lead) != FLR_OP_FIELDS) {
         return false;
     }
     flr_get_fields(&reader->cursor, &history->fields, event, history->open_zones[history->depth]);

@@ -22,6 +22,11 @@ enum flr_op {
 #define FLR_CHUNK_DEPTH 128
 #define FLR_SITE_GUESSES 64
 
+static inline enum flr_op flr_op_of(uint64_t lead)
+{
+    return (enum flr_op)(lead & (FLR_BIT(FLR_OP_BITS) - 1));
+}
+
 enum flr_tally_flag {
     FLR_TALLY_ENDED = 1,       /* the thread is gone */
     FLR_TALLY_ENDS_STRAYS = 2, /* see struct flr_track */

@@ -5,7 +5,9 @@
 #include "runtime/base/hash.h"
 #include "runtime/base/system.h"
 
-#define SIGNATURE ('F' | 'L' << 8 | 'R' << 16)
+#define SIGNATURE                                                      \
+    ((uint64_t)(FLR_FRAME_SIGNATURE[0] | FLR_FRAME_SIGNATURE[1] << 8 | \
+                FLR_FRAME_SIGNATURE[2] << 16))
 #define SIGNATURE_MASK 0xFFFFFF
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are stored as they lie in memory");

@@ -8,6 +8,7 @@
 
 #include "recorder/text/bytes.h"
 
+#define FLR_FRAME_SIGNATURE "FLR"
 #define FLR_FRAME_HEADER_BYTES 16
 #define FLR_FRAME_ALIGNMENT 8
 #define FLR_FILE_HEADER_BYTES 16 /* the magic, and the format version as a u64 */

@@ -7,13 +7,10 @@
 #define PUT_FACT(name) flr_put_varint(bytes, facts->name);
 #define GET_FACT(name) facts->name = flr_get_varint(cursor);
 
-enum {
-    CHECKPOINT_FIXED_BYTES = 128
-};
-
 size_t flr_checkpoint_max_bytes(uint32_t tracks, uint64_t buffer_bytes)
 {
-    return CHECKPOINT_FIXED_BYTES + tracks * FLR_MAX_TALLY_BYTES + flr_live_budget(buffer_bytes);
+    return FLR_CHECKPOINT_FIXED_BYTES + tracks * FLR_MAX_TALLY_BYTES +
+           flr_live_budget(buffer_bytes);
 }
 
 void flr_put_checkpoint(struct flr_bytes *bytes, const struct flr_totals *totals,

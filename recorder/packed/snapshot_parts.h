@@ -18,6 +18,10 @@ struct flr_totals {
     FLR_TOTALS(FLR_COUNTER_MEMBER)
 };
 
+#define FLR_CHECKPOINT_FIXED_BYTES 128
+#define FLR_MOST_CHECKPOINT_BYTES \
+    (FLR_CHECKPOINT_FIXED_BYTES + FLR_MAX_TRACKS * FLR_MAX_TALLY_BYTES + FLR_MAX_LIVE_BYTES)
+
 size_t flr_checkpoint_max_bytes(uint32_t tracks, uint64_t buffer_bytes);
 
 /* A whole frame. Its payload is the totals, the tallies, and then what flr_get_live reads. */

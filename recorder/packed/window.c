@@ -273,7 +273,7 @@ static enum flr_loss cause_of_age(const struct flr_window *window, uint64_t time
     return time_ns <= window->facts.evicted_until_ns ? FLR_LOSS_EVICTED : FLR_LOSS_EXPIRED;
 }
 
-static void fold_older_events(struct flr_window *window)
+static void begin_folding(struct flr_window *window)
 {
     begin_live_state(window);
     window->stage = FOLDING;
@@ -288,8 +288,18 @@ static void fold_older_events(struct flr_window *window)
             flr_heap_push(&window->merge, place_of(window, track));
         }
     }
+}
+
+bool flr_window_fold(struct flr_window *window, uint64_t most_events)
+{
+    if (window->stage == GATHERING) {
+        begin_folding(window);
+    }
     while (window->merge.count > 0 &&
            window->merge.items[0].time_ns < window->facts.window_start_ns) {
+        if (most_events-- == 0) {
+            return false;
+        }
         uint32_t track = (uint32_t)window->merge.items[0].index;
         const struct flr_event *event = event_of(&window->lanes[track]);
         flr_live_apply(&window->live, track, event);
@@ -297,6 +307,34 @@ static void fold_older_events(struct flr_window *window)
         window->older_events++;
         advance_first(window);
     }
+    return true;
+}
+
+struct flr_window_start flr_window_start(struct flr_window *window)
+{
+    return (struct flr_window_start){&window->facts, window->lost, window->older_events,
+                                     &window->live, &window->index};
+}
+
+struct flr_track_start flr_window_track_start(const struct flr_window *window, uint32_t track)
+{
+    const struct lane *lane = &window->lanes[track];
+    struct flr_track_start start = {
+        .tally = lane->tally,
+        .chunk = lane->has_event ? (uint32_t)(lane->chunk - window->links) : FLR_NO_CHUNK,
+        .next_chunk = lane->next_chunk,
+        .gap_until_ns = lane->gap_until_ns};
+    for (int cause = 0; cause < FLR_LOSS_COUNT; cause++) {
+        if (lane->waiting_gaps & 1U << cause) {
+            start.gaps[cause] = lane->gaps[cause];
+        }
+    }
+    return start;
+}
+
+static void fold_older_events(struct flr_window *window)
+{
+    flr_window_fold(window, UINT64_MAX);
     if (window->facts.is_batch) {
         window->older_events = 0;
     } else {
@@ -356,7 +394,7 @@ static struct flr_event *next_merged(struct flr_window *window)
 
 __attribute__((noinline)) static struct flr_event *next_of_any_sort(struct flr_window *window)
 {
-    if (window->stage == GATHERING) {
+    if (window->stage != GIVING_ROWS) {
         fold_older_events(window);
     }
     if (window->carried.count > 0) {

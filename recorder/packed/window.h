@@ -8,7 +8,7 @@
 #define FLR_PACKED_WINDOW_H
 
 #include "recorder/format/zone_run.h"
-#include "recorder/packed/frame.h"
+#include "recorder/packed/chunk_index.h"
 #include "recorder/packed/snapshot_parts.h"
 
 struct flr_window;
@@ -25,6 +25,30 @@ void flr_window_watch(struct flr_window *window, void (*touched)(void *state, si
 
 /* Give it the snapshot's frames in order. False if the frame makes no sense. */
 bool flr_window_add(struct flr_window *window, const struct flr_frame *frame);
+
+/* Folds up to that many of the events before the window into what is carried, and returns whether
+ * none is left. The first row does this by itself. */
+bool flr_window_fold(struct flr_window *window, uint64_t most_events);
+
+/* The state as the window starts. Ask once all is folded, and before the first row. */
+struct flr_window_start {
+    const struct flr_facts *facts;
+    const uint64_t *lost;  /* by cause, with the gaps that each track has waiting */
+    uint64_t older_events; /* by sequence numbers, without those gaps */
+    struct flr_live *live;
+    const struct flr_chunk_index *index;
+};
+
+struct flr_track_start {
+    struct flr_tally tally; /* after the last chunk that was opened */
+    uint32_t chunk;         /* that one, if it has events in the window; or FLR_NO_CHUNK */
+    uint32_t next_chunk;    /* likewise, the first that was not opened */
+    struct flr_gap gaps[FLR_LOSS_COUNT]; /* that reach into the window, and wait for a row */
+    uint64_t gap_until_ns;
+};
+
+struct flr_window_start flr_window_start(struct flr_window *window);
+struct flr_track_start flr_window_track_start(const struct flr_window *window, uint32_t track);
 
 /* The rows between `start` and the closing notes: what is carried, the window, and a ledger for
  * each thread. They may have a SITE. A row's `seq` is only how many numbers to skip before it.

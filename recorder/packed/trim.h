@@ -1,0 +1,23 @@
+/* trim.h: writes a snapshot without what its rows do not show: events before the window, what had
+ * ended by then, and sites that no row names.
+ *
+ * The new file has one checkpoint, of the instant at which the window starts. Each track's first
+ * chunk is packed again from there, and the later ones are copied.
+ * Invariant: it decodes to the same rows and the same report as the snapshot.
+ * Context: async-signal-safe; the snapshot is untrusted. */
+#ifndef FLR_PACKED_TRIM_H
+#define FLR_PACKED_TRIM_H
+
+#include "recorder/format/output.h"
+
+struct flr_trim;
+
+/* `workspace` is as for flr_decoder_open. Returns NULL if a checkpoint cannot stand for what came
+ * before the window, as in a damaged snapshot, or if the monotonic clock passes `until_ns`. */
+struct flr_trim *flr_trim_prepare(const void *image, size_t image_bytes, void *workspace,
+                                  uint64_t until_ns);
+
+/* This is little more than a copy. It may be called again. */
+void flr_trim_write(struct flr_trim *trim, struct flr_output *output);
+
+#endif
