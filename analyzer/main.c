@@ -1,5 +1,6 @@
 /* main.c: the `flightrec` command. commands/usage/table.cmake lists what it takes. */
 #include "analyzer/commands/usage/command_line.h"
+#include "analyzer/render/printable.h"
 #include "analyzer/support/failure.h"
 
 #include <errno.h>
@@ -70,7 +71,11 @@ int main(int argc, char **argv)
     struct invocation invocation = {.argc = argc, .argv = argv, .status = EXIT_TROUBLE};
     struct failure failure;
     if (attempt(run, &invocation, &failure) != 0) {
-        fprintf(stderr, "flightrec: %s\n", failure.reason);
+        char safe[MOST_PRINTABLE_GROWTH *
+                  sizeof failure.reason]; /* complain allocates, and memory may have run out */
+        struct flr_bytes bytes = FLR_BYTES_OVER(safe);
+        spell_printably(&bytes, flr_text_of(failure.reason), "");
+        fprintf(stderr, "flightrec: %s\n", flr_bytes_string(&bytes));
     }
     free(invocation.line.arguments.inputs);
     return (int)invocation.status;

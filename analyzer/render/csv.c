@@ -128,7 +128,7 @@ static void print_value(FILE *out, json_object *value)
     } else if (json_object_is_type(value, json_type_object)) {
         print_text(out, flr_text_of(value_to_json(value)));
     } else {
-        fputs(value_to_json(value), out);
+        print_json(out, value);
     }
 }
 

@@ -50,7 +50,7 @@ static void print_pair(FILE *out, struct flr_text name, json_object *value)
         fputs(bare, out);
         free(bare);
     } else {
-        fputs(value_to_json(value), out);
+        print_json(out, value);
     }
 }
 

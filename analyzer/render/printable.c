@@ -8,42 +8,48 @@
 
 #define ELLIPSIS "..."
 
-static bool steers_terminal(uint32_t code_point)
-{
-    bool control = code_point < 0x20 || (code_point >= 0x7F && code_point <= 0x9F);
-    bool separates_or_reorders = (code_point >= 0x2028 && code_point <= 0x202E) ||
-                                 (code_point >= 0x2066 && code_point <= 0x2069);
-    return control || separates_or_reorders;
-}
-
 static bool is_plain_ascii(char byte)
 {
     return byte >= ' ' && byte <= '~';
 }
 
-char *printable(struct flr_text text, const char *kept_controls)
+void spell_printably(struct flr_bytes *bytes, struct flr_text text, const char *kept_controls)
 {
-    char *copy = allocate_zeroed((size_t)text.length + 1, sizeof "\\xNN" - 1);
-    char *out = copy;
     const char *end = text.bytes + text.length;
     for (const char *at = text.bytes; at < end;) {
         if (is_plain_ascii(*at)) {
-            *out++ = *at++;
+            flr_put_byte(bytes, (uint8_t)*at++);
             continue;
         }
         uint32_t code_point = 0;
         uint32_t length = utf8_decode(text_between(at, end), &code_point);
-        bool kept = *at != '\0' && strchr(kept_controls, *at) != NULL;
-        if (length > 0 && (kept || !steers_terminal(code_point))) {
-            out = mempcpy(out, at, length);
+        if (length > 0 && (is_one_of(*at, kept_controls) || !flr_steers_terminal(code_point))) {
+            flr_put(bytes, at, length);
         } else if (length > 1) {
-            out += sprintf(out, "\\u%04x", code_point);
+            flr_print(bytes, "\\u%04x", code_point);
         } else {
-            out += sprintf(out, "\\x%02x", code_point);
+            flr_print(bytes, "\\x%02x", code_point);
         }
         at += length > 0 ? length : 1;
     }
-    return copy;
+}
+
+char *printable(struct flr_text text, const char *kept_controls)
+{
+    size_t most_bytes = ((size_t)text.length + 1) * MOST_PRINTABLE_GROWTH;
+    struct flr_bytes copy = {.data = allocate_zeroed(most_bytes, 1), .capacity = most_bytes};
+    spell_printably(&copy, text, kept_controls);
+    return (char *)copy.data;
+}
+
+void print_json(FILE *out, json_object *value)
+{
+    struct flr_text json = flr_text_of(value_to_json(value));
+    size_t most_bytes = (size_t)json.length * (sizeof "\\uNNNN" - 1);
+    struct flr_bytes safe = {.data = allocated(malloc(most_bytes)), .capacity = most_bytes};
+    flr_put_printable_json(&safe, json);
+    fwrite(safe.data, 1, safe.used, out);
+    free(safe.data);
 }
 
 static bool needs_no_quotes(struct flr_text text)

@@ -69,11 +69,19 @@ static void put_text(struct row *row, struct flr_text text)
 /* JSON cannot be cut, so `extra` has first call on the budget, and goes whole or not at all. */
 static struct flr_text budget_extra(struct row *row, struct flr_text extra)
 {
-    if (extra.length > row->text_budget) {
+    if (extra.length == 0) {
+        return extra;
+    }
+    /* Measured in the part of the row that is still free. */
+    struct flr_bytes trial = {.data = row->bytes.data + row->bytes.used,
+                              .capacity = row->text_budget};
+    flr_put_printable_json(&trial, extra);
+    if (trial.full) {
         row->cut = true;
         extra.length = 0;
+    } else {
+        row->text_budget -= trial.used;
     }
-    row->text_budget -= extra.length;
     return extra;
 }
 
@@ -180,7 +188,7 @@ static void put_extra(struct flr_bytes *bytes, struct flr_text extra)
 {
     if (extra.length != 0) {
         flr_put_byte(bytes, ',');
-        flr_put(bytes, extra.bytes, extra.length);
+        flr_put_printable_json(bytes, extra);
     }
 }
 

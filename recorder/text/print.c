@@ -157,6 +157,24 @@ static bool is_plain(uint8_t byte)
     return byte >= 0x20 && byte < 0x7F && byte != '"' && byte != '\\';
 }
 
+bool flr_steers_terminal(uint32_t code_point)
+{
+    bool control = code_point < 0x20 || (code_point >= 0x7F && code_point <= 0x9F);
+    bool marks_direction = code_point == 0x061C || code_point == 0x200E || code_point == 0x200F;
+    bool separates_or_reorders = (code_point >= 0x2028 && code_point <= 0x202E) ||
+                                 (code_point >= 0x2066 && code_point <= 0x2069);
+    return control || marks_direction || separates_or_reorders;
+}
+
+static uint32_t code_point_of(const uint8_t *sequence, size_t length)
+{
+    uint32_t code_point = sequence[0] & (length == 1 ? 0x7FU : 0x7FU >> length);
+    for (size_t index = 1; index < length; index++) {
+        code_point = code_point << 6 | (sequence[index] & 0x3FU);
+    }
+    return code_point;
+}
+
 /* Spells one character that is not plain, and returns how many bytes it took. */
 static size_t escape(struct flr_bytes *spelling, const uint8_t *at, size_t available)
 {
@@ -165,14 +183,15 @@ static size_t escape(struct flr_bytes *spelling, const uint8_t *at, size_t avail
         FLR_PUT_LITERAL(spelling, REPLACEMENT_CHARACTER);
         return 1;
     }
-    if (length > 1) {
+    uint32_t code_point = code_point_of(at, length);
+    if (length > 1 && !flr_steers_terminal(code_point)) {
         flr_put(spelling, at, length);
     } else if (*at == '"' || *at == '\\' || *at == '\n' || *at == '\t') {
         flr_put_byte(spelling, '\\');
         flr_put_byte(spelling, *at == '\n' ? 'n' : (*at == '\t' ? 't' : *at));
     } else {
         FLR_PUT_LITERAL(spelling, "\\u");
-        put_digits(spelling, *at, 16, 4);
+        put_digits(spelling, code_point, 16, 4);
     }
     return length;
 }
@@ -205,6 +224,19 @@ bool flr_put_json_text(struct flr_bytes *bytes, struct flr_text text, size_t lim
     }
     flr_put_byte(bytes, '"');
     return done == text.length;
+}
+
+void flr_put_printable_json(struct flr_bytes *bytes, struct flr_text json)
+{
+    const uint8_t *at = (const uint8_t *)json.bytes;
+    for (const uint8_t *end = at + json.length; at < end;) {
+        const uint8_t *start = at;
+        while (at < end && *at < 0x7F) {
+            at++;
+        }
+        flr_put(bytes, start, (size_t)(at - start));
+        at += at < end ? escape(bytes, at, (size_t)(end - at)) : 0;
+    }
 }
 
 void flr_put_json_member(struct flr_bytes *bytes, const char *key, const char *text)

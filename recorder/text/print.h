@@ -25,9 +25,17 @@ const char *flr_error_text(int error);
 /* Ends the text with a NUL, in place of its last byte if need be, and returns it. */
 const char *flr_bytes_string(struct flr_bytes *bytes);
 
+/* The control characters, Unicode's line and paragraph separators, and its Bidi_Control set. */
+bool flr_steers_terminal(uint32_t code_point);
+
 /* A quoted JSON string of at most `limit` bytes between the quotes. Bytes that are not UTF-8 become
- * U+FFFD. Returns false if the text had to be cut, which is done at a character. */
+ * U+FFFD, and what steers a terminal is escaped. Returns false if the text had to be cut, which is
+ * done at a character. */
 bool flr_put_json_text(struct flr_bytes *bytes, struct flr_text text, size_t limit);
+
+/* Copies JSON that has no spacing but blanks, with those same two changes to its strings: up to
+ * six times its length. */
+void flr_put_printable_json(struct flr_bytes *bytes, struct flr_text json);
 
 /* `,"key":"text"`, with the text cut at 8 KiB. */
 void flr_put_json_member(struct flr_bytes *bytes, const char *key, const char *text);
