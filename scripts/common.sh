@@ -75,6 +75,8 @@ need_redis() {
 conda_prefix=$cache/conda
 # Apart, so that no test links against the libraries that a program brings along.
 conda_programs=$cache/conda-programs
+# Apart too, and on no search path: one test loads it in place of the system's.
+conda_json_c=$cache/conda-json-c
 
 # need_from_conda PREFIX NAME[=VERSION]: headers and libraries are only compiled against or read, so
 # only a package for $conda_programs comes with its dependencies.
@@ -125,6 +127,8 @@ need_everything() {
     need_browser
     need_node_modules tests/export
     need_from_conda "$conda_programs" duckdb-cli
+    # The json-c of Debian 13, whose strict mode differs.
+    need_from_conda "$conda_json_c" json-c=0.18
     # What renders the man pages and drives the completions, and what the manual's examples use.
     need zsh:program:zsh mandoc:program:mandoc groff-base:program:groff jq:program:jq \
         bash-completion:package:bash-completion
@@ -137,6 +141,9 @@ use_conda_prefix() {
     if [ -d "$conda_prefix" ]; then
         export FLR_TRACY_PREFIX=${FLR_TRACY_PREFIX:-$conda_prefix}
         export CMAKE_INCLUDE_PATH=${CMAKE_INCLUDE_PATH:+$CMAKE_INCLUDE_PATH:}$conda_prefix
+    fi
+    if [ -d "$conda_json_c" ]; then
+        export FLR_JSON_C_0_18_PREFIX=${FLR_JSON_C_0_18_PREFIX:-$conda_json_c}
     fi
     export PATH=$PATH:$conda_programs/bin
 }

@@ -140,14 +140,56 @@ static int count_member(json_object *value, int flags, json_object *parent, cons
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
+static json_object *parse_with(json_tokener *tokener, int flags, struct flr_text text)
+{
+    json_tokener_reset(tokener);
+    json_tokener_set_flags(tokener, flags);
+    return json_tokener_parse_ex(tokener, text.bytes, (int)text.length);
+}
+
+/* A copy with the same syntax, in printable ASCII and with no integer that overflows. */
+static struct flr_text simplified(struct flr_text text)
+{
+    enum {
+        SAFE_DIGITS = 18
+    };
+    char *copy = allocate_zeroed((size_t)text.length + 1, 1);
+    char *out = copy;
+    size_t digits = 0;
+    for (uint32_t at = 0; at < text.length; at++) {
+        uint8_t byte = (uint8_t)text.bytes[at];
+        digits = byte >= '0' && byte <= '9' ? digits + 1 : 0;
+        if (digits <= SAFE_DIGITS) {
+            *out++ = (char)(byte >= 0x80 ? '?' : byte < ' ' ? ' ' : byte);
+        }
+    }
+    return text_between(copy, out);
+}
+
+json_object *json_parse_checking_syntax(json_tokener *tokener, struct flr_text text)
+{
+    json_object *value = parse_with(tokener, JSON_TOKENER_STRICT, text);
+    if (value != NULL) {
+        return value;
+    }
+    struct flr_text simple = simplified(text);
+    json_object *sound = parse_with(tokener, JSON_TOKENER_STRICT, simple);
+    text_free(simple);
+    if (sound == NULL) {
+        return NULL;
+    }
+    json_object_put(sound);
+    return parse_with(tokener, 0, text);
+}
+
 _Static_assert(JSON_MOST_DEPTH == 64, "a message below gives the number");
 
 static const char *build_tree(struct json_document *document, size_t length, size_t members,
                               int most_depth)
 {
     json_tokener *tokener = allocated(json_tokener_new_ex(most_depth));
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    document->root = json_tokener_parse_ex(tokener, document->minified, (int)length);
+    document->root = json_parse_checking_syntax(
+        tokener, (struct flr_text){document->minified, (uint32_t)length});
     enum json_tokener_error error = json_tokener_get_error(tokener);
     json_tokener_free(tokener);
     if (document->root == NULL) {

@@ -18,6 +18,11 @@ struct json_document {
 struct json_document json_document_parse(struct flr_text text);
 void json_document_release(struct json_document *document);
 
+/* json-c's strict mode, for syntax alone, with the same result in each of its versions. Newer ones
+ * also refuse an integer past 64 bits and a control character in a string, and 0.18 takes every
+ * byte from 0x80 up for one. Returns NULL with the error in `tokener`. */
+json_object *json_parse_checking_syntax(json_tokener *tokener, struct flr_text text);
+
 /* Given the start of a key in `minified`, finds the comma or brace after that key's value. */
 const char *json_member_end(const char *key);
 

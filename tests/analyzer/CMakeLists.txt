@@ -7,11 +7,12 @@ add_dependencies(analyzer_test_shell flightrec_command)
 
 foreach(path analyses/filter analyses/rules analyses/show analyses/summary
              conformance controls files/export files/grade files/input files/row
-             library support terminal)
+             json_c library support terminal)
   get_filename_component(subject ${path} NAME)
   flr_add_test(analyzer_${subject}_test SOURCES ${path}_test.c LIBRARIES analyzer_test_shell)
 endforeach()
 add_dependencies(analyzer_library_test busiest_zones)
+add_dependencies(analyzer_json_c_test analyzer_row_test import_events_test export_old_text_test)
 
 flr_add_test(analyzer_runs_test SOURCES files/runs_test.c LIBRARIES analyzer_test_shell flightrec
              LABELS concurrent)

@@ -38,15 +38,31 @@ static void forget_dump(void)
     dump = (struct dump){0};
 }
 
-static json_object *parse_strictly(const char *line)
+static json_object *parse_object(const char *line, int flags)
 {
     json_tokener *tokener = json_tokener_new();
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    json_tokener_set_flags(tokener, flags);
     json_object *object = json_tokener_parse_ex(tokener, line, (int)strlen(line) + 1);
     json_tokener_free(tokener);
     if (!json_object_is_type(object, json_type_object)) {
         fail_msg("not a JSON object: %s", line);
     }
+    return object;
+}
+
+/* json-c 0.18's strict mode refuses every byte from 0x80 up, so it gets a copy without those. */
+static json_object *parse_strictly(const char *line)
+{
+    char *ascii = strdup(line);
+    for (char *at = ascii; *at != '\0'; at++) {
+        *at = (char)((unsigned char)*at < 0x80 ? *at : '?');
+    }
+    json_object *object = parse_object(ascii, JSON_TOKENER_STRICT);
+    if (strcmp(ascii, line) != 0) {
+        json_object_put(object);
+        object = parse_object(line, JSON_TOKENER_VALIDATE_UTF8);
+    }
+    free(ascii);
     return object;
 }
 

@@ -318,11 +318,9 @@ const char *add_event(struct event_parser *parser, struct trace *trace, struct f
     }
     if (parser->tokener == NULL) {
         parser->tokener = allocated(json_tokener_new_ex(JSON_MOST_DEPTH));
-        json_tokener_set_flags(parser->tokener, JSON_TOKENER_STRICT);
     }
     json_object_put(parser->event);
-    json_tokener_reset(parser->tokener);
-    parser->event = json_tokener_parse_ex(parser->tokener, text.bytes, (int)text.length);
+    parser->event = json_parse_checking_syntax(parser->tokener, text);
     if (parser->event == NULL) {
         enum json_tokener_error error = json_tokener_get_error(parser->tokener);
         snprintf(parser->fault, sizeof parser->fault, "an event is not valid JSON: %s",
