@@ -15,7 +15,8 @@ flr_add_objects(flr_analyzer_objects
   analyses/zones/open.c analyses/zones/source.c analyses/zones/tracker.c analyses/zones/tree.c
   analyses/zones/zone_times.c analyses/zones/zones.c
   containers/catalog.c containers/id_map.c containers/name_table.c containers/samples.c
-  fold/capture.c fold/figures.c fold/fold.c fold/grade.c fold/selection.c fold/topics.c
+  fold/capture.c fold/figures.c fold/fold.c fold/grade.c fold/selection.c
+  fold/topics.c
   library/analyzer.c library/feed.c library/options.c library/relay.c library/rows.c
   readers/flight.c readers/jsonl.c readers/reader.c readers/reading.c readers/row.c
   readers/row_fast.c readers/stream.c readers/zone_lines.c
@@ -44,7 +45,7 @@ target_link_libraries(flightrec_analyzer PRIVATE flr_capture ${analyzer_librarie
 
 add_executable(flightrec_command main.c
   commands/analyse.c commands/captures.c commands/command.c commands/destination.c
-  commands/notices.c
+  commands/notices.c commands/permissions.c
   commands/regions/dump.c commands/regions/processes.c commands/regions/ps.c
   commands/regions/recover.c commands/regions/regions.c)
 add_executable(flightrec::command ALIAS flightrec_command)

@@ -1,5 +1,6 @@
 #include "analyzer/commands/destination.h"
 
+#include "analyzer/commands/permissions.h"
 #include "analyzer/support/memory.h"
 
 #include <errno.h>
@@ -54,13 +55,6 @@ static bool is_same_file(const struct stat *file, const char *path, int standard
            other.st_ino == file->st_ino;
 }
 
-static mode_t default_mode(void)
-{
-    mode_t mask = umask(0);
-    umask(mask);
-    return 0666 & ~mask;
-}
-
 /* With its last slash. */
 static int folder_length(const char *path)
 {
@@ -95,8 +89,8 @@ static char *name_behind_links(const char *path, const struct stat *file)
     return name;
 }
 
-/* Returns a descriptor, or -1 with errno set. */
-static int open_draft(const char *final_path, mode_t mode)
+/* Returns a descriptor of a file with mode 0600, or -1 with errno set. */
+static int open_draft(const char *final_path)
 {
     if (snprintf(draft_path, sizeof draft_path, "%.*s.flightrec-XXXXXX", folder_length(final_path),
                  final_path) >= (int)sizeof draft_path) {
@@ -105,20 +99,35 @@ static int open_draft(const char *final_path, mode_t mode)
     }
     remove_draft_at_any_exit();
     int descriptor = mkostemp(draft_path, O_CLOEXEC);
-    if (descriptor >= 0) {
-        draft_exists = true;
-        fchmod(descriptor, mode); /* where a file system has no modes, it stays private */
-    }
+    draft_exists = descriptor >= 0;
     return descriptor;
 }
 
-bool destination_open(struct destination *destination, const char *path, const char *input_path)
+static bool is_among(const struct stat *file, const char *const *inputs, size_t count)
+{
+    bool found = false;
+    for (size_t i = 0; i < count && !found; i++) {
+        found = is_same_file(file, inputs[i], STDIN_FILENO);
+    }
+    return found;
+}
+
+/* Gives the draft the group of the file that it replaces, and returns the mode that goes with it.
+ */
+static mode_t inherit_from(const struct stat *replaced, int draft)
+{
+    return replaced->st_mode &
+           (fchown(draft, (uid_t)-1, replaced->st_gid) == 0 ? ACCESSPERMS : S_IRWXU);
+}
+
+static bool open_for_inputs(struct destination *destination, const char *path,
+                            const char *const *inputs, size_t count)
 {
     bool dash = strcmp(path, "-") == 0;
     *destination = (struct destination){.name = dash ? "standard output" : path, .descriptor = -1};
     struct stat existing;
     bool exists = status_of(path, STDOUT_FILENO, &existing);
-    if (exists && S_ISREG(existing.st_mode) && is_same_file(&existing, input_path, STDIN_FILENO)) {
+    if (exists && S_ISREG(existing.st_mode) && is_among(&existing, inputs, count)) {
         complain("%s: this is the input; choose another output", destination->name);
         return false;
     }
@@ -131,27 +140,29 @@ bool destination_open(struct destination *destination, const char *path, const c
         destination->final_path =
             exists ? name_behind_links(path, &existing) : format_string("%s", path);
         if (destination->final_path != NULL) {
-            destination->descriptor = open_draft(destination->final_path,
-                                                 exists ? existing.st_mode & 0777 : default_mode());
+            destination->descriptor = open_draft(destination->final_path);
         } else {
             destination->descriptor = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+        }
+        int file = destination->descriptor;
+        if (file >= 0) {
+            permit_as_inputs_do(file,
+                                exists ? inherit_from(&existing, file) : within_umask(DEFFILEMODE),
+                                inputs, count);
         }
     }
     return destination->descriptor >= 0 || destination_commit(destination, errno);
 }
 
+bool destination_open(struct destination *destination, const char *path, const char *input_path)
+{
+    return open_for_inputs(destination, path, &input_path, 1);
+}
+
 bool destination_open_for(struct destination *destination, const char *path,
                           const struct arguments *arguments)
 {
-    struct stat existing;
-    bool exists = status_of(path, STDOUT_FILENO, &existing);
-    const char *input_path = "";
-    for (size_t i = 0; exists && i < arguments->input_count; i++) {
-        if (is_same_file(&existing, arguments->inputs[i], STDIN_FILENO)) {
-            input_path = arguments->inputs[i];
-        }
-    }
-    return destination_open(destination, path, input_path);
+    return open_for_inputs(destination, path, arguments->inputs, arguments->input_count);
 }
 
 bool destination_commit(struct destination *destination, int write_error)

@@ -1,6 +1,7 @@
 /* destination.h: an output file that appears whole or not at all.
  * A regular file is written beside its place and renamed into it. Standard output, a pipe or a
- * device is written directly. One destination may be open at a time. */
+ * device is written directly. A file is never more readable than the inputs, even as a draft.
+ * One destination may be open at a time. */
 #ifndef FLR_ANALYZER_COMMANDS_DESTINATION_H
 #define FLR_ANALYZER_COMMANDS_DESTINATION_H
 
@@ -12,7 +13,8 @@ struct destination {
     char *final_path; /* NULL when written directly */
 };
 
-/* Either path may be "-". Returns false, having said why. */
+/* Either path may be "-". With an empty `input_path`, only the owner can read the file.
+ * Returns false, having said why. */
 bool destination_open(struct destination *destination, const char *path, const char *input_path);
 
 /* Likewise, for an output that must be none of a command's several inputs. */

@@ -6,7 +6,7 @@ target_compile_definitions(analyzer_test_shell PRIVATE
 add_dependencies(analyzer_test_shell flightrec_command)
 
 foreach(path analyses/filter analyses/rules analyses/show analyses/summary
-             conformance controls files/export files/grade files/input files/row
+             conformance controls files/export files/grade files/input files/permissions files/row
              json_c library support terminal)
   get_filename_component(subject ${path} NAME)
   flr_add_test(analyzer_${subject}_test SOURCES ${path}_test.c LIBRARIES analyzer_test_shell)

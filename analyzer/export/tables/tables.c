@@ -2,6 +2,7 @@
 #include "analyzer/export/tables/tables.h"
 
 #include "analyzer/commands/destination.h"
+#include "analyzer/commands/permissions.h"
 #include "analyzer/export/tables/csv.h"
 #include "analyzer/export/tables/folded.h"
 #include "analyzer/library/scratch.h"
@@ -10,6 +11,7 @@
 #include "analyzer/timeline/sources.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -197,10 +199,25 @@ static bool put_in_folder(struct job *job, size_t table)
     return done;
 }
 
+/* Returns false with errno set. */
+static bool make_folder(const struct job *job)
+{
+    if (mkdir(job->path, S_IRWXU) != 0) {
+        return false;
+    }
+    int folder = open(job->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        permit_as_inputs_do(folder, within_umask(ACCESSPERMS), job->arguments->inputs,
+                            job->arguments->input_count);
+        close(folder);
+    }
+    return true;
+}
+
 /* The tables grow side by side in nameless files, and none is replaced until all are whole. */
 static bool write_folder(struct job *job)
 {
-    bool is_new = mkdir(job->path, 0777) == 0;
+    bool is_new = make_folder(job);
     int error = is_new || errno == EEXIST ? 0 : errno;
     size_t opened = 0;
     while (error == 0 && opened < job->count) {
