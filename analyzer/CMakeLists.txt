@@ -15,7 +15,7 @@ flr_add_objects(flr_analyzer_objects
   analyses/zones/open.c analyses/zones/source.c analyses/zones/tracker.c analyses/zones/tree.c
   analyses/zones/zone_times.c analyses/zones/zones.c
   containers/catalog.c containers/id_map.c containers/name_table.c containers/samples.c
-  fold/capture.c fold/figures.c fold/fold.c fold/grade.c fold/selection.c
+  fold/capture.c fold/extent.c fold/figures.c fold/fold.c fold/grade.c fold/selection.c
   fold/topics.c
   library/analyzer.c library/feed.c library/options.c library/relay.c library/rows.c
   readers/flight.c readers/jsonl.c readers/reader.c readers/reading.c readers/row.c

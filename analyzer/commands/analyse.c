@@ -52,6 +52,8 @@ static enum exit_status analyse(flr_analyzer *analyzer, const struct arguments *
         complain("standard output: %s", flr_analyzer_error(analyzer));
         return EXIT_TROUBLE;
     }
+    warn_of_time(flr_row_text(flr_analyzer_head(analyzer), "since_note", NULL));
+    warn_of_time(flr_row_text(flr_analyzer_head(analyzer), "until_note", NULL));
     bool passed = true;
     flr_row_bool(flr_analyzer_head(analyzer), "passed", &passed);
     return passed ? EXIT_DONE : EXIT_CHECK_FAILED;

@@ -19,6 +19,13 @@ void complain(const char *format, ...)
     free(message);
 }
 
+void warn_of_time(const char *note_or_null)
+{
+    if (note_or_null != NULL) {
+        complain("--%s", note_or_null);
+    }
+}
+
 const char *option_value(const struct arguments *arguments, const char *name)
 {
     for (size_t i = 0; i < arguments->option_count; i++) {

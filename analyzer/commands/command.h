@@ -45,6 +45,9 @@ const char *option_value(const struct arguments *arguments, const char *name);
 /* Warns of each path of --debug-dir that is not there, which the search would pass over. */
 void warn_of_missing_debug_dirs(const struct arguments *arguments);
 
+/* Passes on a note about --since or --until: see fold/extent.h. */
+void warn_of_time(const char *note_or_null);
+
 /* Prints one line on standard error, safe for a terminal whatever it quotes. */
 void complain(const char *format, ...) PRINTF_LIKE(1);
 

@@ -229,7 +229,7 @@ bool run_read(struct run *run, const char *name_pattern_or_null, struct symbols 
                     .progress_user = &notices},
         .naming = {.symbols = symbols, .kinds = ZONE_KINDS | LOCK_KINDS, .without_lines = true},
         .fold = {.topic = &compared,
-                 .until.ns = UINT64_MAX,
+                 .context.options.period = WHOLE_PERIOD,
                  .context.options.ranking.has_top = true, /* of 0: the tap has seen each row */
                  .context.selection = {name_pattern_or_null, ID_MAP_OF(char), 0, UINT64_MAX}},
     };

@@ -4,6 +4,7 @@
 #define FLR_ANALYZER_FOLD_ANALYSIS_H
 
 #include "analyzer/fold/grade.h"
+#include "analyzer/fold/period.h"
 #include "analyzer/fold/selection.h"
 #include "analyzer/naming/named.h"
 #include "analyzer/tables/findings.h"
@@ -20,7 +21,8 @@ enum depth {
 struct analysis_options {
     enum depth depth;
     struct ranking ranking;
-    uint64_t budget_ns; /* for a frame; or 0 */
+    struct period period; /* as given; the selection has it in the capture's times */
+    uint64_t budget_ns;   /* for a frame; or 0 */
     enum grade required;
     char *debug_dirs; /* divided by colons; or NULL */
     uint64_t flow;    /* the one to follow; or 0 */

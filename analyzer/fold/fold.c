@@ -12,8 +12,8 @@ _Static_assert(MOST_ANALYSES <= 32, "a set of analyses is a 32-bit mask");
 static void place_slice(struct fold *fold)
 {
     uint64_t origin_ns = fold->findings.origin_ns = fold->context.capture.first_ns;
-    fold->context.selection.since_ns = moment_time(fold->since, origin_ns);
-    fold->context.selection.until_ns = moment_time(fold->until, origin_ns);
+    fold->context.selection.since_ns = moment_time(fold->context.options.period.since, origin_ns);
+    fold->context.selection.until_ns = moment_time(fold->context.options.period.until, origin_ns);
 }
 
 void fold_begin(struct fold *fold)

@@ -2,14 +2,11 @@
 #ifndef FLR_ANALYZER_FOLD_FOLD_H
 #define FLR_ANALYZER_FOLD_FOLD_H
 
-#include "analyzer/fold/period.h"
 #include "analyzer/fold/topics.h"
 
-/* Set the first three members, and the context's options, name pattern and threads; then begin. */
+/* Set the topic, and the context's options, name pattern and threads; then begin. */
 struct fold {
     const struct topic *topic;
-    struct moment since;
-    struct moment until;
     struct analysis_context context;
     struct findings findings;
     size_t earlier_capacity;

@@ -116,8 +116,7 @@ static void settle_selection(struct feeding *feeding)
         id_map_put(threads, id);
     }
     period_count_back(&analyzer->period, survey->first_ns, survey->latest_activity_ns);
-    analyzer->fold.since = analyzer->period.since;
-    analyzer->fold.until = analyzer->period.until;
+    analyzer->fold.context.options.period = analyzer->period;
 }
 
 static bool add_to_fold(void *state, const struct flr_item *item)

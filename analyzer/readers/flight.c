@@ -3,6 +3,7 @@
 #include "analyzer/readers/row.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
+#include "recorder/packed/frame.h"
 #include "recorder/snapshot/region_file.h"
 
 #include <errno.h>
@@ -140,10 +141,15 @@ static void append(struct flight_reader *reader, struct flr_text more)
 static bool copy_stream(struct flight_reader *reader)
 {
     struct stream *stream = reader->input->stream;
+    bool is_region = text_starts_with(stream_peek(stream, 1), flr_text_of(FLR_REGION_MAGIC));
     reader->file = map_memory(STREAM_BYTES);
     for (struct flr_text more; (more = stream_peek(stream, 1)).length > 0;) {
         if ((uint64_t)reader->file_bytes + more.length > MOST_COPIED_BYTES) {
             return false;
+        }
+        /* Most of a region is zeros. */
+        if (is_region || text_contains(more, FLR_FRAME_SIGNATURE)) {
+            stream_was_of_use(stream);
         }
         append(reader, more);
         stream_skip(stream, more.length);

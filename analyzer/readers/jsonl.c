@@ -136,6 +136,9 @@ static struct flr_item recognize(struct jsonl_reader *reader)
                     : NOT_A_CAPTURE);
         }
     }
+    if (verdict.type == FLR_ITEM_END && ahead.length >= LOOK_AHEAD_BYTES) {
+        return input_problem(input, FLR_ITEM_REFUSED, "not a capture: its first 256 KiB are blank");
+    }
     return verdict;
 }
 
@@ -161,8 +164,10 @@ static struct flr_item jsonl_next(void *state)
         }
         switch (row_parse_fast(parser, row) ? ROW_EVENT : row_parse(parser, row)) {
         case ROW_EVENT:
+            stream_was_of_use(reader->input->stream);
             return (struct flr_item){.type = FLR_ITEM_EVENT, .event = &parser->event};
         case ROW_REPORT:
+            stream_was_of_use(reader->input->stream);
             return (struct flr_item){.type = FLR_ITEM_REPORT, .report = &parser->report};
         default:
             return input_problem(reader->input, FLR_ITEM_DAMAGE, "%s", parser->fault);
@@ -179,6 +184,9 @@ static void jsonl_take_zones(void *state, struct flr_zone_run *run)
         stream_skip(stream, take_zone_lines(&reader->endings, &reader->parser,
                                             stream_peek(stream, 0), run));
         reader->input->line += run->count;
+        if (run->count > 0) {
+            stream_was_of_use(stream);
+        }
     }
 }
 

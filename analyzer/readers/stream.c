@@ -7,10 +7,12 @@
 #include <fcntl.h>
 #include <iconv.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 struct codec {
     /* Takes some input, adds some bytes after `end`, or ends the stream. */
@@ -35,6 +37,7 @@ static struct stream *stream_new(const struct codec *codec, void *state, struct 
     stream->codec = codec;
     stream->codec_state = state;
     stream->source = source;
+    stream->may_be_endless = source != NULL && source->may_be_endless;
     return stream;
 }
 
@@ -73,7 +76,26 @@ struct stream *stream_open(int descriptor, int copy)
     struct stream *stream = stream_new(&plain, NULL, NULL);
     stream->descriptor = descriptor;
     stream->copy = copy;
+    struct stat status;
+    stream->may_be_endless = fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode);
     return stream;
+}
+
+/* After a gzip member or a zstd frame. Tapes, `dd conv=sync` and the like pad with zeros, and
+ * neither format starts with one. Returns whether more follows. */
+static bool skip_padding(struct stream *source)
+{
+    for (struct flr_text ahead; (ahead = stream_peek(source, 1)).length > 0;) {
+        uint32_t zeros = 0;
+        while (zeros < ahead.length && ahead.bytes[zeros] == '\0') {
+            zeros++;
+        }
+        stream_skip(source, zeros);
+        if (zeros < ahead.length) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void gzip_step(struct stream *stream)
@@ -88,7 +110,7 @@ static void gzip_step(struct stream *stream)
     stream_skip(stream->source, input.length - zlib->avail_in);
     stream->end = STREAM_BYTES - zlib->avail_out;
     if (result == Z_STREAM_END) {
-        stream->ended = stream_peek(stream->source, 1).length == 0;
+        stream->ended = !skip_padding(stream->source);
         inflateReset(zlib); /* another member may follow */
     } else if (result != Z_OK) {
         fail(stream, "bad gzip data", zlib->msg != NULL ? zlib->msg : "it is cut short");
@@ -109,10 +131,20 @@ static void zstd_step(struct stream *stream)
     size_t result = ZSTD_decompressStream(stream->codec_state, &output, &input);
     stream_skip(stream->source, input.pos);
     stream->end += output.pos;
-    if (ZSTD_isError(result)) {
+    ZSTD_ErrorCode error = ZSTD_getErrorCode(result);
+    if (error == ZSTD_error_memory_allocation) {
+        fail(stream, "cannot decompress",
+             "there is no memory for zstd's window; pipe it in decompressed, or compress it with a "
+             "smaller --long");
+        stream->refused = true;
+    } else if (error == ZSTD_error_dictionary_wrong && stream->total_bytes == 0) {
+        fail(stream, "cannot decompress",
+             "it needs a dictionary; pipe it in from zstd -dc -D FILE");
+        stream->refused = true;
+    } else if (ZSTD_isError(result)) {
         fail(stream, "bad zstd data", ZSTD_getErrorName(result));
     } else if (result == 0) {
-        stream->ended = stream_peek(stream->source, 1).length == 0; /* or another frame follows */
+        stream->ended = !skip_padding(stream->source); /* or another frame follows */
     } else if (input.size == 0 && output.pos == 0) {
         fail(stream, "bad zstd data", "it is cut short");
     }
@@ -121,6 +153,26 @@ static void zstd_step(struct stream *stream)
 static void zstd_release(void *state)
 {
     ZSTD_freeDStream(state);
+}
+
+static void refuse_other_compression(struct stream *stream)
+{
+    static const struct {
+        const char *magic;
+        const char *command;
+    } others[] = {{"\xFD"
+                   "7zXZ",
+                   "xz -dc"},
+                  {"BZh", "bzip2 -dc"},
+                  {"\x04\x22\x4D\x18", "lz4 -dc"},
+                  {"PK\x03\x04", "unzip -p"}};
+    for (size_t i = 0; i < COUNT_OF(others) && stream->fault == NULL; i++) {
+        if (text_starts_with(stream_peek(stream, 8), flr_text_of(others[i].magic))) {
+            stream->ended = stream->refused = true;
+            stream->fault = format_string("only gzip and zstd are decompressed; pipe it in from %s",
+                                          others[i].command);
+        }
+    }
 }
 
 struct stream *stream_decompressed(struct stream *source)
@@ -138,8 +190,14 @@ struct stream *stream_decompressed(struct stream *source)
     /* The second is the skippable frame that pzstd starts with. */
     if (text_starts_with(head, flr_text_of("\x28\xB5\x2F\xFD")) ||
         text_starts_with(head, flr_text_of("\x50\x2A\x4D\x18"))) {
-        return stream_new(&zstd, allocated(ZSTD_createDStream()), source);
+        /* By default it refuses --long=28 and up. Only as much of a window as is filled is touched.
+         */
+        ZSTD_DStream *decoder = allocated(ZSTD_createDStream());
+        ZSTD_DCtx_setParameter(decoder, ZSTD_d_windowLogMax,
+                               ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+        return stream_new(&zstd, decoder, source);
     }
+    refuse_other_compression(source);
     return source;
 }
 
@@ -241,6 +299,9 @@ struct stream *stream_set_aside(struct stream *source, int *file)
     while ((more = stream_peek(source, 1)).length > 0 && aside->file >= 0 &&
            write_all(aside->file, more.bytes, more.length)) {
         aside->bytes += more.length;
+        if (text_contains(more, "tracy.")) { /* as each row's schema begins */
+            stream_was_of_use(source);
+        }
         stream_skip(source, more.length);
     }
     *file = more.length == 0 ? aside->file : -1;
@@ -261,6 +322,22 @@ static void limit_expansion(struct stream *stream)
     }
 }
 
+static void limit_useless_bytes(struct stream *stream, size_t added)
+{
+    if (stream->source != NULL && added > 0) {
+        stream_was_of_use(stream->source);
+    }
+    stream->useless_bytes = (stream->was_of_use ? 0 : stream->useless_bytes) + added;
+    stream->was_of_use = false;
+    if (stream->may_be_endless && stream->useless_bytes > MOST_USELESS_BYTES &&
+        stream->fault == NULL) {
+        stream->ended = stream->refused = true;
+        stream->fault = format_string(
+            "it goes on for more than %s with no row; if that is right, give it as a file",
+            spell_bytes(MOST_USELESS_BYTES).text);
+    }
+}
+
 struct flr_text stream_peek(struct stream *stream, size_t wanted)
 {
     if (stream->end - stream->start < wanted && !stream->ended) {
@@ -272,6 +349,7 @@ struct flr_text stream_peek(struct stream *stream, size_t wanted)
             stream->codec->step(stream);
             stream->total_bytes += stream->end - before;
             limit_expansion(stream);
+            limit_useless_bytes(stream, stream->end - before);
         }
     }
     return text_between(stream->buffer + stream->start, stream->buffer + stream->end);

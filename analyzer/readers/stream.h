@@ -10,16 +10,22 @@
 #define FREELY_DECOMPRESSED_BYTES (UINT64_C(128) << 20)
 #define MOST_EXPANSION 500
 
+/* What is not a regular file may never end. It is refused once this much has given nothing. */
+#define MOST_USELESS_BYTES (UINT64_C(16) << 20)
+
 struct stream {
     size_t start; /* the unread bytes are [start, end) */
     size_t end;
-    bool ended;            /* nothing follows what is buffered */
-    bool refused;          /* it ended at a limit of ours, so what came before is void */
-    uint64_t total_bytes;  /* ever put in the buffer */
-    char *fault;           /* why it ended early, or NULL */
-    int descriptor;        /* borrowed; only without a source */
-    int copy;              /* likewise; or NO_COPY */
-    struct stream *source; /* owned */
+    bool ended;           /* nothing follows what is buffered */
+    bool refused;         /* it ended at a limit of ours, so what came before is void */
+    uint64_t total_bytes; /* ever put in the buffer */
+    bool may_be_endless;
+    bool was_of_use;        /* since bytes were last added */
+    uint64_t useless_bytes; /* added since it last was */
+    char *fault;            /* why it ended early, or NULL */
+    int descriptor;         /* borrowed; only without a source */
+    int copy;               /* likewise; or NO_COPY */
+    struct stream *source;  /* owned */
     const struct codec *codec;
     void *codec_state;
     char buffer[STREAM_BYTES];
@@ -48,6 +54,12 @@ struct flr_text stream_peek(struct stream *stream, size_t wanted);
 static inline void stream_skip(struct stream *stream, size_t size)
 {
     stream->start += size;
+}
+
+/* Says that the bytes so far gave something, such as a row. See MOST_USELESS_BYTES. */
+static inline void stream_was_of_use(struct stream *stream)
+{
+    stream->was_of_use = true;
 }
 
 /* Why an ended stream, or one beneath it, ended early; or NULL. */

@@ -47,6 +47,8 @@ struct sources {
     enum alignment alignment;
     uint64_t origin_ns;
     struct symbols *symbols;
+    struct extent extent; /* of the inputs that were loaded */
+    bool times_told;
     size_t notes_told; /* of the symbols' */
 
     /* Of the pass in progress, so that they can be released if it gives up. */
@@ -127,8 +129,9 @@ void sources_close(struct sources *sources)
     free(sources);
 }
 
-int sources_rewind(struct sources *sources, size_t input)
+int sources_begin_pass(struct sources *sources, size_t input, int *copy)
 {
+    *copy = NO_COPY;
     struct input *source = &sources->inputs[input];
     close_opened(sources);
     if (source->kept < 0) {
@@ -142,18 +145,23 @@ int sources_rewind(struct sources *sources, size_t input)
             give_up(EISDIR, "it is a folder; give the captures in it, as in %s/*", source->path);
         }
         if (!S_ISREG(status.st_mode)) {
-            source->kept = open_nameless_file();
-            check_call(copy_to_end(sources->opened, source->kept) == 0, CANNOT_KEEP_COPY);
-        } else if (is_dash) {
-            source->start = lseek(sources->opened, 0, SEEK_CUR);
-            source->kept = sources->opened;
-            sources->opened = -1;
-        } else {
+            *copy = source->kept = open_nameless_file();
+        }
+        if (!S_ISREG(status.st_mode) || !is_dash) {
             return sources->opened;
         }
+        source->start = lseek(sources->opened, 0, SEEK_CUR);
+        source->kept = sources->opened;
+        sources->opened = -1;
     }
     check_call(lseek(source->kept, source->start, SEEK_SET) >= 0, "cannot read it again");
     return source->kept;
+}
+
+int sources_rewind(struct sources *sources, size_t input)
+{
+    int copy = NO_COPY;
+    return sources_begin_pass(sources, input, &copy);
 }
 
 static void read_input(struct sources *sources, size_t input, item_sink *sink, void *state,
@@ -165,8 +173,9 @@ static void read_input(struct sources *sources, size_t input, item_sink *sink, v
                                         .damage_user = &sources->notices,
                                         .on_progress = notices_progress,
                                         .progress_user = &sources->notices};
-    read_named_items(&sources->naming, &sources->reading, sources_rewind(sources, input), NO_COPY,
-                     sink, state);
+    int copy = NO_COPY;
+    int descriptor = sources_begin_pass(sources, input, &copy);
+    read_named_items(&sources->naming, &sources->reading, descriptor, copy, sink, state);
     sources->is_reading = false;
     notices_end(&sources->notices, NULL);
 }
@@ -311,9 +320,22 @@ static void load_group(struct sources *sources, size_t group)
         read_input(sources, input, gathering_add, &sources->gathering,
                    !sources->inputs[input].was_loaded);
         sources->inputs[input].was_loaded = true;
+        extent_add(&sources->extent, &sources->gathering.context.capture,
+                   sources->places[input].shift_ns);
         gathering_finish(&sources->gathering);
         gathering_release(&sources->gathering);
     }
+}
+
+bool sources_tell_of_times(const struct sources *sources, const struct extent *extent)
+{
+    json_object *notes = record_new();
+    extent_put_notes(extent, &sources->period, extent->first_ns, notes);
+    warn_of_time(record_get_string(notes, "since_note"));
+    warn_of_time(record_get_string(notes, "until_note"));
+    bool told = json_object_object_length(notes) > 0;
+    json_object_put(notes);
+    return told;
 }
 
 static void tell_of_symbols(struct sources *sources)
@@ -342,10 +364,14 @@ static void work(void *state)
     request->timeline->origin_ns = sources->origin_ns;
     request->timeline->aligned_by = alignment_names[sources->alignment];
     draft_init(&sources->draft, request->timeline, request->parts, sources->period);
-    for (size_t done = 0;
-         done < request->most_groups && request->first_group + done < sources->group_count;
-         done++) {
-        load_group(sources, request->first_group + done);
+    size_t group = request->first_group;
+    for (; group - request->first_group < request->most_groups && group < sources->group_count;
+         group++) {
+        load_group(sources, group);
+    }
+    if (group == sources->group_count && !sources->times_told) {
+        sources->times_told = true;
+        sources_tell_of_times(sources, &sources->extent);
     }
     draft_arrange(&sources->draft);
     tell_of_symbols(sources);

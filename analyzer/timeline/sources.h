@@ -3,6 +3,7 @@
 #define FLR_ANALYZER_TIMELINE_SOURCES_H
 
 #include "analyzer/commands/command.h"
+#include "analyzer/fold/extent.h"
 #include "analyzer/timeline/timeline.h"
 
 struct sources;
@@ -11,13 +12,21 @@ struct sources;
 struct sources *sources_open(const struct arguments *arguments);
 void sources_close(struct sources *sources_or_null);
 
-/* A descriptor at the start of an input, for one more pass. A pipe has been copied to a file. It
- * stays the sources', and lasts until the next call of any of these. Gives up on failure. */
+/* A descriptor at the start of an input. It stays the sources', and lasts until the next call of
+ * any of these. The first pass over a pipe must give `*copy` to its reader, and read to the end: so
+ * a pipe that is refused is never copied in full. Gives up on failure. */
+int sources_begin_pass(struct sources *sources, size_t input, int *copy);
+
+/* Likewise, for an input that has been read before. */
 int sources_rewind(struct sources *sources, size_t input);
 
 /* The slice in the times of one input, with both its ends; 0 and UINT64_MAX where it has none.
  * Returns false, having said why. */
 bool sources_slice(struct sources *sources, size_t input, uint64_t *since_ns, uint64_t *until_ns);
+
+/* Warns of a --since or --until outside the extent, and returns whether there was one. Loading does
+ * this by itself. */
+bool sources_tell_of_times(const struct sources *sources, const struct extent *extent);
 
 /* What costs memory, and is gathered only for those who use it. */
 enum timeline_part {

@@ -173,7 +173,7 @@ static void test_slice_outside_the_capture_says_so(void **state)
 {
     (void)state;
     shell(0, "flightrec export " SHOP " --since 1h -o slice.jsonl");
-    assert_one_complaint("no event lies inside the slice");
+    assert_one_complaint("lies after the capture, which ends");
     assert_grade("window", "cat slice.jsonl");
     shell(2, "flightrec export window.jsonl --until 5s -o slice.jsonl");
     assert_one_complaint("the slice ends before the window, which begins 19.0 s after the start");

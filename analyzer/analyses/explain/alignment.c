@@ -1,11 +1,10 @@
 /* alignment.c: makes one record out of several dumps, of one process or many, on any hosts. */
 #include "analyzer/analyses/explain/flow.h"
 
+#include "analyzer/analyses/trust/slice.h"
 #include "analyzer/render/printable.h"
 
 #include <stdlib.h>
-
-extern const struct analysis slice_analysis;
 
 static const struct column columns[] = {
     {"program", "program", UNIT_TEXT}, {"pid", "pid", UNIT_ID},     {"host", "host", UNIT_TEXT},
@@ -135,8 +134,7 @@ void tabulate_dumps(const struct flows *flows, const struct analysis_context *co
                     struct findings *findings)
 {
     struct table *table = findings_add_table(findings, &layout);
-    struct analysis_context whole = *context;
-    whole.capture = *capture_numbered(context, 0);
+    struct extent extent = {0};
     enum grade worst = GRADE_COMPLETE;
     for (size_t at = 0; at < flows->dump_count; at++) {
         const struct dump *dump = &flows->dumps[at];
@@ -152,8 +150,7 @@ void tabulate_dumps(const struct flows *flows, const struct analysis_context *co
         }
         record_put_string(row, "grade", grade_names[grade]);
         worst = worst != GRADE_DAMAGED && (grade == GRADE_DAMAGED || grade > worst) ? grade : worst;
-        whole.capture.latest_ns =
-            flr_max(whole.capture.latest_ns, shifted(dump->place.until_ns, dump->place.shift_ns));
+        extent_add(&extent, capture, dump->place.shift_ns);
     }
     record_put_string(findings->head, "grade", grade_names[worst]);
     record_put_string(findings->head, "aligned_by", alignment_names[flows->alignment]);
@@ -161,5 +158,5 @@ void tabulate_dumps(const struct flows *flows, const struct analysis_context *co
     if (flows->process_count < flows->dump_count) {
         list_add_string(table->notes, "What several dumps of one process hold is counted once.");
     }
-    slice_analysis.tabulate(NULL, &whole, findings);
+    tabulate_slice(context, &extent, findings);
 }

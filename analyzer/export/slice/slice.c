@@ -287,8 +287,9 @@ static void cut(void *state)
 {
     struct slicer *slicer = state;
     const struct walk *surveyed = &slicer->survey.walk;
-    read_items(&slicer->reading, sources_rewind(slicer->sources, 0), NO_COPY, survey_add,
-               &slicer->survey);
+    int copy = NO_COPY;
+    int descriptor = sources_begin_pass(slicer->sources, 0, &copy);
+    read_items(&slicer->reading, descriptor, copy, survey_add, &slicer->survey);
     if (surveyed->capture.events == 0 && surveyed->capture.unreadable == 0) {
         return;
     }
@@ -333,9 +334,13 @@ bool write_slice(struct sources *sources, const char *input, const struct row_wr
     bool done = attempt(cut, &slicer, &failure) == 0;
     reading_end(&slicer.reading);
     notices_end(&slicer.notices, done ? NULL : failure.reason);
+    struct extent extent = {0};
+    extent_add(&extent, &slicer.survey.walk.capture, 0);
+    /* A refusal names the window itself, but not a missing unit. */
+    bool told = (done || until_ns < extent.first_ns) && sources_tell_of_times(sources, &extent);
     if (!done) {
         flr_output_init(output, FLR_OUTPUT_COUNT_ONLY); /* nothing more goes out */
-    } else if (slicer.walk.rows[PLACE_INSIDE] == 0 && output->error == 0) {
+    } else if (!told && slicer.walk.rows[PLACE_INSIDE] == 0 && output->error == 0) {
         complain("%s: no event lies inside the slice", slicer.notices.name);
     }
     rows->close(slicer.writer);

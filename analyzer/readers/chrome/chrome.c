@@ -43,7 +43,11 @@ static struct flr_item load(struct chrome_reader *reader)
 {
     struct document *document = &reader->document;
     for (struct piece piece; (piece = document_next(document)).type != PIECE_END;) {
+        uint64_t events = reader->trace.events;
         const char *fault = take_piece(reader, &piece);
+        if (reader->trace.events > events) {
+            stream_was_of_use(document->stream);
+        }
         if (fault != NULL) {
             bool is_hopeless = !document->has_events && document->place == AT_END;
             return input_problem(reader->input, is_hopeless ? FLR_ITEM_REFUSED : FLR_ITEM_DAMAGE,

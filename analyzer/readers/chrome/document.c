@@ -9,6 +9,8 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define EVENTS_KEY "\"traceEvents\""
 #define LONGEST_MEMBER_BYTES 64
+/* A value may be a whole system trace. From a pipe, one that is longer is taken to be endless. */
+#define LONGEST_PIPED_VALUE_BYTES (UINT64_C(256) << 20)
 #define NO_BYTE (-1)
 
 /* Where a scan stands within one value. */
@@ -140,6 +142,7 @@ struct value {
 /* Takes at least one byte, if there is one. */
 static struct value take_value(struct document *document, size_t most_bytes)
 {
+    uint64_t start = document->offset;
     struct nesting nesting = {0};
     struct value value = {.ending = STEP_INSIDE, .text = flr_text_of("")};
     for (struct flr_text ahead;
@@ -158,6 +161,10 @@ static struct value take_value(struct document *document, size_t most_bytes)
         value.text = (struct flr_text){document->value, value.text.length + (uint32_t)kept};
         value.is_cut |= kept < size;
         advance(document, size);
+        uint64_t length = document->offset - start;
+        if (length > STREAM_BYTES && length <= LONGEST_PIPED_VALUE_BYTES) {
+            stream_was_of_use(document->stream);
+        }
     }
     return value;
 }

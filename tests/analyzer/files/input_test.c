@@ -176,9 +176,8 @@ static void test_data_that_decompresses_without_bound_is_refused(void **state)
     shell(0, "head -c 16000000 /dev/zero | tr '\\0' ' ' >spaces");
     write_zstd("spaces", "spaces.zst");
     write_zstd("window.jsonl", "window.zst");
-    /* The input never ends, so only a refusal ends this. */
-    shell(2, "{ cat window.zst; while cat spaces.zst; do :; done; } 2>/dev/null | flightrec "
-             "summary - 2>said ||\n"
+    shell(2, "{ cat window.zst; for each in $(seq 20); do cat spaces.zst; done; } >bomb\n"
+             "flightrec summary - <bomb 2>said ||\n"
              "{ status=$?; tail -n 1 said >&2; exit $status; }");
     assert_one_complaint("standard input: it decompresses to more than 128 MiB plus 500 times");
 }

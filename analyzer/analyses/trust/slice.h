@@ -1,0 +1,11 @@
+/* slice.h: says which stretch of time the figures cover, if the user chose one. */
+#ifndef FLR_ANALYZER_ANALYSES_TRUST_SLICE_H
+#define FLR_ANALYZER_ANALYSES_TRUST_SLICE_H
+
+#include "analyzer/fold/analysis.h"
+#include "analyzer/fold/extent.h"
+
+void tabulate_slice(const struct analysis_context *context, const struct extent *extent,
+                    struct findings *findings);
+
+#endif
