@@ -5,6 +5,11 @@
 #include "runtime/sites/site_use.h"
 #include "runtime/sites/switch.h"
 
+bool flr_may_call_kernel_(void)
+{
+    return flr_writer_may_call_kernel(&flr_this_writer, FLR_PEEK(&flr_attached.runtime));
+}
+
 flr_zone flr_zone_begin_unlisted_(const flr_site *site)
 {
     FLR_DRAFT_OR_RETURN(FLR_KIND_ZONE_BEGIN, 0);

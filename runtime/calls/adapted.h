@@ -6,6 +6,9 @@
 
 #include "flightrec.h"
 
+/* False on a thread that flr_thread_prepare has promised no system calls. */
+FLR_API bool flr_may_call_kernel_(void);
+
 /* For a site that its caller has no room to keep. Its text travels in the event, it takes no room
  * in the region's table, and it counts as an overflow. */
 FLR_API flr_zone flr_zone_begin_unlisted_(const flr_site *site);

@@ -30,6 +30,7 @@ target_compile_definitions(tracy_0_14_on_demand PRIVATE TRACY_ON_DEMAND)
 flr_add_tracy_user(tracy_mixed user/mixed.c)
 target_link_libraries(tracy_mixed PRIVATE tracy_0_14_plain tracy_0_14_on_demand)
 flr_add_tracy_user(tracy_registers user/registers.c)
+target_link_libraries(tracy_registers PRIVATE flightrec)
 flr_add_tracy_user(tracy_macros_0_14 user/macros_0_14.c)
 list(APPEND users tracy_mixed tracy_registers tracy_macros_0_14)
 

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 static size_t count_labelled(const char *kind, const char *abi, const char *rest)
@@ -71,6 +72,26 @@ TEST(test_a_pool_is_found_whatever_is_left_in_the_registers)
                          2 * expected[index].uses);
     }
     assert_int_equal(count_rows("sample", NULL), 0);
+}
+
+TEST(test_a_name_that_was_unmapped_is_not_read_again)
+{
+    record("tracy_registers unmapped");
+    assert_int_equal(count_with("alloc", "/name", "gone"), 4);
+    assert_int_equal(count_with("alloc", "/name", ""), 2);
+    assert_int_equal(count_with("alloc", "/name", "0.13"), 2);
+}
+
+TEST(test_a_prepared_thread_finds_its_pools_with_no_system_call)
+{
+    SKIP_IF_SANITIZED("a sanitizer makes system calls of its own");
+    if (prctl(PR_GET_SECCOMP) < 0) {
+        SKIP("there is no seccomp");
+    }
+    record("tracy_registers prepared");
+    assert_int_equal(count_rows("alloc", "constant"), 16);
+    assert_int_equal(count_rows("alloc", "heap"), 16);
+    assert_int_equal(count_rows("free", NULL), 32);
 }
 
 static size_t frames_after(const char *message)
@@ -189,6 +210,7 @@ TEST(test_the_cplusplus_header_has_log_strings_and_knows_the_thread_and_the_user
                      only_row("message", "game loop")->thread);
     const char *login = command(0, "printf %%s \"$(getent passwd \"$(id -u)\" | cut -d: -f1)\"");
     assert_true(count_with("app.info", "/text", login) > 0);
+    assert_true(count_with("app.info", "/text", "game") > 0);
 }
 
 int main(void)
@@ -197,6 +219,8 @@ int main(void)
         HOST_TEST(test_zones_of_three_abis_in_one_process_each_keep_their_notes),
         HOST_TEST(test_allocations_of_both_versions_in_one_process_each_keep_their_pool),
         HOST_TEST(test_a_pool_is_found_whatever_is_left_in_the_registers),
+        HOST_TEST(test_a_name_that_was_unmapped_is_not_read_again),
+        HOST_TEST(test_a_prepared_thread_finds_its_pools_with_no_system_call),
         HOST_TEST(test_a_discard_takes_the_stack_that_either_version_asks_for),
         HOST_TEST(test_a_narrow_zone_context_is_never_taken_for_a_wide_one),
         HOST_TEST(

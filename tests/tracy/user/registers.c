@@ -1,10 +1,18 @@
 /* registers.c: declares Tracy's calls with whole registers for arguments. So it chooses what lies
  * in those that a caller leaves unset, and in the high half of a 32-bit argument. */
+#include "flightrec.h"
+
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 typedef uint64_t word;
@@ -83,6 +91,55 @@ static void pools(void)
     use_pool((word)(end - 4), 24);
 }
 
+/* A text is a pool's name, goes away, and is then left in a register. */
+static void unmapped(void)
+{
+    char *page = aligned_page();
+    memcpy(page, "gone", sizeof "gone");
+    use_pool((word)page, 0);
+    use_pool(0, (word)page);
+    munmap(page, (size_t)getpagesize());
+    use_pool(0, (word)page);
+    use_pool((word)page, (word) "0.13");
+}
+
+/* It ends by the bare system call, since the C library's way makes others. */
+static void *use_pools_with_no_system_call(void *name_on_heap)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    struct sock_fprog filter = {COUNT_OF(steps), steps};
+    if (flr_thread_prepare() != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
+        abort();
+    }
+    const word names[] = {(word) "constant", (word)name_on_heap};
+    for (size_t index = 0; index < COUNT_OF(names); index++) {
+        use_pool(names[index], UINT64_MAX);
+        const word flags[] = {0, 1, 2, UINT32_MAX, UINT64_MAX, DIRTY, DIRTY | 1};
+        for (size_t flag = 0; flag < COUNT_OF(flags); flag++) {
+            use_pool(flags[flag], names[index]);
+        }
+    }
+    syscall(SYS_exit, 0);
+    return NULL;
+}
+
+static void prepared(void)
+{
+    pthread_t thread;
+    char *name = strdup("heap");
+    if (pthread_create(&thread, NULL, use_pools_with_no_system_call, name) != 0) {
+        abort();
+    }
+    pthread_join(thread, NULL);
+    free(name);
+}
+
 static void discard(const char *label, const char *pool, word second, word third)
 {
     ___tracy_emit_messageL(label, 0);
@@ -121,7 +178,19 @@ static void zones(void)
 
 int main(int count, char **arguments)
 {
-    const char *part = count > 1 ? arguments[1] : "";
-    (strcmp(part, "pools") == 0 ? pools : strcmp(part, "discards") == 0 ? discards : zones)();
-    return 0;
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } parts[] = {{"pools", pools},
+                 {"unmapped", unmapped},
+                 {"prepared", prepared},
+                 {"discards", discards},
+                 {"zones", zones}};
+    for (size_t index = 0; index < COUNT_OF(parts) && count > 1; index++) {
+        if (strcmp(arguments[1], parts[index].name) == 0) {
+            parts[index].run();
+            return 0;
+        }
+    }
+    return 1;
 }

@@ -114,7 +114,8 @@ FLR_TRACY_API_ void ___tracy_emit_plot_int(const char *name, int64_t value);
 FLR_TRACY_API_ void ___tracy_emit_plot_config(const char *name, int32_t format, int32_t step,
                                               int32_t fill, uint32_t color);
 
-/* Memory. `secure` changes nothing, since every call is safe at any time. */
+/* Memory. `secure` changes nothing that is recorded, since every call is safe at any time. Before a
+ * pool the macros pass 1, which the library cannot take for a NULL name of 0.14's. */
 
 FLR_TRACY_BLOCK_API_ void ___tracy_emit_memory_alloc(const void *block, size_t size,
                                                      int32_t secure);

@@ -2,6 +2,7 @@
 #ifndef FLIGHTREC_TRACY_CLASSES_HPP
 #define FLIGHTREC_TRACY_CLASSES_HPP
 
+#include "common/TracyAlloc.hpp"
 #include "flightrec_tracy_abi.h"
 
 #include <mutex>
@@ -53,6 +54,34 @@ enum class MessageSeverity : uint8_t {
     Fatal,
     COUNT
 };
+
+enum class MessageSourceType : uint8_t {
+    User,
+    Tracy,
+    COUNT
+};
+
+/* The `type` and `flags` of ___tracy_gpu_new_context_data. */
+enum class GpuContextType : uint8_t {
+    Invalid,
+    OpenGl,
+    Vulkan,
+    OpenCL,
+    Direct3D12,
+    Direct3D11,
+    Metal,
+    Custom,
+    CUDA,
+    Rocprof,
+    WebGPU
+};
+
+enum GpuContextFlags : uint8_t {
+    GpuContextCalibration = 1
+};
+
+using ParameterCallback = void (*)(void *data, uint32_t index, int32_t value);
+using SourceContentsCallback = char *(*)(void *data, const char *file, size_t &size);
 
 struct Pinned {
     Pinned() = default;
@@ -388,6 +417,17 @@ inline void ShutdownProfiler()
 inline bool IsProfilerStarted()
 {
     return ___tracy_profiler_started() != 0;
+}
+
+/* Every call is safe at any time. */
+inline bool ProfilerAvailable()
+{
+    return true;
+}
+
+inline bool ProfilerAllocatorAvailable()
+{
+    return true;
 }
 
 inline bool BeginSamplingProfiling()

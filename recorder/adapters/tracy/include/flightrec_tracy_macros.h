@@ -42,6 +42,14 @@
 #define FLR_TRACY_EITHER_(enabled, disabled) disabled
 #endif
 
+/* For the macros that end in a semicolon in 0.13, and not in 0.14. No one form suits both a program
+ * that leaves its own out and one that writes its own before an `else`. */
+#ifdef FLR_TRACY_0_14
+#define FLR_TRACY_STATEMENT_(call) FLR_TRACY_ON_(call)
+#else
+#define FLR_TRACY_STATEMENT_(call) FLR_TRACY_ON_(call;)
+#endif
+
 /* clang-format off */
 #define FLR_TRACY_HERE_(name, color) {name, TracyFunction, TracyFile, TracyLine, color}
 /* clang-format on */

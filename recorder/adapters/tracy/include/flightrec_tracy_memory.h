@@ -23,9 +23,9 @@
     FLR_TRACY_BY_COUNT_(call, FLR_TRACY_SAME_, FLR_TRACY_SAME_, FLR_TRACY_SAME_, adapt, __VA_ARGS__)
 
 #define FLR_TRACY_SECURE_LAST_(call, ...) call(__VA_ARGS__, 0)
-#define FLR_TRACY_SECURE_2ND_(call, first, pool) call(first, 0, pool)
-#define FLR_TRACY_SECURE_3RD_(call, first, second, pool) call(first, second, 0, pool)
-#define FLR_TRACY_SECURE_4TH_(call, first, second, third, pool) call(first, second, third, 0, pool)
+#define FLR_TRACY_SECURE_2ND_(call, first, pool) call(first, 1, pool)
+#define FLR_TRACY_SECURE_3RD_(call, first, second, pool) call(first, second, 1, pool)
+#define FLR_TRACY_SECURE_4TH_(call, first, second, third, pool) call(first, second, third, 1, pool)
 #define FLR_TRACY_OWN_DISCARD_(call, pool, depth) flr_tracy_discard_(pool, depth)
 
 #define ___tracy_emit_memory_alloc(...) \

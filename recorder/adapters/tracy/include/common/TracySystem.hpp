@@ -6,6 +6,15 @@
 
 #include <stdlib.h>
 
+/* As with Tracy, a program that asks for these needs the library even without TRACY_ENABLE. */
+#ifndef TRACY_ENABLE
+extern "C" {
+TRACY_API uint32_t flr_tracy_thread_id_(void);
+TRACY_API const char *flr_tracy_thread_name_(uint32_t id);
+TRACY_API const char *flr_tracy_user_name_(int32_t full);
+}
+#endif
+
 namespace tracy
 {
 
@@ -26,7 +35,6 @@ static inline const char *GetEnvVar(const char *name)
     return getenv(name);
 }
 
-#ifdef TRACY_ENABLE
 inline uint32_t GetThreadHandle()
 {
     return flr_tracy_thread_id_();
@@ -46,7 +54,6 @@ inline const char *GetUserFullName()
 {
     return flr_tracy_user_name_(1);
 }
-#endif
 
 } // namespace tracy
 

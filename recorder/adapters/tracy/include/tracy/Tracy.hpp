@@ -109,12 +109,12 @@
 #define TracyAppInfo(text, size) FLR_TRACY_ON_(___tracy_emit_message_appinfo(text, size))
 
 #define TracyAllocNS(block, size, depth, pool) \
-    FLR_TRACY_ON_(___tracy_emit_memory_alloc_callstack_named(block, size, depth, 0, pool))
+    FLR_TRACY_ON_(___tracy_emit_memory_alloc_callstack_named(block, size, depth, 1, pool))
 #define TracyAllocN(block, size, pool) TracyAllocNS(block, size, TRACY_CALLSTACK, pool)
 #define TracyAllocS(block, size, depth) TracyAllocNS(block, size, depth, nullptr)
 #define TracyAlloc(block, size) TracyAllocN(block, size, nullptr)
 #define TracyFreeNS(block, depth, pool) \
-    FLR_TRACY_ON_(___tracy_emit_memory_free_callstack_named(block, depth, 0, pool))
+    FLR_TRACY_ON_(___tracy_emit_memory_free_callstack_named(block, depth, 1, pool))
 #define TracyFreeN(block, pool) TracyFreeNS(block, TRACY_CALLSTACK, pool)
 #define TracyFreeS(block, depth) TracyFreeNS(block, depth, nullptr)
 #define TracyFree(block) TracyFreeN(block, nullptr)
@@ -176,7 +176,8 @@
 #define TracyIsStarted FLR_TRACY_EITHER_(::tracy::IsProfilerStarted(), false)
 /* Keeps the library from being dropped by the linker. */
 #define TracyNoop FLR_TRACY_ON_(static_cast<void>(___tracy_connected()))
-#define TracySetProgramName(name) FLR_TRACY_ON_(___tracy_emit_message_appinfo(name, SIZE_MAX);)
+#define TracySetProgramName(name) \
+    FLR_TRACY_STATEMENT_(___tracy_emit_message_appinfo(name, SIZE_MAX))
 
 /* Only Tracy's server would call back or set a parameter, so these just use their arguments. */
 #define FLR_TRACY_UNUSED_(first, second) \

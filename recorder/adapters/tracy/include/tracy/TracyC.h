@@ -59,13 +59,13 @@ typedef const void *TracyCSharedLockCtx;
 #define TracyCZoneValue(zone, value) FLR_TRACY_ON_(___tracy_emit_zone_value(zone, value);)
 
 #define TracyCAllocNS(block, size, depth, pool) \
-    FLR_TRACY_ON_(___tracy_emit_memory_alloc_callstack_named(block, size, depth, 0, pool))
+    FLR_TRACY_ON_(___tracy_emit_memory_alloc_callstack_named(block, size, depth, 1, pool))
 #define TracyCAllocN(block, size, pool) TracyCAllocNS(block, size, TRACY_CALLSTACK, pool)
 #define TracyCAllocS(block, size, depth) \
     FLR_TRACY_ON_(___tracy_emit_memory_alloc_callstack(block, size, depth, 0))
 #define TracyCAlloc(block, size) TracyCAllocS(block, size, TRACY_CALLSTACK)
 #define TracyCFreeNS(block, depth, pool) \
-    FLR_TRACY_ON_(___tracy_emit_memory_free_callstack_named(block, depth, 0, pool))
+    FLR_TRACY_ON_(___tracy_emit_memory_free_callstack_named(block, depth, 1, pool))
 #define TracyCFreeN(block, pool) TracyCFreeNS(block, TRACY_CALLSTACK, pool)
 #define TracyCFreeS(block, depth) \
     FLR_TRACY_ON_(___tracy_emit_memory_free_callstack(block, depth, 0))
@@ -84,21 +84,13 @@ typedef const void *TracyCSharedLockCtx;
 #define TracyCSecureMemoryDiscardS TracyCMemoryDiscardS
 #define TracyCSecureMemoryDiscard TracyCMemoryDiscard
 
-/* These end in a semicolon in 0.13, and not in 0.14. No one form suits both a program that leaves
- * its own out and one that writes its own before an `else`. */
-#ifdef FLR_TRACY_0_14
-#define FLR_TRACY_MESSAGE_(call) FLR_TRACY_ON_(call)
-#else
-#define FLR_TRACY_MESSAGE_(call) FLR_TRACY_ON_(call;)
-#endif
-
 #define TracyCMessageCS(text, size, color, depth) \
-    FLR_TRACY_MESSAGE_(___tracy_emit_messageC(text, size, color, depth))
+    FLR_TRACY_STATEMENT_(___tracy_emit_messageC(text, size, color, depth))
 #define TracyCMessageC(text, size, color) TracyCMessageCS(text, size, color, TRACY_CALLSTACK)
 #define TracyCMessageS(text, size, depth) TracyCMessageCS(text, size, 0, depth)
 #define TracyCMessage(text, size) TracyCMessageC(text, size, 0)
 #define TracyCMessageLCS(text, color, depth) \
-    FLR_TRACY_MESSAGE_(___tracy_emit_messageLC(text, color, depth))
+    FLR_TRACY_STATEMENT_(___tracy_emit_messageLC(text, color, depth))
 #define TracyCMessageLC(text, color) TracyCMessageLCS(text, color, TRACY_CALLSTACK)
 #define TracyCMessageLS(text, depth) TracyCMessageLCS(text, 0, depth)
 #define TracyCMessageL(text) TracyCMessageLC(text, 0)
