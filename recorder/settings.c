@@ -208,7 +208,7 @@ static void read_settings(struct flr_settings *settings, const flr_options *opti
     flr_read_owner();
     NUMBER_SETTING("WINDOW", flr_window_syntax, window_ns, 30 * FLR_NS_PER_S);
     NUMBER_SETTING("BUFFER", flr_buffer_syntax, buffer_bytes, 16 * FLR_MIB);
-    NUMBER_SETTING("TRACK_MEMORY", flr_track_syntax, track_memory_bytes, 48 * FLR_MIB);
+    NUMBER_SETTING("TRACK_MEMORY", flr_track_syntax, track_memory_bytes, FLR_DEFAULT_POOL_BYTES);
     NUMBER_SETTING("AFTER", flr_delay_syntax, after_ns, 100 * FLR_NS_PER_MS);
     NUMBER_SETTING("COOLDOWN", flr_delay_syntax, cooldown_ns, 60 * FLR_NS_PER_S);
     NUMBER_SETTING("FORMAT", flr_format_syntax, format, FLR_FORMAT_AUTO);

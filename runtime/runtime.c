@@ -1,5 +1,7 @@
 #include "runtime/runtime.h"
 
+#include "runtime/tracks/reclaim.h"
+
 #include <sys/mman.h>
 
 /* Even, so that no site has noted it, and every zone makes its call. */
@@ -30,7 +32,8 @@ struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
         return NULL;
     }
     runtime->memory = *memory;
-    flr_pool_init(&runtime->pool, memory->pool, memory->pool_units, runtime->pool_bitmap);
+    flr_pool_init(&runtime->pool, memory->pool, memory->pool_units, memory->track_limit - 1,
+                  runtime->pool_bitmap);
     runtime->pool.shortfalls = memory->shortfalls;
     for (enum flr_facility facility = 0; facility < FLR_FACILITY_COUNT; facility++) {
         int error = FLR_PEEK(&lasting_shortfalls.errors[facility]);
@@ -124,7 +127,8 @@ void flr_runtime_free_track(struct flr_runtime *runtime, uint32_t index, uint64_
     atomic_store_explicit(&track->tenure, next_tenure | FLR_THREAD_RESETTING, memory_order_release);
     atomic_thread_fence(memory_order_release);
 
-    struct flr_ring ring = flr_ring_unpack(FLR_PEEK(&track->ring), runtime->pool.units);
+    struct flr_ring ring = flr_withdraw_offer(
+        track, flr_ring_unpack(FLR_PEEK(&track->ring), runtime->memory.pool_units));
     uint64_t position = flr_round_up(FLR_PEEK(&track->head), FLR_BLOCK_BYTES);
     FLR_POKE(&track->ring, 0);
     FLR_POKE(&track->head, position);

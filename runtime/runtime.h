@@ -32,8 +32,10 @@ struct flr_runtime {
     bool (*set_up_thread)(void);
     void (*_Atomic drain_here)(void);
     flr_doorbell drainer_doorbell;
-    _Atomic uint64_t woke_ticks; /* when a ring that was filling last rang it */
-    _Atomic uint32_t claims;     /* counts threads that came for a track */
+    _Atomic uint64_t woke_ticks;      /* when a ring that was filling last rang it */
+    _Atomic uint64_t reclaimed_ticks; /* when idle rings were last looked for */
+    _Atomic uint32_t claims;          /* counts threads that came for a track */
+    _Atomic uint32_t claimed_tracks;  /* as the region's count, but safe from stray writes */
     flr_word pool_bitmap[];
 };
 

@@ -20,7 +20,7 @@
 #define BUSY_PERIOD_NS (10 * FLR_NS_PER_MS)
 #define WATCH_PERIOD_NS (25 * FLR_NS_PER_MS) /* the least, however short a SLOW limit is */
 #define FLOOD_PERIOD_NS FLR_NS_PER_MS
-#define FLOOD_GRADE 4
+#define FLOOD_RING_BYTES (2 * FLR_MIB)
 #define SEGMENTS 16
 
 struct lane {
@@ -348,7 +348,7 @@ static uint64_t period_for(const struct flr_drainer *drainer, uint32_t track, ui
     uint64_t period_ns =
         flr_min(elapsed_ns, QUIET_PERIOD_NS) * (flr_ring_bytes(grade) / 8) / backlog;
     return flr_max(flr_min(period_ns, QUIET_PERIOD_NS),
-                   grade >= FLOOD_GRADE ? FLOOD_PERIOD_NS : BUSY_PERIOD_NS);
+                   flr_ring_bytes(grade) >= FLOOD_RING_BYTES ? FLOOD_PERIOD_NS : BUSY_PERIOD_NS);
 }
 
 static void read_clocks(struct flr_drainer *drainer)

@@ -4,14 +4,20 @@
 
 #define PERIOD_NS FLR_NS_PER_S
 #define STARVED_PERIOD_NS (5 * FLR_NS_PER_MS)
+#define STARVED_NS_PER_TRACK 10000 /* about ten times what asking about it takes */
 
 static bool is_due(struct flr_sweep *sweep, const struct flr_runtime *runtime, bool is_active,
                    uint64_t now_ns)
 {
     uint32_t claims = FLR_PEEK(&runtime->claims);
     uint32_t denials = FLR_PEEK(&runtime->pool.denials);
-    bool due = claims - sweep->claims >= flr_max(FLR_CLAIMS_PER_WAKE, sweep->live_tracks / 8) ||
-               (denials != sweep->denials && now_ns - sweep->last_ns >= STARVED_PERIOD_NS) ||
+    uint32_t newcomers = claims - sweep->claims;
+    uint64_t free_tracks = flr_excess(runtime->memory.track_limit - 1, sweep->live_tracks);
+    bool is_starved = denials != sweep->denials || newcomers > free_tracks / 2;
+    uint64_t starved_ns =
+        flr_max(STARVED_PERIOD_NS, (uint64_t)sweep->live_tracks * STARVED_NS_PER_TRACK);
+    bool due = newcomers >= flr_max(FLR_CLAIMS_PER_WAKE, sweep->live_tracks / 8) ||
+               (is_starved && now_ns - sweep->last_ns >= starved_ns) ||
                (is_active && now_ns - sweep->last_ns >= PERIOD_NS);
     if (due) {
         sweep->last_ns = now_ns;

@@ -39,9 +39,8 @@ static uint64_t set_allowance(const struct flr_region *region)
     /* First, so that what is drawn during this look is not given out twice. */
     uint64_t drawn = flr_allowance_drawn();
     /* The pool counts a ring from before it is drawn. No track has it until it is prefaulted. */
-    uint64_t ring_units = region ? FLR_PEEK(&lookout.pool->used_units) : 0;
-    uint64_t kept_free =
-        HOST_BYTES + flr_headroom_to_keep(region, ring_units * FLR_RING_UNIT_BYTES);
+    uint64_t ring_slots = region ? FLR_PEEK(&lookout.pool->used_slots) : 0;
+    uint64_t kept_free = HOST_BYTES + flr_headroom_to_keep(region, ring_slots * FLR_SLOT_BYTES);
     uint64_t spare = flr_memory_spare_bytes(FLR_TO_GROW, PLENTY_BYTES + kept_free);
     /* A limit that can no longer be read, as after chroot, still holds. */
     if (!lookout.limited || spare != FLR_NO_NUMBER) {

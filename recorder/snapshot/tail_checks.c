@@ -159,8 +159,8 @@ static bool share_a_ring(const struct flr_tail *one, const struct flr_tail *othe
     struct flr_ring left = ring_of(one, region);
     struct flr_ring right = ring_of(other, region);
     return left.grade != 0 && right.grade != 0 &&
-           left.unit < right.unit + flr_ring_units(right.grade) &&
-           right.unit < left.unit + flr_ring_units(left.grade) && is_at_rest(one, region) &&
+           left.slot < right.slot + flr_ring_slots(right.grade) &&
+           right.slot < left.slot + flr_ring_slots(left.grade) && is_at_rest(one, region) &&
            is_at_rest(other, region);
 }
 

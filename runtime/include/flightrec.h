@@ -45,7 +45,7 @@ typedef struct flr_options {
     uint32_t format;             /* FORMAT: an enum flr_format */
     uint64_t window_ns;          /* WINDOW: how much a dump holds; 30 s */
     uint64_t buffer_bytes;       /* BUFFER: the flight buffer; 16 MiB, and at least 256 KiB */
-    uint64_t track_memory_bytes; /* TRACK_MEMORY: cap on all threads' tracks; 48 MiB */
+    uint64_t track_memory_bytes; /* TRACK_MEMORY: cap on all threads' tracks; 68 MiB */
     const char *dump_dir;        /* DUMP_DIR: the working folder at start */
     const char *exit_dump;       /* EXIT_DUMP: a path to dump to at stop or exit; %p is the pid */
     const char *region_dir;      /* REGION_DIR: /dev/shm; "none" for private memory */

@@ -4,150 +4,262 @@
 
 #include <errno.h>
 
+#define NO_SLOT UINT32_MAX
+
 enum {
     BITS = 64,
-    UNITS_PER_GROWN_RING = 16,
-    ESSENTIAL_UNITS = 8 /* are taken even with no allowance left, or nothing would be recorded */
+    SLOTS_PER_LARGE_RING = 64,
+    CROWD_RINGS = 128,   /* with this many out, a new thread starts on the smallest */
+    ESSENTIAL_SLOTS = 32 /* are taken even with no allowance left, or nothing would be recorded */
 };
 
-static uint32_t bitmap_words(uint32_t units)
+static uint32_t bitmap_words(uint32_t slots)
 {
-    return (units + BITS - 1) / BITS;
+    return (slots + BITS - 1) / BITS;
 }
 
 size_t flr_pool_bitmap_bytes(uint32_t units)
 {
-    return 2 * sizeof(flr_word) * bitmap_words(units);
+    return 2 * sizeof(flr_word) * bitmap_words(units * FLR_SLOTS_PER_UNIT);
 }
 
-void flr_pool_init(struct flr_pool *pool, flr_word *words, uint32_t units, flr_word *bitmap)
+/* A pool that is too small for both growth and a slot for every track keeps a quarter in reserve.
+ */
+void flr_pool_init(struct flr_pool *pool, flr_word *words, uint32_t units, uint32_t tracks,
+                   flr_word *bitmap)
 {
-    *pool = (struct flr_pool){
-        .words = words, .units = units, .taken = bitmap, .backed = bitmap + bitmap_words(units)};
+    uint32_t slots = units * FLR_SLOTS_PER_UNIT;
+    uint64_t spare = flr_max(flr_excess(slots, FLR_GROWTH_BYTES / FLR_SLOT_BYTES),
+                             units / 4 * FLR_SLOTS_PER_UNIT);
+    *pool = (struct flr_pool){.words = words,
+                              .slots = slots,
+                              .reserved_slots = (uint32_t)flr_min(tracks, spare),
+                              .taken = bitmap,
+                              .backed = bitmap + bitmap_words(slots)};
 }
 
 /* A ring is aligned to its size, so it is part of one word of the bitmap, or several whole ones. */
-static uint64_t bits_of(uint32_t unit, uint32_t units)
+static uint64_t bits_of(uint32_t slot, uint32_t slots)
 {
-    return units >= BITS ? UINT64_MAX : ((UINT64_C(1) << units) - 1) << unit % BITS;
+    return slots >= BITS ? UINT64_MAX : ((UINT64_C(1) << slots) - 1) << slot % BITS;
 }
 
-static void clear_bits(struct flr_pool *pool, uint32_t unit, uint32_t units)
+static void clear_bits(struct flr_pool *pool, uint32_t slot, uint32_t slots, uint32_t kept_slot)
 {
-    for (uint32_t done = 0; done < units; done += BITS) {
+    for (uint32_t done = 0; done < slots; done += BITS) {
+        uint32_t word = (slot + done) / BITS;
+        uint64_t kept = kept_slot / BITS == word ? bits_of(kept_slot, 1) : 0;
         /* ORDER(pool-handover) release: the last owner is done before the next one writes. */
-        atomic_fetch_and_explicit(&pool->taken[(unit + done) / BITS], ~bits_of(unit, units),
+        atomic_fetch_and_explicit(&pool->taken[word], ~bits_of(slot, slots) | kept,
                                   memory_order_release);
+    }
+    if (slots != 0) {
+        atomic_fetch_add(&pool->releases, 1);
     }
 }
 
-static bool set_bits(struct flr_pool *pool, uint32_t unit, uint32_t units)
+static bool set_bits(struct flr_pool *pool, uint32_t slot, uint32_t slots)
 {
-    uint64_t bits = bits_of(unit, units);
-    for (uint32_t done = 0; done < units; done += BITS) {
-        flr_word *word = &pool->taken[(unit + done) / BITS];
-        uint64_t seen = FLR_PEEK(word);
+    uint64_t bits = bits_of(slot, slots);
+    for (uint32_t done = 0; done < slots; done += BITS) {
+        flr_word *word = &pool->taken[(slot + done) / BITS];
+        uint64_t seen = atomic_load(word);
         do {
             if (seen & bits) {
-                clear_bits(pool, unit, done);
+                clear_bits(pool, slot, done, NO_SLOT);
                 return false;
             }
             /* ORDER(pool-handover) acquire */
-        } while (!atomic_compare_exchange_weak_explicit(
-            word, &seen, seen | bits, memory_order_acquire, memory_order_relaxed));
+        } while (!atomic_compare_exchange_weak(word, &seen, seen | bits));
     }
     return true;
 }
 
-/* Busy threads must leave room for threads yet to come, and a crowd of threads that each had one
- * burst must not take it all. Racing threads may pass these limits, but never the pool's size. */
-static bool may_grow(struct flr_pool *pool, uint32_t grade, uint32_t held_grade)
+static uint32_t grown_slots_of(uint32_t grade)
 {
-    uint32_t added = flr_ring_units(grade) - flr_ring_units(held_grade);
-    bool room_in_crowd =
-        held_grade > 1 || FLR_PEEK(&pool->grown_rings) <= pool->units / UNITS_PER_GROWN_RING;
-    return room_in_crowd && FLR_PEEK(&pool->grown_units) + added <= pool->units - pool->units / 4 &&
-           FLR_PEEK(&pool->used_units) + added <= pool->units - pool->units / 8;
+    return grade > FLR_SMALLEST_GRADE ? flr_ring_slots(grade) : 0;
+}
+
+/* Counts a ring against the limit on growth, which racing threads cannot pass. */
+static bool charge(struct flr_pool *pool, uint32_t grade)
+{
+    uint64_t slots = grown_slots_of(grade);
+    uint32_t grown = atomic_load(&pool->grown_slots);
+    do {
+        if (slots != 0 && grown + slots > pool->slots - pool->reserved_slots) {
+            return false;
+        }
+    } while (!atomic_compare_exchange_weak(&pool->grown_slots, &grown, (uint32_t)(grown + slots)));
+    return true;
+}
+
+static void discharge(struct flr_pool *pool, uint32_t grade)
+{
+    atomic_fetch_sub(&pool->grown_slots, grown_slots_of(grade));
 }
 
 static void account(struct flr_pool *pool, uint32_t grade, int sign)
 {
     uint32_t rings = (uint32_t)sign;
-    FLR_COUNT(&pool->used_units, rings * flr_ring_units(grade));
-    if (grade > 1) {
-        FLR_COUNT(&pool->grown_units, rings * flr_ring_units(grade));
-        FLR_COUNT(&pool->grown_rings, rings);
-    }
+    FLR_COUNT(&pool->used_slots, rings * flr_ring_slots(grade));
+    FLR_COUNT(&pool->rings, grade != 0 ? rings : 0);
+    FLR_COUNT(&pool->large_rings, grade > FLR_USUAL_GRADE ? rings : 0);
 }
 
-/* The smallest rings are taken from the far end, so that they do not break up room for the rest. */
-static struct flr_ring find_free(struct flr_pool *pool, uint32_t grade)
+bool flr_pool_is_backed(const struct flr_pool *pool, struct flr_ring ring)
 {
-    uint32_t units = flr_ring_units(grade);
-    bool may_fit = units != 0 && FLR_PEEK(&pool->used_units) + units <= pool->units;
-    uint32_t places = may_fit ? pool->units / units : 0;
+    uint32_t slots = flr_ring_slots(ring.grade);
+    uint64_t bits = bits_of(ring.slot, slots);
+    for (uint32_t done = 0; done < slots; done += BITS) {
+        if ((FLR_PEEK(&pool->backed[(ring.slot + done) / BITS]) & bits) != bits) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Small rings are taken from the far end, so that they do not break up room for the rest. */
+static struct flr_ring search(struct flr_pool *pool, uint32_t grade, bool only_backed)
+{
+    uint32_t slots = flr_ring_slots(grade);
+    uint32_t places = slots != 0 ? pool->slots / slots : 0;
     for (uint32_t place = 0; place < places; place++) {
-        uint32_t unit = (grade == 1 ? places - 1 - place : place) * units;
-        if (set_bits(pool, unit, units)) {
+        struct flr_ring ring = {.grade = grade,
+                                .slot = (grade <= FLR_USUAL_GRADE ? places - 1 - place : place) *
+                                        slots};
+        if ((!only_backed || flr_pool_is_backed(pool, ring)) && set_bits(pool, ring.slot, slots)) {
             account(pool, grade, 1);
-            return (struct flr_ring){.grade = grade, .unit = unit};
+            return ring;
         }
     }
     return (struct flr_ring){0};
 }
 
-/* Returns 0 or an errno value. A unit backed once stays so, and costs nothing more. */
+static struct flr_ring find_free(struct flr_pool *pool, uint32_t grade, bool only_backed)
+{
+    struct flr_ring ring = {0};
+    if (!charge(pool, grade)) {
+        return ring;
+    }
+    /* A search misses a slot that was freed behind it, while others took those ahead. */
+    uint32_t releases = 0;
+    do {
+        releases = atomic_load(&pool->releases);
+        ring = search(pool, grade, only_backed);
+    } while (ring.grade == 0 && grade == FLR_SMALLEST_GRADE &&
+             releases != atomic_load(&pool->releases));
+    if (ring.grade == 0) {
+        discharge(pool, grade);
+    }
+    return ring;
+}
+
+/* Returns 0 or an errno value. A slot backed once stays so, and costs nothing more. */
 static int back(struct flr_pool *pool, struct flr_ring ring)
 {
-    uint32_t units = flr_ring_units(ring.grade);
-    uint64_t bits = bits_of(ring.unit, units);
-    flr_word *first = &pool->backed[ring.unit / BITS];
-    flr_word *end = first + bitmap_words(units);
-    bool backed = true;
-    for (const flr_word *word = first; word < end; word++) {
-        backed = backed && (FLR_PEEK(word) & bits) == bits;
-    }
-    if (backed) {
+    if (flr_pool_is_backed(pool, ring)) {
         return 0;
     }
+    uint32_t slots = flr_ring_slots(ring.grade);
     flr_word *start = &pool->words[flr_ring_word(ring, 0)];
     int error = flr_reserve_if_allowed(start, flr_ring_bytes(ring.grade));
-    if (error == ENOMEM && ring.grade == 1 && pool->units - ring.unit <= ESSENTIAL_UNITS) {
-        error = flr_reserve(start, FLR_RING_UNIT_BYTES) ? 0 : ENOSPC;
+    if (error == ENOMEM && ring.grade <= FLR_USUAL_GRADE &&
+        pool->slots - ring.slot <= ESSENTIAL_SLOTS) {
+        error = flr_reserve(start, flr_ring_bytes(ring.grade)) ? 0 : ENOSPC;
     }
-    for (flr_word *word = first; word < end && error == 0; word++) {
-        atomic_fetch_or_explicit(word, bits, memory_order_relaxed);
+    for (uint32_t done = 0; done < slots && error == 0; done += BITS) {
+        uint64_t bits = bits_of(ring.slot, slots);
+        uint64_t before = atomic_fetch_or_explicit(&pool->backed[(ring.slot + done) / BITS], bits,
+                                                   memory_order_relaxed);
+        for (bits &= ~before; bits != 0; bits &= bits - 1) {
+            FLR_COUNT(&pool->backed_slots, 1);
+        }
     }
     return error;
 }
 
-struct flr_ring flr_pool_take(struct flr_pool *pool, uint32_t grade, uint32_t held_grade)
+/* What is left of a ring that was taken back stands in the way of a ring as large. Without a limit,
+ * threads that are busy in turn would each back another part of the pool. */
+static bool may_back_more(const struct flr_pool *pool, uint32_t grade)
 {
-    struct flr_ring ring = {0};
     uint64_t retry_ns = FLR_PEEK(&pool->retry_ns);
-    /* Small rings are always tried: those of threads that have ended are backed already. */
-    bool backing_off = grade > 1 && retry_ns != 0 && flr_monotonic_ns() < retry_ns;
-    if (!backing_off && (grade == 1 || grade < held_grade || may_grow(pool, grade, held_grade))) {
-        ring = find_free(pool, grade);
+    uint64_t in_smallest = flr_excess(FLR_PEEK(&pool->used_slots), FLR_PEEK(&pool->grown_slots));
+    uint64_t for_growth = flr_excess(FLR_PEEK(&pool->backed_slots), in_smallest);
+    return grade == FLR_SMALLEST_GRADE ||
+           (for_growth + flr_ring_slots(grade) <=
+                pool->slots - pool->reserved_slots + flr_ring_slots(FLR_RING_GRADES) &&
+            (retry_ns == 0 || flr_monotonic_ns() >= retry_ns));
+}
+
+/* Where no more memory is to be had, what other threads have given back is still there. */
+static struct flr_ring take(struct flr_pool *pool, uint32_t grade)
+{
+    struct flr_ring ring = find_free(pool, grade, !may_back_more(pool, grade));
+    int error = back(pool, ring);
+    if (error == 0) {
+        return ring;
     }
-    int error = ring.grade != 0 ? back(pool, ring) : 0;
-    if (error != 0) {
-        /* Running out of allowance cost no system call, and a smaller ring may well fit. */
-        FLR_POKE(&pool->retry_ns, error == ENOMEM ? 0 : flr_monotonic_ns() + FLR_NS_PER_S);
-        if (pool->shortfalls) {
-            flr_note_shortfall(pool->shortfalls, FLR_FACILITY_TRACK_MEMORY, error);
-        }
-        flr_pool_give_back(pool, ring);
-        ring = (struct flr_ring){0};
+    flr_pool_give_back(pool, ring);
+    /* Running out of allowance cost no system call, and a smaller ring may well fit. */
+    FLR_POKE(&pool->retry_ns, error == ENOMEM ? 0 : flr_monotonic_ns() + FLR_NS_PER_S);
+    ring = find_free(pool, grade, true);
+    if (ring.grade == 0 && pool->shortfalls) {
+        flr_note_shortfall(pool->shortfalls, FLR_FACILITY_TRACK_MEMORY, error);
     }
+    return ring;
+}
+
+static struct flr_ring count_if_denied(struct flr_pool *pool, struct flr_ring ring)
+{
     if (ring.grade == 0) {
         FLR_COUNT(&pool->denials, 1);
     }
     return ring;
 }
 
+static bool has_backed_slot_free(const struct flr_pool *pool)
+{
+    return FLR_PEEK(&pool->used_slots) < FLR_PEEK(&pool->backed_slots);
+}
+
+bool flr_pool_is_cramped(const struct flr_pool *pool)
+{
+    return FLR_PEEK(&pool->rings) >= CROWD_RINGS && !has_backed_slot_free(pool);
+}
+
+struct flr_ring flr_pool_take_first(struct flr_pool *pool)
+{
+    struct flr_ring ring = {0};
+    if (FLR_PEEK(&pool->rings) < CROWD_RINGS) {
+        ring = take(pool, FLR_USUAL_GRADE);
+    } else if (has_backed_slot_free(pool)) {
+        ring = find_free(pool, FLR_SMALLEST_GRADE, true);
+    }
+    return count_if_denied(pool, ring.grade != 0 ? ring : take(pool, FLR_SMALLEST_GRADE));
+}
+
+struct flr_ring flr_pool_take(struct flr_pool *pool, uint32_t grade, uint32_t held_grade)
+{
+    /* A crowd of threads that each have a burst must not take it all. */
+    bool is_crowded = grade > FLR_USUAL_GRADE && held_grade <= FLR_USUAL_GRADE &&
+                      FLR_PEEK(&pool->large_rings) > pool->slots / SLOTS_PER_LARGE_RING;
+    return count_if_denied(pool, is_crowded ? (struct flr_ring){0} : take(pool, grade));
+}
+
+static void give_back(struct flr_pool *pool, struct flr_ring ring, uint32_t kept_slot)
+{
+    clear_bits(pool, ring.slot, flr_ring_slots(ring.grade), kept_slot);
+    account(pool, ring.grade, -1);
+    discharge(pool, ring.grade);
+}
+
 void flr_pool_give_back(struct flr_pool *pool, struct flr_ring ring)
 {
-    clear_bits(pool, ring.unit, flr_ring_units(ring.grade));
-    account(pool, ring.grade, -1);
+    give_back(pool, ring, NO_SLOT);
+}
+
+void flr_pool_trim(struct flr_pool *pool, struct flr_ring ring, struct flr_ring kept)
+{
+    account(pool, kept.grade, 1);
+    give_back(pool, ring, kept.slot);
 }

@@ -1,4 +1,8 @@
 /* pool.h: hands out rings from a capped range of the region.
+ *
+ * The smallest ring is one slot, and a track holds at most one of those. All larger rings together
+ * never take the last `reserved_slots`. So while no more tracks than that are in use, a track that
+ * has no ring finds a free slot, however the others lie. tests/proofs/model/rings.pml checks this.
  * Context: lock-free and async-signal-safe; may change errno. Pairs: pool-handover (taken). */
 #ifndef FLR_RUNTIME_POOL_H
 #define FLR_RUNTIME_POOL_H
@@ -6,26 +10,47 @@
 #include "runtime/base/shortfall.h"
 #include "runtime/tracks/track.h"
 
+/* What rings above the smallest may take of the default pool: four of the largest, and 4 MiB. */
+#define FLR_GROWTH_BYTES (36 * FLR_MIB)
+#define FLR_DEFAULT_POOL_BYTES (FLR_GROWTH_BYTES + FLR_MAX_TRACKS * FLR_SLOT_BYTES)
+
 struct flr_pool {
     flr_word *words;
-    uint32_t units;
-    _Atomic uint32_t used_units;
-    _Atomic uint32_t grown_units; /* in rings above the smallest grade */
-    _Atomic uint32_t grown_rings;
-    _Atomic uint32_t denials; /* changes when a thread went without; others then give back */
-    flr_word retry_ns;        /* memory could not be reserved; do not ask again before this time */
-    flr_word *taken;          /* a bit for each unit, in private memory */
-    flr_word *backed;         /* likewise, set once it has been reserved */
+    uint32_t slots;
+    uint32_t reserved_slots;
+    _Atomic uint32_t used_slots;
+    _Atomic uint32_t backed_slots;
+    _Atomic uint32_t grown_slots; /* in rings above the smallest, from before they are taken */
+    _Atomic uint32_t rings;
+    _Atomic uint32_t large_rings; /* above the usual grade */
+    _Atomic uint32_t releases;    /* changes after slots have become free */
+    _Atomic uint32_t denials;     /* changes when a thread went without; others then give back */
+    flr_word retry_ns; /* memory could not be reserved; do not ask again before this time */
+    flr_word *taken;   /* a bit for each slot, in private memory */
+    flr_word *backed;  /* likewise, set once it has been reserved */
     struct flr_shortfalls *shortfalls; /* or NULL */
 };
 
 size_t flr_pool_bitmap_bytes(uint32_t units);
 
-/* `bitmap` is zeroed, and holds flr_pool_bitmap_bytes(units). */
-void flr_pool_init(struct flr_pool *pool, flr_word *words, uint32_t units, flr_word *bitmap);
+/* `bitmap` is zeroed, and holds flr_pool_bitmap_bytes(units). At most `tracks` will hold rings. */
+void flr_pool_init(struct flr_pool *pool, flr_word *words, uint32_t units, uint32_t tracks,
+                   flr_word *bitmap);
 
-/* A prefaulted ring of `grade` to replace one of `held_grade`, or no ring. */
+/* Whether there is a crowd of threads, and one more would need more memory. */
+bool flr_pool_is_cramped(const struct flr_pool *pool);
+
+/* A prefaulted ring for a track that has none, or no ring. */
+struct flr_ring flr_pool_take_first(struct flr_pool *pool);
+
+/* A prefaulted ring of `grade` to replace one of another, `held_grade`; or no ring. */
 struct flr_ring flr_pool_take(struct flr_pool *pool, uint32_t grade, uint32_t held_grade);
 void flr_pool_give_back(struct flr_pool *pool, struct flr_ring ring);
+
+/* Gives back all of `ring` but the smallest ring `kept`, which lies inside it. */
+void flr_pool_trim(struct flr_pool *pool, struct flr_ring ring, struct flr_ring kept);
+
+/* Whether all of the ring can be touched without a fault. */
+bool flr_pool_is_backed(const struct flr_pool *pool, struct flr_ring ring);
 
 #endif

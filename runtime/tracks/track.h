@@ -5,11 +5,12 @@
  * its first event, is published with that event, and no record crosses a block. So a reader that
  * was lapped can start again at any block, and knows exactly how many events it missed.
  *
- * Invariants: only the owner moves `head` and `ring`; only the drainer moves `drained`, and only it
- *   frees a track. The owner never looks at a reader before it overwrites. Ring words are stored as
- *   atomics, because a reader copies first and only then learns whether it was lapped.
- * Pairs: track-publish (head), track-lap (head), ring-move (ring), track-drained (drained),
- *   track-tenure (tenure), track-name (name_seq), track-refusal (refused). */
+ * Invariants: only the owner moves `head`; only it changes `ring`, but for what reclaim.h allows;
+ *   only the drainer moves `drained`, and only it frees a track. The owner never looks at a reader
+ * before it overwrites. Ring words are stored as atomics, because a reader copies first and only
+ * then learns whether it was lapped. Pairs: track-publish (head), track-lap (head), ring-move
+ * (ring), track-drained (drained), track-tenure (tenure), track-name (name_seq), track-refusal
+ * (refused). */
 #ifndef FLR_RUNTIME_TRACK_H
 #define FLR_RUNTIME_TRACK_H
 
@@ -92,6 +93,7 @@ struct flr_track {
     flr_word refused_ever;  /* by all of its owners */
     flr_word prepared;      /* nonzero: the owner never wakes the drainer */
     flr_word ring_ticks;    /* when it took its ring; what is left over in there is older */
+    flr_word offer;         /* see reclaim.h; 0 if there is none */
 
     /* All before this position is in the flight buffer, or counted. */
     alignas(128) flr_word drained;
@@ -106,49 +108,73 @@ struct flr_track {
 
 _Static_assert(sizeof(struct flr_track) == 512, "the region's layout is a stored format");
 
-/* Rings come from a pool, in units of the smallest. */
+/* Rings come from a pool. Its size is counted in units, and a ring's in slots. */
 #define FLR_RING_UNIT_BYTES (32 * FLR_KIB)
-#define FLR_RING_GRADES 5 /* 32K, 128K, 512K, 2M, 8M */
 #define FLR_MAX_POOL_UNITS (1U << 17)
+#define FLR_SLOTS_PER_UNIT 4U
+#define FLR_SLOT_BYTES (FLR_RING_UNIT_BYTES / FLR_SLOTS_PER_UNIT)
+
+#define FLR_RING_GRADES 6 /* 8K, 32K, 128K, 512K, 2M, 8M */
+#define FLR_SMALLEST_GRADE 1
+#define FLR_USUAL_GRADE 2
 
 /* What a ring's floor can express. */
 #define FLR_MAX_POSITION (UINT64_C(1) << 56)
 
 struct flr_ring {
     uint32_t grade; /* 0: no ring; else from 1 to FLR_RING_GRADES */
-    uint32_t unit;  /* where in the pool it starts */
+    uint32_t slot;  /* where in the pool it starts */
     uint64_t floor; /* the ring never held positions below this, which is a block's start */
 };
 
-static inline uint32_t flr_ring_units(uint32_t grade)
+static inline uint32_t flr_ring_slots(uint32_t grade)
 {
     return grade == 0 ? 0 : 1U << (2 * (grade - 1));
 }
 
 static inline uint64_t flr_ring_bytes(uint32_t grade)
 {
-    return flr_ring_units(grade) * FLR_RING_UNIT_BYTES;
+    return flr_ring_slots(grade) * FLR_SLOT_BYTES;
 }
+
+/* A packed ring is `floor's block << 20 | unit << 3 | code`. Codes 1 to 5 are the sizes from 32K
+ * up. The smallest ring has its own code, and its slot within the unit in the word's top two bits.
+ */
+#define FLR_SMALLEST_CODE 6U
+#define FLR_SLOT_SHIFT 62
 
 static inline uint64_t flr_ring_pack(struct flr_ring ring)
 {
-    return ring.floor / FLR_BLOCK_BYTES << 20 | (uint64_t)ring.unit << 3 | ring.grade;
+    uint64_t word = ring.floor / FLR_BLOCK_BYTES << 20 | (uint64_t)(ring.slot / FLR_SLOTS_PER_UNIT)
+                                                             << 3;
+    if (ring.grade != FLR_SMALLEST_GRADE) {
+        return word | flr_excess(ring.grade, 1);
+    }
+    return (uint64_t)(ring.slot % FLR_SLOTS_PER_UNIT) << FLR_SLOT_SHIFT |
+           word % (UINT64_C(1) << FLR_SLOT_SHIFT) | FLR_SMALLEST_CODE;
 }
 
 /* The word is untrusted: a ring that is not inside the pool reads as no ring. */
 static inline struct flr_ring flr_ring_unpack(uint64_t word, uint32_t pool_units)
 {
-    struct flr_ring ring = {(uint32_t)(word & 7), (uint32_t)(word >> 3) & (FLR_MAX_POOL_UNITS - 1),
-                            (word >> 20) * FLR_BLOCK_BYTES};
-    bool inside =
-        ring.grade <= FLR_RING_GRADES && ring.unit + flr_ring_units(ring.grade) <= pool_units;
+    uint32_t code = word & 7;
+    struct flr_ring ring = {
+        .grade = code + 1, .slot = (uint32_t)(word >> 3) % FLR_MAX_POOL_UNITS * FLR_SLOTS_PER_UNIT};
+    if (code == FLR_SMALLEST_CODE) {
+        ring.grade = FLR_SMALLEST_GRADE;
+        ring.slot += (uint32_t)(word >> FLR_SLOT_SHIFT);
+        word %= UINT64_C(1) << FLR_SLOT_SHIFT;
+    }
+    ring.floor = (word >> 20) * FLR_BLOCK_BYTES;
+    bool inside = code != 0 && ring.grade <= FLR_RING_GRADES &&
+                  ring.slot + flr_ring_slots(ring.grade) <= pool_units * FLR_SLOTS_PER_UNIT;
     return inside ? ring : (struct flr_ring){0};
 }
 
 /* The index, among the pool's words, of the word that holds `position`. */
 static inline size_t flr_ring_word(struct flr_ring ring, uint64_t position)
 {
-    return (ring.unit * FLR_RING_UNIT_BYTES + (position & (flr_ring_bytes(ring.grade) - 1))) /
+    return (ring.slot * FLR_SLOT_BYTES + (position & (flr_ring_bytes(ring.grade) - 1))) /
            FLR_WORD_BYTES;
 }
 

@@ -2,6 +2,7 @@
 #include "runtime/tracks/writer.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/tracks/reclaim.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -65,6 +66,10 @@ static void claim_track(struct flr_writer *writer, struct flr_runtime *runtime)
     struct flr_track *track = &runtime->memory.tracks[index];
     writer->track = track;
     if (index != FLR_SHARED_TRACK) {
+        uint32_t known = atomic_load(&runtime->claimed_tracks);
+        while (known <= index &&
+               !atomic_compare_exchange_weak(&runtime->claimed_tracks, &known, index + 1)) {
+        }
         FLR_POKE(&track->claimed_ticks, flr_ticks(runtime->counter));
         /* From a stray write's head, positions could wrap, and a move to another ring never end. */
         uint64_t head = FLR_PEEK(&track->head);
@@ -80,14 +85,30 @@ static void claim_track(struct flr_writer *writer, struct flr_runtime *runtime)
     writer->runtime = runtime;
 }
 
+/* A `grade` of 0 asks for a first ring. */
+static struct flr_ring take_ring(const struct flr_writer *writer, uint32_t grade)
+{
+    struct flr_pool *pool = &writer->runtime->pool;
+    struct flr_ring ring = {0};
+    /* A crowd lives on what idle threads hold before it fills the region's file system. */
+    if (grade == 0 && flr_pool_is_cramped(pool)) {
+        flr_reclaim_idle_rings(writer->runtime);
+    }
+    do {
+        ring =
+            grade == 0 ? flr_pool_take_first(pool) : flr_pool_take(pool, grade, writer->ring.grade);
+    } while (ring.grade == 0 && flr_reclaim_idle_rings(writer->runtime));
+    return ring;
+}
+
 /* Only the owner can do this in time: under load the drainer wakes long after a small ring is full.
  * What is not yet drained is copied to the same positions of the new ring, so that a track has one
- * ring at every instant. Called at the start of a block. */
+ * ring at every instant. Called at the start of a block, with no offer standing. */
 static void move_to_ring(struct flr_writer *writer, uint32_t grade, uint64_t drained)
 {
     struct flr_pool *pool = &writer->runtime->pool;
     struct flr_ring old = writer->ring;
-    struct flr_ring new = flr_pool_take(pool, grade, old.grade);
+    struct flr_ring new = take_ring(writer, grade);
     if (new.grade == 0) {
         return;
     }
@@ -108,6 +129,7 @@ static void move_to_ring(struct flr_writer *writer, uint32_t grade, uint64_t dra
     }
     writer->ring = new;
     writer->quick_wakes = 0;
+    writer->must_shrink = false;
     FLR_POKE(&writer->track->ring_ticks, flr_ticks(writer->runtime->counter));
     /* ORDER(ring-move) release: the copy is whole before readers are sent to it. */
     atomic_store_explicit(&writer->track->ring, flr_ring_pack(new), memory_order_release);
@@ -126,6 +148,7 @@ static void wake_drainer(struct flr_writer *writer)
         FLR_POKE(&runtime->woke_ticks, ticks);
         writer->quick_wakes = quick ? writer->quick_wakes + 1 : 0;
         writer->woke_ticks = ticks;
+        writer->must_shrink = false;
         flr_runtime_call_drainer(runtime);
     }
 }
@@ -133,7 +156,8 @@ static void wake_drainer(struct flr_writer *writer)
 static bool should_give_room_back(const struct flr_writer *writer)
 {
     const struct flr_runtime *runtime = writer->runtime;
-    return writer->ring.grade > 1 && writer->denials_seen != FLR_PEEK(&runtime->pool.denials) &&
+    return writer->ring.grade > FLR_USUAL_GRADE &&
+           writer->denials_seen != FLR_PEEK(&runtime->pool.denials) &&
            flr_ticks(runtime->counter) - writer->woke_ticks >
                CALM_MS_TO_SHRINK * runtime->ticks_per_ms;
 }
@@ -142,12 +166,20 @@ static bool should_give_room_back(const struct flr_writer *writer)
  * has a larger ring for it. A calm thread gives room back once another has gone without. */
 static void fit_ring_to_load(struct flr_writer *writer)
 {
-    uint32_t grade = writer->ring.grade;
-    uint64_t size = flr_ring_bytes(grade);
     /* ORDER(track-drained) acquire: a reader that finds the floor raised finds the chunks too. */
     uint64_t drained = atomic_load_explicit(&writer->track->drained, memory_order_acquire);
     uint64_t backlog = flr_excess(writer->position, drained);
-    if (backlog >= size / 4) {
+    /* The smallest ring keeps just one block behind the current one, so any backlog is too much. */
+    if (writer->ring.grade == FLR_SMALLEST_GRADE && backlog != 0) {
+        move_to_ring(writer, FLR_USUAL_GRADE, drained);
+    }
+    uint32_t grade = writer->ring.grade;
+    uint64_t size = flr_ring_bytes(grade);
+    if (grade == FLR_SMALLEST_GRADE) {
+        if (backlog != 0) {
+            wake_drainer(writer);
+        }
+    } else if (backlog >= size / 4) {
         wake_drainer(writer);
         if (grade < FLR_RING_GRADES &&
             (backlog >= size / 2 || writer->quick_wakes >= QUICK_WAKES_TO_GROW)) {
@@ -156,6 +188,7 @@ static void fit_ring_to_load(struct flr_writer *writer)
     } else if (backlog < size / 16 && should_give_room_back(writer)) {
         move_to_ring(writer, grade - 1, drained);
         writer->denials_seen = FLR_PEEK(&writer->runtime->pool.denials);
+        writer->must_shrink = writer->ring.grade == grade;
     }
 }
 
@@ -166,6 +199,7 @@ static void skip(struct flr_writer *writer, uint64_t bytes)
     writer->handle_bias -= bytes * FLR_HANDLE_STEP_PER_BYTE;
 }
 
+/* Afterwards the ring is the owner's alone, and may be smaller than it was. */
 static void close_block(struct flr_writer *writer)
 {
     if (writer->position < writer->limit) {
@@ -173,6 +207,14 @@ static void close_block(struct flr_writer *writer)
         skip(writer, writer->limit - writer->position);
         /* ORDER(track-publish) release */
         atomic_store_explicit(&writer->track->head, writer->position, memory_order_release);
+    }
+    if (writer->has_offered) {
+        if (writer->must_shrink &&
+            flr_reclaim_ring(&writer->runtime->pool, writer->track, UINT64_MAX)) {
+            writer->must_shrink = false;
+        }
+        writer->ring = flr_withdraw_offer(writer->track, writer->ring);
+        writer->has_offered = false;
     }
 }
 
@@ -203,6 +245,10 @@ static void open_block(struct flr_writer *writer)
     writer->bias = (uintptr_t)block - writer->position;
     writer->limit = writer->position + FLR_BLOCK_BYTES;
     skip(writer, FLR_SHORT_RECORD_WORDS * FLR_WORD_BYTES);
+    writer->has_offered = !writer->prepared && writer->ring.grade > FLR_SMALLEST_GRADE;
+    if (writer->has_offered) {
+        flr_offer_ring(writer->track, writer->limit);
+    }
 }
 
 static bool has_own_track(const struct flr_writer *writer)
@@ -218,7 +264,7 @@ static bool get_ring(struct flr_writer *writer, struct flr_runtime *runtime)
             return false;
         }
         writer->ring = (struct flr_ring){0};
-        writer->prepared = false;
+        writer->prepared = writer->has_offered = false;
         writer->is_set_up = runtime->set_up_thread();
     } else if (flr_ticks(runtime->counter) - writer->woke_ticks <
                RETRY_MS * runtime->ticks_per_ms) {
@@ -228,7 +274,7 @@ static bool get_ring(struct flr_writer *writer, struct flr_runtime *runtime)
         claim_track(writer, runtime);
     }
     if (has_own_track(writer)) {
-        move_to_ring(writer, 1, 0);
+        move_to_ring(writer, 0, 0);
     }
     if (writer->ring.grade == 0) {
         /* The drainer may find rings and tracks of threads that have ended. */

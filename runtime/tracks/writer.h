@@ -37,7 +37,9 @@ struct flr_writer {
     uint64_t block_handle; /* the handle that it would have */
     uint64_t woke_ticks;   /* when this thread last woke it */
     bool is_set_up;
-    bool prepared; /* by flr_thread_prepare, in `runtime`: it must make no system call */
+    bool prepared;    /* by flr_thread_prepare, in `runtime`: it must make no system call */
+    bool has_offered; /* its ring, as reclaim.h describes */
+    bool must_shrink; /* in place, since there was no room for a smaller ring to move to */
     uint32_t quick_wakes;
     uint32_t denials_seen;
 };

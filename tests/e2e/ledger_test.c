@@ -323,11 +323,11 @@ static void gather_a_crowd(void)
 
 TEST(test_threads_beyond_the_tracks_and_rings_are_counted_as_refused)
 {
-    host_run(gather_a_crowd, "BUFFER=256K TRACK_MEMORY=4M");
+    host_run(gather_a_crowd, "BUFFER=256K TRACK_MEMORY=96K");
     load_dump("a.jsonl");
     assert_grade("lossy");
-    assert_int_equal(count_rows("message", "here"), 128);
-    assert_int_equal(lost("refused"), CROWD - 128);
+    assert_int_equal(count_rows("message", "here"), 3);
+    assert_int_equal(lost("refused"), CROWD - 3);
     uint64_t on_no_thread = 0;
     FOR_EACH_ROW (row) {
         on_no_thread += row->thread == 0 ? row->gap : 0;

@@ -59,8 +59,7 @@ static void write_astray(const struct flr_region *region)
                  {region->memory.sites, FLR_WORD_BYTES},
                  {region->memory.sites, offsetof(struct flr_site_table, directory) + 64},
                  {region->memory.sites->entries, 1024},
-                 {&region->memory.pool[ring.unit * FLR_RING_UNIT_BYTES / FLR_WORD_BYTES],
-                  FLR_RING_UNIT_BYTES},
+                 {&region->memory.pool[flr_ring_word(ring, 0)], FLR_RING_UNIT_BYTES},
                  {region->buffer, 64 * FLR_KIB}};
     size_t part = random_below(&seed, COUNT_OF(parts));
     volatile uint8_t *at = (uint8_t *)parts[part].start + random_below(&seed, parts[part].size);

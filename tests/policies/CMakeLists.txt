@@ -12,3 +12,4 @@ flr_add_test(shortage_test SOURCES shortage_test.c LIBRARIES pretended_cgroup)
 flr_add_test(stream_steps_test SOURCES stream_steps_test.c LIBRARIES pretended_cgroup
              LABELS concurrent)
 target_link_options(stream_steps_test PRIVATE LINKER:--wrap=flr_decoder_open)
+flr_add_test(policy_rings_test SOURCES rings_test.c LIBRARIES stepped LABELS concurrent)

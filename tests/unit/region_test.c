@@ -8,19 +8,21 @@
 #include <sys/mman.h>
 
 enum {
-    UNITS = 600
+    UNITS = 608,
+    SLOTS = UNITS * FLR_SLOTS_PER_UNIT,
+    TRACKS = 64
 };
 
 TEST(test_rings_never_overlap_growth_leaves_room_and_all_comes_back)
 {
-    static flr_word bitmap[2 * (UNITS / 64 + 1)];
+    static flr_word bitmap[2 * SLOTS / 64];
     assert_int_equal(sizeof bitmap, flr_pool_bitmap_bytes(UNITS));
-    struct flr_ring held[64] = {0};
-    bool taken[UNITS] = {false};
+    struct flr_ring held[TRACKS] = {0};
+    bool taken[SLOTS] = {false};
     struct flr_pool pool;
     void *memory = mmap(NULL, UNITS * FLR_RING_UNIT_BYTES, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    flr_pool_init(&pool, memory, UNITS, bitmap);
+    flr_pool_init(&pool, memory, UNITS, TRACKS, bitmap);
     uint64_t seed = 4;
     uint32_t highest_grade = 0;
     for (size_t turn = 0; turn < 3000 + COUNT_OF(held); turn++) {
@@ -35,16 +37,16 @@ TEST(test_rings_never_overlap_growth_leaves_room_and_all_comes_back)
             changed = *ring = flr_pool_take(&pool, grade, 0);
             assert_true(ring->grade == grade || (ring->grade == 0 && grade > 1));
         }
-        for (uint32_t unit = changed.unit; unit < changed.unit + flr_ring_units(changed.grade);
-             unit++) {
-            assert_in_range(unit, 0, UNITS - 1);
-            assert_int_not_equal(taken[unit], ring->grade != 0);
-            taken[unit] = ring->grade != 0;
+        for (uint32_t slot = changed.slot; slot < changed.slot + flr_ring_slots(changed.grade);
+             slot++) {
+            assert_in_range(slot, 0, SLOTS - 1);
+            assert_int_not_equal(taken[slot], ring->grade != 0);
+            taken[slot] = ring->grade != 0;
         }
         highest_grade = (uint32_t)flr_max(highest_grade, ring->grade);
     }
     assert_int_equal(highest_grade, FLR_RING_GRADES);
-    assert_int_equal(pool.used_units + pool.grown_units + pool.grown_rings, 0);
+    assert_int_equal(pool.used_slots + pool.grown_slots + pool.rings + pool.large_rings, 0);
     munmap(memory, UNITS * FLR_RING_UNIT_BYTES);
 }
 

@@ -331,7 +331,7 @@ paragraph("Times take ns, us, ms, s, m or h, and a bare number is seconds. Sizes
 variable(FLIGHTREC_WINDOW=TIME "How much a dump holds, where the buffer allows" DEFAULT 30s)
 variable(FLIGHTREC_BUFFER=SIZE "The flight buffer, from 256K to 4G" DEFAULT 16M)
 variable(FLIGHTREC_TRACK_MEMORY=SIZE "The cap on all threads' rings, which are taken as needed"
-         DEFAULT 48M)
+         DEFAULT 68M)
 variable(FLIGHTREC_DUMP_DIR=DIR "Where dumps go. It must exist" DEFAULT "the working folder")
 variable(FLIGHTREC_FORMAT=FORMAT "jsonl, flight, or auto, which is JSONL unless that would pass
   128 MB. A path that ends in .jsonl or .flight decides for itself" DEFAULT auto)
