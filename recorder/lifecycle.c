@@ -50,7 +50,7 @@ static void before_fork(void)
     errno = saved_errno;
 }
 
-static void after_fork_in_parent(void)
+static void unlock_after_fork(void)
 {
     if (locked_for_fork) {
         pthread_mutex_unlock(&mutex);
@@ -64,13 +64,15 @@ static void after_fork_in_child(void)
     flr_heir_after_fork();
     flr_departure_forget();
     atomic_store(&starter, getpid());
+    /* This fails, as the thread has a new id, but tells ThreadSanitizer that the hold is over. */
+    unlock_after_fork();
     mutex = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     errno = saved_errno;
 }
 
 static void install_fork_hooks(void)
 {
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(before_fork, unlock_after_fork, after_fork_in_child);
 }
 
 /* Returns 0 or -errno. */

@@ -86,7 +86,7 @@ static bool is_code(uint64_t address)
 void flr_code_map_trim(struct flr_stack_sample *sample)
 {
     if (!map && (map = flr_map_untouched(sizeof *map)) != NULL) {
-        madvise(map, sizeof *map, MADV_DONTFORK);
+        flr_leave_out_of_forks(map, sizeof *map);
     }
     uint32_t depth = 1;
     while (map && depth < sample->depth && is_code(sample->addresses[depth])) {

@@ -346,7 +346,7 @@ bool flr_profile_begin(const struct flr_settings *settings, int descriptors_erro
         flr_observe_shortfall(FLR_FACILITY_COLLECTORS, ENOMEM);
         return false;
     }
-    madvise(profile, sizeof *profile, MADV_DONTFORK);
+    flr_leave_out_of_forks(profile, sizeof *profile);
     profile->clock_offset_ns = read_clock_offset_ns();
     profile->period_ns = BUSY_PERIOD_NS;
     bool any = settings->collects[FLR_COLLECT_SAMPLES] &&

@@ -2,6 +2,7 @@
 
 #include "recorder/collectors/tasks.h"
 #include "recorder/host/memory.h"
+#include "recorder/host/valgrind.h"
 #include "recorder/text/print.h"
 
 #include <errno.h>
@@ -333,8 +334,9 @@ int flr_timers_begin(uint64_t period_ns)
         return EBUSY;
     }
     /* With all blocked, no other handler can jump out of this one and strand its slot. */
-    action = (struct sigaction){.sa_sigaction = on_sampling_signal,
-                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    action =
+        (struct sigaction){.sa_sigaction = on_sampling_signal,
+                           .sa_flags = SA_SIGINFO | SA_RESTART | flr_onstack_unless_valgrind()};
     sigfillset(&action.sa_mask);
     struct sigaction before;
     if (sigaction(SAMPLING_SIGNAL, &action, &before) != 0) {

@@ -243,7 +243,7 @@ int flr_dump_now(const struct flr_recording *recording, const struct flr_occasio
         tell_of_failure(recording, target, -ENOMEM);
         return -ENOMEM;
     }
-    madvise(memory, bytes, MADV_DONTFORK);
+    flr_leave_out_of_forks(memory, bytes);
     struct flr_dump_job *job = flr_dump_begin(memory, recording, occasion, target);
 
     flr_collectors_flush();

@@ -1,6 +1,7 @@
 #include "recorder/dump/modules.h"
 
 #include "recorder/host/small_file.h"
+#include "recorder/host/valgrind.h"
 #include "recorder/text/print.h"
 
 #include <elf.h>
@@ -129,13 +130,16 @@ struct peeker {
 };
 
 /* Through a pipe, so that memory which has just been unmapped gives an error and not a fault. The
- * call is a raw one, because sanitizers would object to the address. */
+ * call is a raw one, because sanitizers would object to the address. So would Valgrind, whose own
+ * code is among the mappings. */
 static bool fetch(struct peeker *peeker, void *to, uint64_t address, size_t size)
 {
     if (peeker->error != 0) {
         return false;
     }
+    flr_valgrind_ask(FLR_VALGRIND_MUTE_ERRORS, 1);
     long sent = syscall(SYS_write, peeker->channel[1], address, size);
+    flr_valgrind_ask(FLR_VALGRIND_MUTE_ERRORS, -1);
     ssize_t got = sent > 0 ? read(peeker->channel[0], to, (size_t)sent) : sent;
     peeker->error = got < 0 && errno != EFAULT ? errno : 0;
     return got == (ssize_t)size;

@@ -11,6 +11,7 @@
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
 #include "recorder/host/threads.h"
+#include "recorder/host/valgrind.h"
 #include "recorder/lifecycle.h"
 
 #include <errno.h>
@@ -189,7 +190,7 @@ static void take_signal(const struct sigaction *current)
         return;
     }
     struct sigaction action = {.sa_sigaction = on_dump_signal,
-                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+                               .sa_flags = SA_SIGINFO | SA_RESTART | flr_onstack_unless_valgrind()};
     if (flr_is_handler(current)) {
         action.sa_flags = SA_SIGINFO | (current->sa_flags & (SA_RESTART | SA_ONSTACK));
     }

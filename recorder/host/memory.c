@@ -1,5 +1,7 @@
 #include "recorder/host/memory.h"
 
+#include "recorder/host/valgrind.h"
+
 #include <sys/mman.h>
 
 void *flr_set_aside(size_t bytes)
@@ -26,4 +28,13 @@ void *flr_map_untouched(size_t bytes)
         return NULL;
     }
     return memory;
+}
+
+/* Valgrind would not know that the memory is gone. Its search for leaks in the child would fault
+ * on every word, which takes minutes. */
+void flr_leave_out_of_forks(void *memory, size_t bytes)
+{
+    if (!flr_is_under_valgrind()) {
+        madvise(memory, bytes, MADV_DONTFORK);
+    }
 }

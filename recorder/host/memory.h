@@ -13,4 +13,7 @@ bool flr_take_into_use(void *memory, size_t bytes);
 /* Both of those. The memory is zero. Release it with munmap. */
 void *flr_map_untouched(size_t bytes);
 
+/* A forked child does not get this memory, and must not use it. */
+void flr_leave_out_of_forks(void *memory, size_t bytes);
+
 #endif

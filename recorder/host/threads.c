@@ -3,6 +3,7 @@
 #include "recorder/host/rest.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
+#include "recorder/host/valgrind.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +22,7 @@ static struct role {
     void *argument;
     _Atomic uint32_t thread;
     _Atomic uint32_t former_thread;
+    const void *volatile tls_table; /* only for Valgrind to find */
 } roles[FLR_ROLES] = {[FLR_ROLE_DRAIN] = {.name = "flightrec-drain"},
                       [FLR_ROLE_REQUESTS] = {.name = "flightrec-dump"},
                       [FLR_ROLE_WRITE] = {.name = "flightrec-write"},
@@ -132,6 +134,19 @@ static void *play_role(void *argument)
     return result;
 }
 
+/* The block that glibc allocates for a thread's table of thread-local storage. Its own pointer is
+ * to the second entry. So if the program ends with the thread running, as by _exit, Valgrind calls
+ * the block possibly lost, unless there is a pointer to its start. */
+static const void *tls_table_of(pthread_t thread)
+{
+#ifdef __x86_64__
+    uintptr_t offset = sizeof(void *);
+#else
+    uintptr_t offset = (uintptr_t)__builtin_thread_pointer() - pthread_self();
+#endif
+    return *(const char **)(thread + offset) - 2 * sizeof(void *);
+}
+
 int flr_start_own_thread(pthread_t *thread, enum flr_role role, void *(*run)(void *),
                          void *argument)
 {
@@ -157,6 +172,7 @@ int flr_start_own_thread(pthread_t *thread, enum flr_role role, void *(*run)(voi
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     if (error == 0) {
         pthread_setname_np(*thread, roles[role].name);
+        roles[role].tls_table = flr_is_under_valgrind() ? tls_table_of(*thread) : NULL;
     } else {
         atomic_fetch_sub(&starting, 1);
     }

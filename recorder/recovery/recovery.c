@@ -210,7 +210,7 @@ static struct work *create_work(const struct flr_recording *recording)
     const struct flr_settings *settings = &recording->settings;
     struct work *work = flr_map_untouched(sizeof *work);
     if (work) {
-        madvise(work, sizeof *work, MADV_DONTFORK);
+        flr_leave_out_of_forks(work, sizeof *work);
         memcpy(work->region_dir, settings->region_dir, sizeof work->region_dir);
         memcpy(work->dump_dir, settings->dump_dir, sizeof work->dump_dir);
         memcpy(work->program, recording->backing.region.identity.program, sizeof work->program);

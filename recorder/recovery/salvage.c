@@ -63,7 +63,7 @@ static const char *take_image(struct flr_region_image *image, uint16_t *stall,
     void *copy = flr_map_untouched(bytes);
     int error = -ENOMEM;
     if (copy) {
-        madvise(copy, bytes, MADV_DONTFORK);
+        flr_leave_out_of_forks(copy, bytes);
         error = flr_region_file_copy(finding->descriptor, copy, bytes);
     }
     flr_headroom_release(touched);
@@ -205,7 +205,7 @@ static enum flr_salvage_outcome recover(struct flr_salvage *salvage,
     if (problem) {
         return fail(salvage, "%s", problem);
     }
-    madvise(image.mapping, image.mapping_bytes, MADV_DONTFORK);
+    flr_leave_out_of_forks(image.mapping, image.mapping_bytes);
     int error = store(salvage, finding, &image);
     flr_region_image_release(&image);
     if (error != 0) {

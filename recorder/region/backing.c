@@ -3,6 +3,7 @@
 #include "recorder/drain/jumps.h"
 #include "recorder/host/memory.h"
 #include "recorder/host/say.h"
+#include "recorder/host/valgrind.h"
 #include "recorder/snapshot/region_file.h"
 #include "recorder/text/print.h"
 
@@ -86,7 +87,7 @@ static int adopt(struct flr_region *region, void *mapping)
         return region->identity.in_file ? ENOSPC : ENOMEM;
     }
     /* A child must not write here, nor keep the file's lock alive; a core file stays as it was. */
-    madvise(mapping, region->bytes, MADV_DONTFORK);
+    flr_leave_out_of_forks(mapping, region->bytes);
     madvise(mapping, region->bytes, MADV_DONTDUMP);
     return 0;
 }
@@ -292,8 +293,9 @@ void flr_backing_retire(const struct flr_backing *backing)
     cover(&backing->region, MAP_FIXED);
 }
 
-/* Only a hint: another fork handler may have mapped something there already. */
+/* Only a hint: another fork handler may have mapped something there already. Under Valgrind there
+ * is no hole, and the parent's region is replaced. */
 void flr_backing_fill_hole(const struct flr_backing *backing)
 {
-    cover(&backing->region, 0);
+    cover(&backing->region, flr_is_under_valgrind() ? MAP_FIXED : 0);
 }

@@ -56,7 +56,7 @@ struct flr_batcher *flr_batcher_create(const struct flr_region *region,
     if (!batcher) {
         return NULL;
     }
-    madvise(batcher, bytes, MADV_DONTFORK);
+    flr_leave_out_of_forks(batcher, bytes);
     batcher->region = region;
     batcher->write = write;
     batcher->mapped_bytes = bytes;

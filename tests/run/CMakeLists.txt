@@ -19,11 +19,14 @@ target_compile_options(working PRIVATE -finstrument-functions -fno-builtin)
 add_library(instrumented_plugin MODULE programs/plugin.c)
 target_compile_options(instrumented_plugin PRIVATE -finstrument-functions)
 
-foreach(test allocators extras life locks real_programs)
+foreach(test allocators checkers extras life locks real_programs)
   flr_add_test(run_${test}_test SOURCES ${test}_test.c LIBRARIES test_support flightrec)
   add_dependencies(run_${test}_test flightrec_command locking living reporting working aware
                    other_locks reporting_like_redis instrumented_plugin)
 endforeach()
+add_executable(whole_life programs/whole_life.c)
+target_link_libraries(whole_life PRIVATE flightrec Threads::Threads)
+add_dependencies(run_checkers_test whole_life)
 target_compile_definitions(run_extras_test PRIVATE PLUGIN="$<TARGET_FILE:instrumented_plugin>")
 
 add_executable(faulting programs/faulting.c)

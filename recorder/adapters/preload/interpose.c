@@ -24,9 +24,12 @@ void *flr_find_next(void *_Atomic *next, const char *name)
     bool was_looking = is_looking;
     is_looking = true;
     atomic_signal_fence(memory_order_seq_cst);
-    /* Before glibc 2.36, dlsym gives a symbol's oldest version. See versions.map. */
-    void *found = is_versioned(name) ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : NULL;
-    found = found ? found : dlsym(RTLD_NEXT, name);
+    /* Before glibc 2.36, dlsym gives a symbol's oldest version. See versions.map. But dlvsym passes
+     * over another interposer that has no versions, as ThreadSanitizer's are. */
+    void *found = dlsym(RTLD_NEXT, name);
+    if (is_versioned(name) && found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) {
+        found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+    }
     atomic_signal_fence(memory_order_seq_cst);
     is_looking = was_looking;
     atomic_store_explicit(next, found, memory_order_relaxed);

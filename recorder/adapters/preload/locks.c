@@ -7,6 +7,7 @@
 #include "flightrec_pthread.h"
 #include "recorder/adapters/preload/arrival.h"
 #include "recorder/adapters/preload/interpose.h"
+#include "recorder/adapters/preload/sanitizers.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -107,6 +108,21 @@ static inline int try_lock(void *lock, enum access access, struct flr_caller cal
     return conclude(lock, access, caller, next_try(lock, access));
 }
 
+/* Gives what a try gives, but leaves a free lock free. ThreadSanitizer leaves tries out of its
+ * search for cycles in the order of locks, so it has to see the call that the program made. */
+static int probe(void *lock, enum access access)
+{
+    int result = next_try(lock, access);
+    if (result == 0 && access == MUTEX) {
+        NEXT(pthread_mutex_unlock)(lock);
+    } else if (result == 0 && access == SPIN_LOCK) {
+        NEXT(pthread_spin_unlock)(lock);
+    } else if (result == 0) {
+        NEXT(pthread_rwlock_unlock)(lock);
+    }
+    return result;
+}
+
 /* A busy result means that the caller has to make the call that blocks. The C library refuses some
  * bad deadlines even for a free lock, so it is left to judge those. */
 static inline int try_first(void *lock, enum access access, struct flr_caller caller, bool is_sound)
@@ -114,9 +130,17 @@ static inline int try_first(void *lock, enum access access, struct flr_caller ca
     if (caller.address == 0 || !is_sound) {
         return busy(access);
     }
-    bool is_robust = access == MUTEX && flr_mutex_is_robust(lock);
-    int result = is_robust ? EBUSY : try_lock(lock, access, caller);
-    if (result == busy(access) && (!is_robust || flr_robust_mutex_is_held(lock))) {
+    int result = busy(access);
+    bool is_held = false;
+    if (access == MUTEX && flr_mutex_is_robust(lock)) {
+        is_held = flr_robust_mutex_is_held(lock);
+    } else if (__tsan_init && access != C11_MUTEX && access != STREAM) {
+        is_held = probe(lock, access) == EBUSY;
+    } else {
+        result = try_lock(lock, access, caller);
+        is_held = result == busy(access);
+    }
+    if (is_held) {
         flr_lock_blocking_(FLR_LOCK_AT(lock), access == READER, caller);
     }
     return result;

@@ -2,6 +2,7 @@
 #include "recorder/adapters/preload/allocators.h"
 #include "recorder/adapters/preload/heap_calls.h"
 #include "recorder/adapters/preload/interpose.h"
+#include "recorder/adapters/preload/sanitizers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -18,9 +19,6 @@ INTERPOSE(aligned_alloc);
 INTERPOSE(memalign);
 INTERPOSE(valloc);
 INTERPOSE(pvalloc);
-
-/* There only if LeakSanitizer is. */
-__attribute__((weak, visibility("default"))) void __lsan_ignore_object(const void *block);
 
 /* This library is set up after the one that starts the recorder. So the memory of the recorder's
  * threads is not taken for the program's. */
