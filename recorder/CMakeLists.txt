@@ -22,7 +22,7 @@ flr_add_objects(flr_recorder
   crash/handover.c crash/own_stack.c crash/termination.c crash/thread_state.c crash/verdict.c
   dump/destination.c dump/dump.c dump/modules.c dump/requests.c dump/trigger.c
   guest/departure.c guest/guest.c guest/standing.c
-  host/cgroup.c host/descriptors.c host/lookout.c host/memory_limits.c host/rest.c
+  host/balloon.c host/cgroup.c host/descriptors.c host/lookout.c host/memory_limits.c host/rest.c
   host/threads.c
   options/lists.c options/slow_rules.c
   drain/drainer.c drain/slow.c drain/sweep.c region/backing.c region/warnings.c

@@ -47,17 +47,12 @@ struct flr_dump_job *flr_dump_begin(void *memory, const struct flr_recording *re
     return job;
 }
 
-static enum flr_memory_purpose purpose_of(const struct flr_dump_job *job)
-{
-    return flr_is_crash_signal(job->occasion.signal) ? FLR_TO_START_OR_CRASH : FLR_TO_DUMP;
-}
-
 void flr_dump_take_snapshot(struct flr_dump_job *job)
 {
     const struct flr_region *region = &job->recording->backing.region;
     flr_backing_has_file(&job->recording->backing); /* so that the dump tells of its removal */
     uint64_t bytes = flr_headroom_for_snapshot(region);
-    if (!flr_headroom_claim(purpose_of(job), bytes)) {
+    if (!flr_headroom_claim(bytes)) {
         job->error = -ENOMEM;
         job->lacks_headroom = true;
         return;
@@ -148,10 +143,9 @@ void flr_dump_write(struct flr_dump_job *job)
     flr_snapshot_close(&job->snapshot, target->stopped);
     struct flr_region_image image = image_of(&job->snapshot);
     flr_dump_writer_init(writer, &image,
-                         target->to_descriptor
-                             ? flr_headroom_behind(purpose_of(job), target->descriptor)
-                         : target->path ? flr_headroom_beside(purpose_of(job), target->path)
-                                        : flr_headroom_in(purpose_of(job), settings->dump_dir));
+                         target->to_descriptor ? flr_headroom_behind(target->descriptor)
+                         : target->path        ? flr_headroom_beside(target->path)
+                                               : flr_headroom_in(settings->dump_dir));
     writer->is_for_crash = flr_is_crash_signal(job->occasion.signal);
     enum flr_format format = flr_dump_writer_choose(
         writer, target->format != FLR_FORMAT_AUTO ? target->format

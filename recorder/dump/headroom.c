@@ -1,6 +1,7 @@
 #include "recorder/dump/headroom.h"
 
 #include "recorder/drain/packer.h"
+#include "recorder/host/memory_limits.h"
 #include "recorder/region/buffer.h"
 #include "recorder/text/print.h"
 
@@ -15,6 +16,7 @@
 #define WORKSPACE_BYTES (3 * FLR_MIB)
 #define TRACK_WORKSPACE_BYTES (2 * FLR_BLOCK_BYTES)
 #define BUFFER_BYTES_PER_INDEX_BYTE 4
+#define LARGE_FILE_BYTES (64 * FLR_MIB) /* as far as slab is reclaimed for a file on a tmpfs */
 
 static _Atomic uint64_t claimed_bytes;
 
@@ -54,10 +56,11 @@ uint64_t flr_headroom_to_keep(const struct flr_region *region, uint64_t ring_byt
                   : WORKSPACE_BYTES;
 }
 
-bool flr_headroom_claim(enum flr_memory_purpose purpose, uint64_t bytes)
+bool flr_headroom_claim(uint64_t bytes)
 {
     uint64_t all = atomic_fetch_add(&claimed_bytes, bytes) + bytes;
-    bool spared = flr_memory_spare_bytes(purpose, all) >= all;
+    bool spared = flr_memory_spare_bytes(FLR_TO_DUMP, all) >= all ||
+                  flr_memory_reclaim_slab(FLR_TO_DUMP, all, all) >= all;
     if (!spared) {
         flr_headroom_release(bytes);
     }
@@ -76,9 +79,9 @@ void flr_headroom_forget(void)
 
 /* By the path if there is one. With no limit, the file system is not asked at all. The calls
  * are raw, since POSIX does not promise that theirs are safe in a signal handler. */
-static uint64_t file_room(enum flr_memory_purpose purpose, const char *path, int descriptor)
+static uint64_t file_room(const char *path, int descriptor)
 {
-    uint64_t spare = flr_memory_spare_bytes(purpose, UINT64_MAX);
+    uint64_t spare = flr_memory_spare_bytes(FLR_TO_DUMP, UINT64_MAX);
     struct statfs system;
     if (spare >= FLR_NO_LIMIT ||
         (path ? syscall(SYS_statfs, path, &system) : syscall(SYS_fstatfs, descriptor, &system)) !=
@@ -86,15 +89,20 @@ static uint64_t file_room(enum flr_memory_purpose purpose, const char *path, int
         (system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC)) {
         return UINT64_MAX;
     }
-    return flr_excess(spare, WORKSPACE_BYTES + atomic_load(&claimed_bytes));
+    uint64_t taken = WORKSPACE_BYTES + atomic_load(&claimed_bytes);
+    if (spare < taken + LARGE_FILE_BYTES) {
+        spare =
+            flr_max(spare, flr_memory_reclaim_slab(FLR_TO_DUMP, taken, taken + LARGE_FILE_BYTES));
+    }
+    return flr_excess(spare, taken);
 }
 
-uint64_t flr_headroom_in(enum flr_memory_purpose purpose, const char *folder)
+uint64_t flr_headroom_in(const char *folder)
 {
-    return file_room(purpose, folder, -1);
+    return file_room(folder, -1);
 }
 
-uint64_t flr_headroom_beside(enum flr_memory_purpose purpose, const char *path)
+uint64_t flr_headroom_beside(const char *path)
 {
     char room[PATH_MAX];
     const char *slash = strrchr(path, '/');
@@ -102,13 +110,12 @@ uint64_t flr_headroom_beside(enum flr_memory_purpose purpose, const char *path)
     flr_print(&folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
     flr_bytes_string(&folder);
     /* /dev is a tmpfs too, but its devices store nothing there. */
-    return strcmp(room, "/dev/.") == 0 ? UINT64_MAX : file_room(purpose, room, -1);
+    return strcmp(room, "/dev/.") == 0 ? UINT64_MAX : file_room(room, -1);
 }
 
-uint64_t flr_headroom_behind(enum flr_memory_purpose purpose, int descriptor)
+uint64_t flr_headroom_behind(int descriptor)
 {
     struct stat status;
-    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)
-               ? file_room(purpose, NULL, descriptor)
-               : UINT64_MAX;
+    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? file_room(NULL, descriptor)
+                                                                      : UINT64_MAX;
 }

@@ -4,7 +4,6 @@
 #ifndef FLR_DUMP_HEADROOM_H
 #define FLR_DUMP_HEADROOM_H
 
-#include "recorder/host/memory_limits.h"
 #include "recorder/region/region.h"
 
 /* What a snapshot of the region would touch if it were taken now, and then decoded. */
@@ -15,7 +14,7 @@ uint64_t flr_headroom_to_keep(const struct flr_region *region, uint64_t ring_byt
 
 /* Whether that much can be spared. Release it once it has been touched: until the kernel counts
  * it, this keeps another thread's dump from counting on the same bytes. */
-bool flr_headroom_claim(enum flr_memory_purpose purpose, uint64_t bytes);
+bool flr_headroom_claim(uint64_t bytes);
 void flr_headroom_release(uint64_t bytes);
 
 /* In a forked child, which has no other thread's claims. */
@@ -23,8 +22,8 @@ void flr_headroom_forget(void);
 
 /* How large a file may get in a folder, beside a path or behind a descriptor. Only one on a tmpfs
  * has a bound, since the kernel cannot give its pages up. Otherwise UINT64_MAX. */
-uint64_t flr_headroom_in(enum flr_memory_purpose purpose, const char *folder);
-uint64_t flr_headroom_beside(enum flr_memory_purpose purpose, const char *path);
-uint64_t flr_headroom_behind(enum flr_memory_purpose purpose, int descriptor);
+uint64_t flr_headroom_in(const char *folder);
+uint64_t flr_headroom_beside(const char *path);
+uint64_t flr_headroom_behind(int descriptor);
 
 #endif

@@ -17,6 +17,7 @@
 #define START_BYTES FLR_MIB
 /* For the host to grow into, between one look and the next. */
 #define HOST_BYTES (5 * FLR_MIB)
+#define GROWTH_BYTES (48 * FLR_MIB) /* how much room is made at a time, by reclaiming slab */
 #define PLENTY_BYTES (512 * FLR_MIB)
 
 static struct {
@@ -42,6 +43,12 @@ static uint64_t set_allowance(const struct flr_region *region)
     uint64_t ring_slots = region ? FLR_PEEK(&lookout.pool->used_slots) : 0;
     uint64_t kept_free = HOST_BYTES + flr_headroom_to_keep(region, ring_slots * FLR_SLOT_BYTES);
     uint64_t spare = flr_memory_spare_bytes(FLR_TO_GROW, PLENTY_BYTES + kept_free);
+    /* A host can fill any room with dentries again, so they go only while the recording grows. */
+    bool grows = flr_allowance_was_asked() || !region;
+    if (grows && spare < kept_free + GROWTH_BYTES / 2) {
+        spare = flr_max(spare, flr_memory_reclaim_slab(FLR_TO_GROW, kept_free + START_BYTES,
+                                                       kept_free + GROWTH_BYTES));
+    }
     /* A limit that can no longer be read, as after chroot, still holds. */
     if (!lookout.limited || spare != FLR_NO_NUMBER) {
         lookout.limited = spare < FLR_NO_LIMIT;
@@ -97,7 +104,8 @@ bool flr_lookout_prepare(void)
     flr_memory_limits_find("");
     lookout.limited = false;
     return set_allowance(NULL) >= START_BYTES ||
-           flr_memory_spare_bytes(FLR_TO_START_OR_CRASH, START_BYTES) >= START_BYTES;
+           flr_memory_spare_bytes(FLR_TO_DUMP, START_BYTES) >= START_BYTES ||
+           flr_memory_reclaim_slab(FLR_TO_DUMP, START_BYTES, START_BYTES) >= START_BYTES;
 }
 
 static void take_post(const struct flr_region *region, const struct flr_pool *pool)

@@ -1,17 +1,15 @@
 #include "recorder/host/memory_limits.h"
 
+#include "recorder/host/balloon.h"
 #include "recorder/text/print.h"
 #include "runtime/base/system.h"
 
 #define MARGIN_BYTES FLR_MIB /* for page tables, and what the kernel has yet to count */
 
-/* The kernel memory of a thread (its stack and its task), and of an open file or socket. */
-#define THREAD_KERNEL_BYTES (32 * FLR_KIB)
-#define DESCRIPTOR_KERNEL_BYTES (4 * FLR_KIB)
-
 static struct {
     char proc[FLR_CGROUP_FOLDER_BYTES];
     struct flr_cgroup cgroup;
+    _Atomic uint64_t pinned_slab_bytes; /* what was left when reclaim last fell short */
 } own;
 
 void flr_memory_limits_find(const char *root)
@@ -20,49 +18,13 @@ void flr_memory_limits_find(const char *root)
     flr_print(&proc, "%s/proc", root);
     flr_bytes_string(&proc);
     flr_cgroup_find_own(&own.cgroup, root, "memory");
+    FLR_POKE(&own.pinned_slab_bytes, 0);
 }
 
 /* A number in a file of /proc, or 0. */
 static uint64_t proc_number(const char *name, const char *key)
 {
     return flr_sum_in_file(own.proc, name, (const char *const[]){key, NULL});
-}
-
-/* Version 1 counts all kernel memory as one. Of that, this process's page tables, threads and
- * files are sure to stay, and no more can go than the whole machine has of reclaimable slab. Half
- * of the rest is taken to be what other processes, pipes and tmpfs files hold. */
-static uint64_t estimate_reclaimable_slab(const struct flr_cgroup *cgroup)
-{
-    uint64_t kernel = flr_cgroup_slab_bytes(cgroup);
-    if (kernel < MARGIN_BYTES) {
-        return 0;
-    }
-    uint64_t pinned = proc_number("self/status", "\nVmPTE:") * FLR_KIB +
-                      proc_number("self/status", "\nThreads:") * THREAD_KERNEL_BYTES +
-                      proc_number("self/status", "\nFDSize:") * DESCRIPTOR_KERNEL_BYTES;
-    return flr_min(flr_excess(kernel, pinned) / 2,
-                   proc_number("meminfo", "\nSReclaimable:") * FLR_KIB);
-}
-
-/* Whether the cgroup has lived through reclaim at its limit. */
-static bool has_reached_limit(const struct flr_cgroup *cgroup)
-{
-    uint64_t peak = flr_read_number(cgroup->folder, "memory.max_usage_in_bytes");
-    return peak != FLR_NO_NUMBER && peak + MARGIN_BYTES >= flr_cgroup_limit_bytes(cgroup);
-}
-
-/* Dentries and inodes, which fill a cgroup that looks at many files just as the file cache does. */
-static uint64_t reclaimable_slab(const struct flr_cgroup *cgroup, enum flr_memory_purpose purpose)
-{
-    if (cgroup->version == 2) {
-        /* The figure includes those that are in use, so an eighth is not counted on. */
-        return flr_cgroup_slab_bytes(cgroup) / 8 * 7;
-    }
-    /* If the estimate is wrong, the host is killed. A cgroup that dentries fill soon gets to its
-     * limit, while one whose kernel memory is pinned cannot stay there. */
-    return purpose == FLR_TO_START_OR_CRASH || has_reached_limit(cgroup)
-               ? estimate_reclaimable_slab(cgroup)
-               : 0;
 }
 
 /* What version 2's limits on swap leave, in this process's cgroup and all above it. */
@@ -104,7 +66,7 @@ static uint64_t swappable_bytes(enum flr_memory_purpose purpose)
 }
 
 static uint64_t spare_in(const struct flr_cgroup *cgroup, enum flr_memory_purpose purpose,
-                         uint64_t enough)
+                         uint64_t enough, bool with_slab)
 {
     uint64_t limit = flr_cgroup_limit_bytes(cgroup);
     if (limit == FLR_NO_NUMBER) {
@@ -131,19 +93,49 @@ static uint64_t spare_in(const struct flr_cgroup *cgroup, enum flr_memory_purpos
         joint_usage = joint_usage != FLR_NO_NUMBER ? joint_usage + MARGIN_BYTES : 0;
     }
     if (flr_min(flr_excess(limit, usage), flr_excess(joint_limit, joint_usage)) < enough) {
-        uint64_t reclaimable = flr_cgroup_cache_bytes(cgroup) + reclaimable_slab(cgroup, purpose);
+        uint64_t reclaimable =
+            flr_cgroup_cache_bytes(cgroup) + (with_slab ? flr_cgroup_slab_bytes(cgroup) : 0);
         usage = flr_excess(usage, reclaimable + swappable_bytes(purpose));
         joint_usage = flr_excess(joint_usage, reclaimable);
     }
     return flr_min(flr_excess(limit, usage), flr_excess(joint_limit, joint_usage));
 }
 
-uint64_t flr_memory_spare_bytes(enum flr_memory_purpose purpose, uint64_t enough)
+static uint64_t spare_in_all(enum flr_memory_purpose purpose, uint64_t enough, bool with_slab)
 {
     uint64_t least = FLR_NO_NUMBER;
     struct flr_cgroup cgroup = own.cgroup;
     for (bool more = cgroup.version != 0; more; more = flr_cgroup_ascend(&cgroup)) {
-        least = flr_min(least, spare_in(&cgroup, purpose, enough));
+        least = flr_min(least, spare_in(&cgroup, purpose, enough, with_slab));
     }
     return least;
+}
+
+uint64_t flr_memory_spare_bytes(enum flr_memory_purpose purpose, uint64_t enough)
+{
+    return spare_in_all(purpose, enough, false);
+}
+
+/* No figure says how much slab the kernel can give up. Version 1's includes pipe buffers and page
+ * tables, and version 2's the dentries and inodes of open files, sockets and tmpfs files. So the
+ * figure only says whether it is worth finding out. */
+uint64_t flr_memory_reclaim_slab(enum flr_memory_purpose purpose, uint64_t least, uint64_t most)
+{
+    uint64_t spare = spare_in_all(purpose, UINT64_MAX, false);
+    uint64_t at_best = spare_in_all(purpose, UINT64_MAX, true);
+    uint64_t slab = flr_excess(at_best, spare);
+    uint64_t pinned = flr_min(FLR_PEEK(&own.pinned_slab_bytes), slab);
+    FLR_POKE(&own.pinned_slab_bytes, pinned);
+    /* Reclaim costs the host its file cache too. So it is not done for a small gain, and growth
+     * does not press on the same slab twice. */
+    uint64_t least_gain = MARGIN_BYTES + (spare >= least ? spare / 2 : 0) +
+                          (purpose == FLR_TO_GROW ? pinned + pinned / 8 : 0);
+    if (spare >= most || at_best < least || slab < least_gain) {
+        return spare;
+    }
+    uint64_t wanted = flr_min(most, at_best);
+    uint64_t held = flr_excess(flr_balloon_measure(wanted + MARGIN_BYTES), MARGIN_BYTES);
+    spare = flr_max(spare_in_all(purpose, UINT64_MAX, false), flr_min(held, wanted));
+    FLR_POKE(&own.pinned_slab_bytes, spare < wanted ? flr_excess(at_best, spare) : 0);
+    return spare;
 }

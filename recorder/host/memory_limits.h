@@ -6,19 +6,22 @@
 
 #include "recorder/host/cgroup.h"
 
-/* The more that depends on the memory, the more is risked for it. */
 enum flr_memory_purpose {
-    FLR_TO_GROW,          /* stays below memory.high too, past which the host is slowed down */
-    FLR_TO_DUMP,          /* is worth a slowdown, but not the host's life */
-    FLR_TO_START_OR_CRASH /* takes very little, or is the last chance: an estimate is enough */
+    FLR_TO_GROW, /* stays below memory.high too, past which the host is slowed down */
+    FLR_TO_DUMP  /* or to start: is worth a slowdown, but not the host's life */
 };
 
 /* Notes which cgroup the process is in. `root` is "", or a folder with a proc and a sys in it. */
 void flr_memory_limits_find(const char *root);
 
-/* What can be taken now, counting what the kernel would reclaim or swap out for it. Once it is
- * `enough`, the dearer look at those is skipped. FLR_NO_LIMIT if there is no limit, and the larger
- * FLR_NO_NUMBER if none can be read. */
+/* What can be taken now, counting the file cache and what the kernel would swap out, but no slab.
+ * Once it is `enough`, the dearer look at those is skipped. FLR_NO_LIMIT if there is no limit, and
+ * the larger FLR_NO_NUMBER if none can be read. */
 uint64_t flr_memory_spare_bytes(enum flr_memory_purpose purpose, uint64_t enough);
+
+/* For when that is too little. If dentries and inodes could bring it to `least`, has the kernel
+ * give them up until it is `most`. Returns what can be taken then. It costs page faults for a few
+ * times that much, and some of the host's file cache. */
+uint64_t flr_memory_reclaim_slab(enum flr_memory_purpose purpose, uint64_t least, uint64_t most);
 
 #endif

@@ -36,7 +36,7 @@ static const char *image_of_copy(struct flr_region_image *image, uint16_t *stall
         return problem;
     }
     uint64_t needed = flr_headroom_for_snapshot(&region);
-    if (!flr_headroom_claim(FLR_TO_DUMP, needed)) {
+    if (!flr_headroom_claim(needed)) {
         return NO_HEADROOM;
     }
     FLR_POKE(&region.header->stall, FLR_STALL_NONE);
@@ -57,7 +57,7 @@ static const char *take_image(struct flr_region_image *image, uint16_t *stall,
 {
     size_t bytes = finding->region_bytes;
     uint64_t touched = flr_min(flr_finding_allocated_bytes(finding), bytes);
-    if (!flr_headroom_claim(FLR_TO_DUMP, touched)) {
+    if (!flr_headroom_claim(touched)) {
         return NO_HEADROOM;
     }
     void *copy = flr_map_untouched(bytes);
@@ -155,7 +155,7 @@ static int store(struct flr_salvage *salvage, const struct flr_finding *finding,
     for (const char *name = NULL; (name = flr_folder_next(folder)) != NULL;) {
         flr_destination_sweep(folder->descriptor, name);
     }
-    flr_dump_writer_init(&salvage->writer, image, flr_headroom_in(FLR_TO_DUMP, salvage->dump_dir));
+    flr_dump_writer_init(&salvage->writer, image, flr_headroom_in(salvage->dump_dir));
     salvage->writer.give_up = salvage->hurry;
     error = write_dump(salvage, finding, flr_dump_writer_choose(&salvage->writer, salvage->format));
     if (error == -ECANCELED && salvage->format == FLR_FORMAT_AUTO) {

@@ -54,6 +54,7 @@ bool flr_reserve(void *start, size_t size)
 
 static _Atomic uint64_t allowed_bytes = UINT64_MAX;
 static _Atomic uint64_t drawn_bytes;
+static _Atomic bool was_asked;
 
 uint64_t flr_allowance_drawn(void)
 {
@@ -70,8 +71,14 @@ void flr_set_allowance(uint64_t total_bytes)
     FLR_POKE(&allowed_bytes, total_bytes);
 }
 
+bool flr_allowance_was_asked(void)
+{
+    return atomic_exchange_explicit(&was_asked, false, memory_order_relaxed);
+}
+
 int flr_reserve_if_allowed(void *start, size_t size)
 {
+    FLR_POKE(&was_asked, true);
     uint64_t drawn = FLR_PEEK(&drawn_bytes);
     do {
         if (drawn + size > FLR_PEEK(&allowed_bytes)) {

@@ -78,6 +78,9 @@ uint64_t flr_allowance_drawn(void);
 void flr_set_allowance(uint64_t total_bytes);
 uint64_t flr_allowance_left(void);
 
+/* Whether any of it was asked for since the last call, granted or not. */
+bool flr_allowance_was_asked(void);
+
 /* Unlike nanosleep, this is no cancellation point. It may return early. */
 void flr_sleep(uint64_t ns);
 

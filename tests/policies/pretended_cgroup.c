@@ -18,6 +18,17 @@ uint64_t __wrap_flr_memory_spare_bytes(enum flr_memory_purpose purpose, uint64_t
     }
     return spare;
 }
+
+__typeof__(flr_memory_reclaim_slab) __wrap_flr_memory_reclaim_slab;
+
+uint64_t __wrap_flr_memory_reclaim_slab(enum flr_memory_purpose purpose, uint64_t least,
+                                        uint64_t most)
+{
+    (void)purpose;
+    (void)least;
+    (void)most;
+    return 0;
+}
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 uint64_t fresh_allowance(void)

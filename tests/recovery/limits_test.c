@@ -171,24 +171,34 @@ TEST(test_a_recovery_at_start_that_would_pass_the_limit_leaves_the_region_and_th
 }
 
 /* Each name that is looked up in vain leaves a dentry, until the kernel needs the room. */
+static void fill_with_dentries(void)
+{
+    static size_t names;
+    char name[256];
+    shared[SLAB_FILLED_IT] = false;
+    for (size_t count = 0; count < 500000 && !shared[SLAB_FILLED_IT]; count++) {
+        snprintf(name, sizeof name, "%0240zu", names++);
+        REQUIRE(access(name, F_OK) != 0);
+        shared[SLAB_FILLED_IT] = count % 256 == 0 && usage_bytes() > LIMIT_BYTES - MIB * 3 / 4;
+    }
+}
+
 static void crash_in_a_cgroup_full_of_dentries(void)
 {
     enter_cgroup();
     leak_until_only(48 * MIB);
-    char name[256];
-    for (size_t count = 0; count < 500000 && !shared[SLAB_FILLED_IT]; count++) {
-        snprintf(name, sizeof name, "%0240zu", count);
-        REQUIRE(access(name, F_OK) != 0);
-        shared[SLAB_FILLED_IT] = count % 256 == 0 && usage_bytes() > LIMIT_BYTES - MIB * 3 / 4;
-    }
+    fill_with_dentries();
     record_run();
     flood_with_text(FLR_MIB);
     flr_statistics statistics;
     REQUIRE(flr_stats(&statistics, NULL, 0) == 0 && statistics.evicted == 0);
+    fill_with_dentries();
+    REQUIRE(flr_dump("/dev/null") == 0);
+    fill_with_dentries();
     write_to_bad_address();
 }
 
-TEST(test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dump_a_crash)
+TEST(test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dump)
 {
     make_cgroup();
     host_run_to_signal(crash_in_a_cgroup_full_of_dentries, "", SIGSEGV);
@@ -198,9 +208,22 @@ TEST(test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dum
     assert_dump_of_run("*-crash.jsonl", "crash", 1);
 }
 
+/* As any cgroup does that writes files for long enough. */
+static void reach_the_limit_once(void)
+{
+    void *pages =
+        mmap(NULL, LIMIT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(pages != MAP_FAILED);
+    for (char *piece = pages; piece < (char *)pages + LIMIT_BYTES; piece += MIB) {
+        REQUIRE(madvise(memset(piece, 1, MIB), MIB, MADV_FREE) == 0);
+    }
+    munmap(pages, LIMIT_BYTES);
+}
+
 static void dump_in_a_cgroup_full_of_pipes(void)
 {
     enter_cgroup();
+    reach_the_limit_once();
     static char content[64 * 1024];
     for (int count = 0; count < 600; count++) {
         int ends[2];
@@ -211,12 +234,14 @@ static void dump_in_a_cgroup_full_of_pipes(void)
     record_run();
     flood_with_text(8 * MIB);
     REQUIRE(flr_dump(NULL) == -ENOMEM);
+    write_to_bad_address();
 }
 
 TEST(test_kernel_memory_that_cannot_be_reclaimed_is_neither_grown_nor_dumped_into)
 {
     make_cgroup();
-    host_run(dump_in_a_cgroup_full_of_pipes, "");
+    host_run_to_signal(dump_in_a_cgroup_full_of_pipes, "", SIGSEGV);
+    assert_int_equal(lines_saying("would pass the cgroup's memory limit"), 2);
 }
 
 static void dump_into_memory(void)
@@ -250,8 +275,7 @@ int main(void)
         HOST_TEST(test_a_dump_that_would_pass_the_limit_is_refused_and_can_be_taken_from_outside),
         HOST_TEST(
             test_a_recovery_at_start_that_would_pass_the_limit_leaves_the_region_and_the_host),
-        HOST_TEST(
-            test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dump_a_crash),
+        HOST_TEST(test_a_cgroup_that_is_full_of_dentries_has_room_to_start_to_grow_and_to_dump),
         HOST_TEST(test_kernel_memory_that_cannot_be_reclaimed_is_neither_grown_nor_dumped_into),
         HOST_TEST(test_a_dump_on_a_tmpfs_counts_towards_the_limit_and_turns_compact_to_fit),
     };

@@ -78,28 +78,27 @@ TEST(test_no_limit_is_told_from_one_that_cannot_be_read_and_a_later_one_is_seen)
     assert_int_equal(flr_memory_spare_bytes(FLR_TO_DUMP, 0), FLR_NO_NUMBER);
 }
 
-TEST(test_reclaimable_slab_is_room_and_other_kernel_memory_is_not)
+/* The real kernel has all the room that is asked for here. */
+static uint64_t reclaim_mib(uint64_t least, uint64_t most)
 {
-    fill_second_version();
-    put(POD "memory.stat", "anon 1\\nkernel $((95*M))\\nslab_reclaimable $((80*M))\\n"
-                           "slab_unreclaimable $((10*M))\\nslab $((90*M))");
-    expect_mib(70, 70);
+    return flr_memory_reclaim_slab(FLR_TO_DUMP, least * FLR_MIB, most * FLR_MIB) / FLR_MIB;
 }
 
-TEST(test_version_1_has_its_slab_estimated_and_risks_a_live_host_on_that_only_after_reclaim)
+TEST(test_slab_is_room_only_once_it_is_reclaimed_and_no_more_than_the_cgroup_has)
 {
-    fill_first_version();
-    put(FIRST "memory.kmem.usage_in_bytes", "$((80*M))");
-    put(FIRST "memory.max_usage_in_bytes", "$((90*M))");
-    put("proc/meminfo", "MemTotal: 9 kB\\nSReclaimable:    204800 kB");
+    fill_second_version();
+    put(POD "memory.stat", "anon 1\\nkernel $((95*M))\\nslab_reclaimable $((8*M))\\n"
+                           "slab_unreclaimable $((10*M))\\nslab $((18*M))");
     expect_mib(0, 0);
-    assert_int_equal(flr_memory_spare_bytes(FLR_TO_START_OR_CRASH, UINT64_MAX), 40 * FLR_MIB);
+    assert_int_equal(reclaim_mib(1, 5), 5);
+    assert_int_equal(reclaim_mib(1, 50), 8);
+    assert_int_equal(reclaim_mib(9, 50), 0);
+
+    fill_first_version();
+    put(FIRST "memory.kmem.usage_in_bytes", "$((6*M))");
     put(FIRST "memory.max_usage_in_bytes", "$((100*M))");
-    expect_mib(40, 40);
-    put("proc/self/status", "Name:\\ta\\nFDSize:\\t1024\\nVmPTE:\\t    4096 kB\\nThreads:\\t1024");
-    expect_mib(20, 20);
-    put("proc/meminfo", "MemTotal: 9 kB\\nSReclaimable:    3072 kB");
-    expect_mib(3, 3);
+    expect_mib(0, 0);
+    assert_int_equal(reclaim_mib(1, 50), 6);
 }
 
 TEST(test_memory_high_bounds_growth_but_refuses_no_dump)
@@ -154,9 +153,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_the_tightest_limit_counts_less_the_file_cache_but_not_less_tmpfs_files),
         HOST_TEST(test_no_limit_is_told_from_one_that_cannot_be_read_and_a_later_one_is_seen),
-        HOST_TEST(test_reclaimable_slab_is_room_and_other_kernel_memory_is_not),
-        HOST_TEST(
-            test_version_1_has_its_slab_estimated_and_risks_a_live_host_on_that_only_after_reclaim),
+        HOST_TEST(test_slab_is_room_only_once_it_is_reclaimed_and_no_more_than_the_cgroup_has),
         HOST_TEST(test_memory_high_bounds_growth_but_refuses_no_dump),
         HOST_TEST(test_swap_is_room_as_far_as_the_machine_has_it_and_every_cgroup_above_allows_it),
         HOST_TEST(test_version_1_swaps_up_to_its_limit_on_memory_and_swap_together),

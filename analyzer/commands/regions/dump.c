@@ -99,7 +99,7 @@ static const char *take_image(struct flr_region_image *image, const struct flr_f
     struct flr_region region;
     const char *problem = flr_region_open(&region, mapping, bytes);
     uint64_t needed = problem == NULL ? flr_headroom_for_snapshot(&region) : 0;
-    if (problem == NULL && !flr_headroom_claim(FLR_TO_DUMP, needed)) {
+    if (problem == NULL && !flr_headroom_claim(needed)) {
         problem = NO_HEADROOM;
     } else if (problem == NULL) {
         problem = flr_region_image_take(image, mapping, bytes, true);
@@ -115,9 +115,9 @@ static bool write_image(const struct flr_region_image *image, struct flr_dump_na
     static struct flr_dump_writer writer;
     bool to_stdout = output != NULL && strcmp(output, "-") == 0;
     flr_dump_writer_init(&writer, image,
-                         to_stdout        ? flr_headroom_behind(FLR_TO_DUMP, STDOUT_FILENO)
-                         : output != NULL ? flr_headroom_beside(FLR_TO_DUMP, output)
-                                          : flr_headroom_in(FLR_TO_DUMP, "."));
+                         to_stdout        ? flr_headroom_behind(STDOUT_FILENO)
+                         : output != NULL ? flr_headroom_beside(output)
+                                          : flr_headroom_in("."));
     name.format = flr_dump_writer_choose(&writer, flr_format_by_ending(output, name.format));
     if (to_stdout && name.format == FLR_FORMAT_FLIGHT && isatty(STDOUT_FILENO)) {
         complain("standard output is a terminal, and this dump is binary; give -o a file");
