@@ -1,7 +1,7 @@
 flr_add_objects(flr_recorder_common
   format/decoder.c format/event.c format/flight_writer.c format/jsonl.c format/output.c
   format/spell_out.c
-  host/memory.c host/signals.c
+  host/memory.c host/signals.c host/tasks.c
   live/live.c live/store.c
   options/collector_list.c options/syntax.c
   packed/chunk.c packed/chunk_index.c packed/fields.c packed/frame.c packed/ledger.c packed/rows.c
@@ -9,7 +9,7 @@ flr_add_objects(flr_recorder_common
   drain/jumps.c drain/packer.c drain/records.c drain/residue.c drain/timebase.c drain/track_reader.c
   region/buffer.c region/bulletin.c region/region.c region/tags.c
   snapshot/front.c snapshot/health.c snapshot/region_file.c snapshot/snapshot.c
-  snapshot/tail_checks.c snapshot/tail_salvage.c snapshot/tails.c
+  snapshot/tail_checks.c snapshot/tail_salvage.c snapshot/tails.c snapshot/thread_names.c
   text/decimal.c text/log_text.c text/print.c)
 
 # The decoder and the writers, for the analyzer.

@@ -1,8 +1,10 @@
 #include "runtime/runtime.h"
 
+#include "runtime/tracks/kernel_name.h"
 #include "runtime/tracks/reclaim.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Even, so that no site has noted it, and every zone makes its call. */
 #define DORMANT_GENERATION 2
@@ -22,6 +24,26 @@ static uint32_t next_generation(const struct flr_runtime *runtime)
     return count << FLR_TAG_BITS | runtime->handle_bits;
 }
 
+static struct flr_kernel_name program_name;
+
+/* As early as can be, since the program may rename its main thread before it starts recording.
+ * If another thread loads the library, the name stays unknown. */
+__attribute__((constructor)) static void learn_program_name(void)
+{
+    if (program_name.text[0] == '\0' && flr_thread_id() == (uint32_t)getpid()) {
+        program_name = flr_own_kernel_name();
+    }
+}
+
+static void store_first_names(struct flr_track *shared)
+{
+    learn_program_name();
+    flr_store_kernel_name(&shared->program_name, 0, program_name);
+    if (flr_thread_id() == (uint32_t)getpid()) {
+        flr_store_kernel_name(&shared->kernel_name, 0, flr_own_kernel_name());
+    }
+}
+
 struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
 {
     static uint32_t handle_bits;
@@ -32,6 +54,7 @@ struct flr_runtime *flr_runtime_create(const struct flr_runtime_memory *memory)
         return NULL;
     }
     runtime->memory = *memory;
+    store_first_names(&memory->tracks[FLR_SHARED_TRACK]);
     flr_pool_init(&runtime->pool, memory->pool, memory->pool_units, memory->track_limit - 1,
                   runtime->pool_bitmap);
     runtime->pool.shortfalls = memory->shortfalls;
@@ -139,6 +162,7 @@ void flr_runtime_free_track(struct flr_runtime *runtime, uint32_t index, uint64_
     FLR_POKE(&track->prepared, 0);
     FLR_POKE(&track->overrun, 0);
     FLR_POKE(&track->name_seq, 0);
+    FLR_POKE(&track->name_record[0], 0);
     flr_pool_give_back(&runtime->pool, ring);
     /* ORDER(track-tenure) release: the next owner starts from the values above. */
     atomic_store_explicit(&track->tenure, next_tenure | FLR_THREAD_NONE, memory_order_release);

@@ -90,7 +90,11 @@ static inline void follow_time(struct capture *capture, const struct flr_event *
     }
     capture->last_ns = event->time_ns;
     capture->latest_ns = flr_max(capture->latest_ns, event->time_ns);
-    if (event->kind != FLR_KIND_APP_INFO || event->extra.length == 0) {
+    /* The recorder adds a thread's name when it dumps, or notices that the thread has ended. */
+    bool may_be_added = event->kind == FLR_KIND_APP_INFO
+                            ? event->extra.length > 0
+                            : event->kind == FLR_KIND_THREAD_NAME && capture->origin != NULL;
+    if (!may_be_added) {
         capture->latest_activity_ns = flr_max(capture->latest_activity_ns, event->time_ns);
     }
 }
@@ -202,6 +206,16 @@ void capture_release(struct capture *capture)
     id_map_release(&capture->fiber_names);
     id_map_release(&capture->hole_row_by_thread);
     name_table_release(&capture->names);
+}
+
+void capture_adopt_thread_names(struct capture *capture, const struct capture *survey)
+{
+    size_t cursor = 0;
+    for (const uint32_t *name; (name = id_map_next(&survey->thread_names, &cursor)) != NULL;) {
+        uint32_t adopted = name_table_intern(&capture->names, survey->names.names[*name]);
+        uint64_t thread = id_map_id_before(&survey->thread_names, cursor);
+        *(uint32_t *)id_map_put(&capture->thread_names, thread) = adopted;
+    }
 }
 
 const struct flr_text *capture_thread_name(const struct capture *capture, uint64_t thread)

@@ -91,6 +91,9 @@ static inline bool capture_row_names_thread(const struct capture *capture,
             flr_event_has(event, FLR_FIELD_NAME));
 }
 
+/* Until a thread is given a name, it has the one that an earlier pass ended with. */
+void capture_adopt_thread_names(struct capture *capture, const struct capture *survey);
+
 /* The last name that a thread was given, or NULL. */
 const struct flr_text *capture_thread_name(const struct capture *capture, uint64_t thread);
 

@@ -105,6 +105,15 @@ static bool may_reread(const struct fold *fold, const struct analysis *analysis)
     return analysis->may_reread != NULL && analysis->may_reread(&fold->context);
 }
 
+bool fold_lists_rows(const struct fold *fold)
+{
+    bool lists = false;
+    for (size_t i = 0; i < MOST_ANALYSES && fold->topic->analyses[i] != NULL; i++) {
+        lists |= fold->topic->analyses[i]->lists_rows;
+    }
+    return lists;
+}
+
 bool fold_may_reread(const struct fold *fold)
 {
     bool may = false;

@@ -27,7 +27,9 @@ void fold_add_zones(struct fold *fold, const struct flr_zone_run *run);
 uint64_t fold_kinds_to_name(const struct fold *fold);
 
 bool topic_takes_several(const struct topic *topic);
-bool fold_may_reread(const struct fold *fold); /* it can be asked before fold_begin */
+/* These two can be asked before fold_begin. */
+bool fold_lists_rows(const struct fold *fold);
+bool fold_may_reread(const struct fold *fold);
 
 /* Returns whether the same capture is to be added again, from its first row. */
 bool fold_end_pass(struct fold *fold);

@@ -59,13 +59,8 @@ void flr_analyzer_on_progress(flr_analyzer *analyzer, flr_progress_callback *cal
 bool flr_analyzer_stream_to(flr_analyzer *analyzer, FILE *out)
 {
     const struct ranking *ranking = &analyzer->fold.context.options.ranking;
-    const struct analysis *const *analyses = analyzer->fold.topic->analyses;
-    bool lists = false;
-    for (size_t i = 0; i < MOST_ANALYSES && analyses[i] != NULL; i++) {
-        lists |= analyses[i]->lists_rows;
-    }
-    bool streams = lists && analyzer->stage == STAGE_OPEN && ranking->sort == NULL &&
-                   (!ranking->has_top || ranking->top == UINT64_MAX);
+    bool streams = fold_lists_rows(&analyzer->fold) && analyzer->stage == STAGE_OPEN &&
+                   ranking->sort == NULL && (!ranking->has_top || ranking->top == UINT64_MAX);
     analyzer->page.out = streams ? out : NULL;
     return streams;
 }

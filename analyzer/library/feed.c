@@ -53,11 +53,16 @@ static bool add_to_survey(void *survey, const struct flr_item *item)
     return true;
 }
 
-static void prepare_to_reread(struct feeding *feeding)
+static bool is_a_file(const struct feeding *feeding)
 {
     struct stat status;
     check_call(fstat(feeding->descriptor, &status) == 0, "cannot read");
-    if (S_ISREG(status.st_mode)) {
+    return S_ISREG(status.st_mode);
+}
+
+static void prepare_to_reread(struct feeding *feeding)
+{
+    if (is_a_file(feeding)) {
         feeding->start = lseek(feeding->descriptor, 0, SEEK_CUR);
     } else {
         feeding->copy = open_nameless_file();
@@ -98,7 +103,9 @@ static void settle_selection(struct feeding *feeding)
     struct id_map *threads = &analyzer->fold.context.selection.threads;
     uint64_t id = 0;
     bool by_name = analyzer->thread != NULL && !parse_u64(analyzer->thread, &id);
-    bool surveys = by_name || analyzer->period.last_ns > 0;
+    /* A dump may name its threads after their rows. A pipe is listed as it comes, all the same. */
+    bool surveys = by_name || analyzer->period.last_ns > 0 ||
+                   (fold_lists_rows(&analyzer->fold) && is_a_file(feeding));
     if (surveys || fold_may_reread(&analyzer->fold)) {
         prepare_to_reread(feeding);
     }
@@ -174,6 +181,9 @@ static void analyse(void *state)
     if (is_first) {
         settle_selection(feeding);
         fold_begin(&analyzer->fold);
+        if (feeding->survey.origin != NULL && fold_lists_rows(&analyzer->fold)) {
+            capture_adopt_thread_names(&analyzer->fold.context.capture, &feeding->survey);
+        }
     } else {
         fold_next_capture(&analyzer->fold);
     }

@@ -1,7 +1,7 @@
 #include "recorder/collectors/timers.h"
 
-#include "recorder/collectors/tasks.h"
 #include "recorder/host/memory.h"
+#include "recorder/host/tasks.h"
 #include "recorder/host/valgrind.h"
 #include "recorder/text/print.h"
 

@@ -10,6 +10,8 @@
 #include "recorder/host/rest.h"
 #include "recorder/packed/snapshot_parts.h"
 #include "recorder/region/buffer.h"
+#include "recorder/snapshot/thread_names.h"
+#include "runtime/base/text.h"
 
 #include <sys/mman.h>
 
@@ -257,6 +259,13 @@ static bool drain_track(struct flr_drainer *drainer, uint32_t track, uint64_t ho
     }
     bool done = lane->position >= lane->state.head;
     bool *gone = &drainer->sweep.owners[track].gone;
+    if (done && *gone && !lane->lapped) {
+        struct flr_kernel_name name =
+            flr_last_thread_name(drainer->region, track, lane->state.tenure);
+        if (name.text[0] != '\0') {
+            flr_packer_name_thread(&drainer->packer, flr_text_of(name.text), drainer->settled_ns);
+        }
+    }
     if (done) {
         flr_packer_finish(&drainer->packer, *gone);
     } else {

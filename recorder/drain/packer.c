@@ -288,21 +288,17 @@ static uint64_t time_of_event(const struct flr_packer *packer, uint64_t ticks)
                    flr_max(tally->last_ns, packer->timebase->floor_ns));
 }
 
-/* Packs any event as the track's next. False if the record makes no sense. */
-static bool pack_record(struct flr_packer *packer, const uint64_t *record, size_t size)
+/* Packs the event that was read from `record` as the track's next. */
+static void pack_event(struct flr_packer *packer, const uint64_t *record, size_t size, uint64_t ns)
 {
     struct flr_event *event = &packer->event;
     struct flr_chunk_history *history = &packer->history;
-    if (!flr_record_read(record, size, event)) {
-        return false;
-    }
     if (flr_is_log(event)) {
         struct flr_bytes arguments = FLR_BYTES_OVER(packer->log_arguments);
         flr_put_log_arguments(&arguments, flr_event_text(event, FLR_FIELD_TEXT));
         flr_event_set_text(event, FLR_FIELD_TEXT, flr_bytes_text(&arguments));
     }
     uint64_t last_ns = packer->chunk.tally.last_ns;
-    uint64_t ns = time_of_event(packer, record[1]);
     if (event->time_ns != 0) {
         packer->chunk.tally.flags |= FLR_TALLY_COLLECTS;
     } else if (!(FLR_BIT(event->kind) & DESCRIPTIONS)) {
@@ -333,7 +329,31 @@ static bool pack_record(struct flr_packer *packer, const uint64_t *record, size_
     history->depth -= ends_innermost;
     count_events(packer, 1, ns);
     packer->joined_seq = packer->chunk.tally.last_seq + 1;
+}
+
+/* False if the record makes no sense. */
+static bool pack_record(struct flr_packer *packer, const uint64_t *record, size_t size)
+{
+    if (!flr_record_read(record, size, &packer->event)) {
+        return false;
+    }
+    pack_event(packer, record, size, time_of_event(packer, record[1]));
     return true;
+}
+
+void flr_packer_name_thread(struct flr_packer *packer, struct flr_text name, uint64_t earliest_ns)
+{
+    uint64_t record[FLR_NAME_RECORD_WORDS] = {0};
+    size_t size = FLR_EVENT_HEADER_WORDS + 1 + (name.length + FLR_WORD_BYTES - 1) / FLR_WORD_BYTES;
+    record[0] = flr_event_word(FLR_KIND_THREAD_NAME, size);
+    record[2] = FLR_BIT(FLR_FIELD_NAME);
+    record[FLR_EVENT_HEADER_WORDS] = name.length;
+    memcpy(&record[FLR_EVENT_HEADER_WORDS + 1], name.bytes, name.length);
+    if (chunk_is_full(packer)) {
+        emit_chunk(packer);
+    }
+    flr_record_read(record, size, &packer->event);
+    pack_event(packer, record, size, flr_max(packer->chunk.tally.last_ns, earliest_ns));
 }
 
 /* Counts the events up to `last_lost_seq` as overrun. */

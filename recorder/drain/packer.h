@@ -51,6 +51,9 @@ void flr_packer_begin(struct flr_packer *packer, uint32_t track, const struct fl
 size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t count,
                        uint64_t horizon_ticks, const void *upcoming_or_null);
 
+/* Adds a thread.name event after all of a thread's own, so only for a thread that has ended. */
+void flr_packer_name_thread(struct flr_packer *packer, struct flr_text name, uint64_t earliest_ns);
+
 /* Emits what is packed so far. */
 void flr_packer_flush(struct flr_packer *packer);
 

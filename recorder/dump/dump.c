@@ -7,6 +7,8 @@
 #include "recorder/host/memory.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
+#include "recorder/host/tasks.h"
+#include "recorder/snapshot/thread_names.h"
 #include "recorder/text/print.h"
 
 #include <errno.h>
@@ -60,6 +62,8 @@ void flr_dump_take_snapshot(struct flr_dump_job *job)
     if (!flr_snapshot_take(&job->snapshot, region, &job->occasion, true,
                            (uint8_t *)job + JOB_BYTES)) {
         job->error = -EAGAIN;
+    } else {
+        flr_note_thread_names(&job->snapshot, region, flr_own_tasks(), flr_thread_id());
     }
     flr_headroom_release(bytes);
 }

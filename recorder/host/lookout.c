@@ -8,6 +8,7 @@
 #include "recorder/host/memory_limits.h"
 #include "recorder/host/rest.h"
 #include "recorder/host/threads.h"
+#include "recorder/snapshot/thread_names.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -83,6 +84,7 @@ static bool post_modules(void)
 static void *keep_watch(void *unused)
 {
     const struct flr_region *region = lookout.region;
+    struct flr_name_watch names = {0};
     flr_altstack_provide();
     if (!flr_part_from_host_descriptors(-1)) {
         flr_note_shortfall(region->memory.shortfalls, FLR_FACILITY_OWN_DESCRIPTORS, errno);
@@ -92,8 +94,10 @@ static void *keep_watch(void *unused)
         if (sites != sites_now && post_modules()) {
             sites = sites_now;
         }
+        bool awaits_names = flr_watch_thread_names(&names, region);
         flr_rest(FLR_ROLE_LOOKOUT, &lookout.doorbell,
-                 lookout.limited || sites != sites_now ? IDLE_PERIOD_NS : FLR_FOREVER);
+                 lookout.limited || sites != sites_now || awaits_names ? IDLE_PERIOD_NS
+                                                                       : FLR_FOREVER);
         set_allowance(lookout.region);
     }
     return unused;

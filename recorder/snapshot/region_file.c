@@ -2,7 +2,7 @@
 
 #include "recorder/host/memory.h"
 #include "recorder/host/signals.h"
-#include "recorder/snapshot/snapshot.h"
+#include "recorder/snapshot/thread_names.h"
 
 #include <errno.h>
 #include <sys/file.h>
@@ -51,8 +51,8 @@ int flr_region_file_copy(int descriptor, void *to, size_t size)
     return lseek(descriptor, 0, SEEK_END) < (off_t)size ? -ENODATA : 0;
 }
 
-const char *flr_region_image_take(struct flr_region_image *image, const void *mapping, size_t size,
-                                  bool live)
+static const char *take_image(struct flr_region_image *image, const void *mapping, size_t size,
+                              bool live, const char *tasks)
 {
     struct flr_region region;
     *image = (struct flr_region_image){0};
@@ -84,6 +84,7 @@ const char *flr_region_image_take(struct flr_region_image *image, const void *ma
         munmap(memory, bytes);
         return "the region's flight buffer holds nothing usable";
     }
+    flr_note_thread_names(&snapshot, &region, tasks, 0);
     flr_snapshot_close(&snapshot, false);
     *image = (struct flr_region_image){.bytes = snapshot.image.data,
                                        .size = snapshot.image.used,
@@ -92,6 +93,18 @@ const char *flr_region_image_take(struct flr_region_image *image, const void *ma
                                        .mapping = memory,
                                        .mapping_bytes = bytes};
     return NULL;
+}
+
+const char *flr_region_image_take(struct flr_region_image *image, const void *mapping, size_t size,
+                                  bool live)
+{
+    return take_image(image, mapping, size, live, NULL);
+}
+
+const char *flr_region_image_attach(struct flr_region_image *image, const void *mapping,
+                                    size_t size, const char *tasks)
+{
+    return take_image(image, mapping, size, true, tasks);
 }
 
 void flr_region_image_release(struct flr_region_image *image)

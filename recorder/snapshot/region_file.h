@@ -38,6 +38,11 @@ int flr_region_file_copy(int descriptor, void *to, size_t size);
  * Returns NULL, or a sentence that says why there is no image, which may lie in `image`. */
 const char *flr_region_image_take(struct flr_region_image *image, const void *mapping, size_t size,
                                   bool live);
+
+/* The same for a live process, whose threads are named as in its folder `tasks` of /proc, or NULL.
+ */
+const char *flr_region_image_attach(struct flr_region_image *image, const void *mapping,
+                                    size_t size, const char *tasks);
 void flr_region_image_release(struct flr_region_image *image);
 
 #endif

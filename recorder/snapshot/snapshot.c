@@ -327,25 +327,29 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
     return survey->has_frames && !front.full && !frames->full;
 }
 
-static void add_closing_row(struct flr_snapshot *snapshot, struct flr_event *event)
+static void add_closing_row(struct flr_snapshot *snapshot, struct flr_event *event, uint32_t thread)
 {
     event->time_ns = snapshot->time_ns;
-    event->thread = snapshot->thread;
+    event->thread = thread;
     flr_put_row_frame(&snapshot->image, FLR_FRAME_NOTES, event);
+}
+
+void flr_snapshot_add_row(struct flr_snapshot *snapshot, struct flr_event *row, uint32_t thread)
+{
+    /* Leaves room to close the image, however many rows are offered. */
+    if (snapshot->image.capacity - snapshot->image.used >=
+        flr_event_text(row, FLR_FIELD_TEXT).length + row->extra.length + FLR_BLOCK_BYTES) {
+        add_closing_row(snapshot, row, thread);
+    }
 }
 
 void flr_snapshot_note(struct flr_snapshot *snapshot, struct flr_text text, struct flr_text extra)
 {
-    /* Leaves room to close the image, however many notes are offered. */
-    if (snapshot->image.capacity - snapshot->image.used <
-        text.length + extra.length + FLR_BLOCK_BYTES) {
-        return;
-    }
     struct flr_event note;
     flr_event_reset(&note, FLR_KIND_APP_INFO);
     flr_event_set_text(&note, FLR_FIELD_TEXT, text);
     note.extra = extra;
-    add_closing_row(snapshot, &note);
+    flr_snapshot_add_row(snapshot, &note, snapshot->thread);
 }
 
 void flr_snapshot_close(struct flr_snapshot *snapshot, bool stopped)
@@ -353,7 +357,7 @@ void flr_snapshot_close(struct flr_snapshot *snapshot, bool stopped)
     if (stopped) {
         struct flr_event stop;
         flr_event_reset(&stop, FLR_KIND_STOP);
-        add_closing_row(snapshot, &stop);
+        add_closing_row(snapshot, &stop, snapshot->thread);
     }
     flr_frame_close(&snapshot->image, flr_frame_open(&snapshot->image), FLR_FRAME_END);
 }

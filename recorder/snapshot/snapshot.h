@@ -29,6 +29,9 @@ size_t flr_snapshot_memory_bytes(const struct flr_region *region);
 bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *region,
                        const struct flr_occasion *occasion, bool own, void *memory);
 
+/* Adds a closing row about `thread`, if there is room. */
+void flr_snapshot_add_row(struct flr_snapshot *snapshot, struct flr_event *row, uint32_t thread);
+
 /* Adds a closing app.info row. `extra` is members of its `flightrec` object. */
 void flr_snapshot_note(struct flr_snapshot *snapshot, struct flr_text text, struct flr_text extra);
 

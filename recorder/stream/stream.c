@@ -7,7 +7,9 @@
 #include "recorder/host/descriptors.h"
 #include "recorder/host/memory.h"
 #include "recorder/host/say.h"
+#include "recorder/host/tasks.h"
 #include "recorder/host/threads.h"
+#include "recorder/snapshot/thread_names.h"
 #include "recorder/stream/batch.h"
 #include "recorder/text/print.h"
 
@@ -38,6 +40,7 @@ struct files {
 static struct {
     bool runs;
     pthread_t thread;
+    const struct flr_region *region;
     struct files *files;
     struct flr_batcher *batcher;
     struct flr_flight_writer *flight; /* NULL for JSONL */
@@ -71,6 +74,7 @@ static void write_batch(struct flr_snapshot *batch, bool last)
 {
     struct files *files = stream.files;
     if (last) {
+        flr_note_thread_names(batch, stream.region, flr_own_tasks(), 0);
         flr_modules_read(&files->modules);
         flr_modules_note(&files->modules, batch);
         flr_snapshot_note(batch, (struct flr_text)FLR_TEXT("flightrec: the end of the stream"),
@@ -181,8 +185,9 @@ void flr_stream_start(const struct flr_recording *recording)
     if (settings->stream[0] == '\0' && settings->stream_descriptor == 0) {
         return;
     }
+    stream.region = &recording->backing.region;
     stream.files = flr_map_untouched(files_bytes());
-    stream.batcher = flr_batcher_create(&recording->backing.region, write_row);
+    stream.batcher = flr_batcher_create(stream.region, write_row);
     int error = stream.files && stream.batcher ? open_files(settings) : ENOMEM;
     error = error != 0 ? error : start_thread(settings);
     stream.runs = error == 0;

@@ -127,11 +127,6 @@ FLR_ALWAYS_INLINE flr_word *flr_store_text(flr_word *at, struct flr_text text)
     return at;
 }
 
-static inline uint64_t flr_event_word(enum flr_kind kind, size_t words)
-{
-    return (words << FLR_KIND_BITS | kind) << FLR_TAG_BITS | FLR_TAG_EVENT;
-}
-
 /* Stores the record and leaves the writer entered. False if the event was refused. */
 FLR_ALWAYS_INLINE bool flr_draft_store(struct flr_draft *draft, struct flr_runtime *runtime)
 {

@@ -15,6 +15,7 @@
 #define FLR_RUNTIME_TRACK_H
 
 #include "runtime/base/system.h"
+#include "runtime/vocabulary.h"
 
 #include <stdalign.h>
 
@@ -50,6 +51,11 @@ enum flr_tag {
 #define FLR_NAME_RECORD_WORDS \
     (FLR_EVENT_HEADER_WORDS + 1 + FLR_MAX_THREAD_NAME_BYTES / FLR_WORD_BYTES)
 
+static inline uint64_t flr_event_word(enum flr_kind kind, size_t words)
+{
+    return (words << FLR_KIND_BITS | kind) << FLR_TAG_BITS | FLR_TAG_EVENT;
+}
+
 static inline uint64_t flr_record_tag(uint64_t first_word)
 {
     return first_word & FLR_TAG_END ? FLR_TAG_END : first_word & FLR_TAG_MASK;
@@ -80,6 +86,14 @@ static inline uint32_t flr_zone_track(uint64_t id)
 #define FLR_THREAD_NONE 0U
 #define FLR_THREAD_RESETTING UINT32_MAX
 
+/* See kernel_name.h. */
+#define FLR_KERNEL_NAME_BYTES 16
+
+struct flr_stored_name {
+    flr_word words[FLR_KERNEL_NAME_BYTES / FLR_WORD_BYTES];
+    flr_word checksum;
+};
+
 struct flr_track {
     /* 128 bytes apart, because processors fetch cache lines in pairs. */
     alignas(128) flr_word head; /* the position after the newest whole record */
@@ -100,10 +114,12 @@ struct flr_track {
     flr_word drained_seq; /* these three repeat the drainer's counters, for flr_stats */
     flr_word overrun;
     flr_word overrun_ever;
+    struct flr_stored_name kernel_name;  /* the owner's; on track 0, the main thread's */
+    struct flr_stored_name program_name; /* on track 0: what the main thread was called at first */
 
     /* A copy of the newest thread.name record, so that an overrun cannot take the name. */
-    alignas(128) flr_word name_seq; /* 0 while there is none, or it is being written */
-    flr_word name_record[FLR_NAME_RECORD_WORDS];
+    alignas(128) flr_word name_seq;              /* 0 while there is none, or it is being written */
+    flr_word name_record[FLR_NAME_RECORD_WORDS]; /* starts with 0 until the owner names itself */
 };
 
 _Static_assert(sizeof(struct flr_track) == 512, "the region's layout is a stored format");

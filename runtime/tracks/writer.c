@@ -2,6 +2,7 @@
 #include "runtime/tracks/writer.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/tracks/kernel_name.h"
 #include "runtime/tracks/reclaim.h"
 
 #include <errno.h>
@@ -70,6 +71,8 @@ static void claim_track(struct flr_writer *writer, struct flr_runtime *runtime)
         while (known <= index &&
                !atomic_compare_exchange_weak(&runtime->claimed_tracks, &known, index + 1)) {
         }
+        /* The thread may end before anyone else asks for its name. */
+        flr_store_kernel_name(&track->kernel_name, FLR_PEEK(&track->tenure), flr_own_kernel_name());
         FLR_POKE(&track->claimed_ticks, flr_ticks(runtime->counter));
         /* From a stray write's head, positions could wrap, and a move to another ring never end. */
         uint64_t head = FLR_PEEK(&track->head);

@@ -105,7 +105,7 @@ static struct row parse_row(const char *line)
                       .gap = json_object_get_uint64(member(member(ours, "gap"), "count")),
                       .carried = json_object_get_boolean(member(ours, "carried"))};
     row.ours =
-        is_kind(&row, "start") || is_kind(&row, "stop") ||
+        is_kind(&row, "start") || is_kind(&row, "stop") || member(ours, "from_kernel") ||
         (is_kind(&row, "app.info") && strncmp(row.text, "flightrec: ", strlen("flightrec: ")) == 0);
     json_object_put(object);
     return row;

@@ -89,7 +89,8 @@ static bool find_live_region(const struct arguments *arguments, pid_t pid,
 }
 
 /* Returns NULL, or why there is no image. */
-static const char *take_image(struct flr_region_image *image, const struct flr_finding *finding)
+static const char *take_image(struct flr_region_image *image, const struct flr_finding *finding,
+                              pid_t pid)
 {
     size_t bytes = finding->region_bytes;
     void *mapping = mmap(NULL, bytes, PROT_READ, MAP_SHARED, finding->descriptor, 0);
@@ -102,7 +103,9 @@ static const char *take_image(struct flr_region_image *image, const struct flr_f
     if (problem == NULL && !flr_headroom_claim(needed)) {
         problem = NO_HEADROOM;
     } else if (problem == NULL) {
-        problem = flr_region_image_take(image, mapping, bytes, true);
+        char tasks[PROCESS_TASKS_BYTES];
+        bool has_tasks = process_find_tasks(pid, region.identity.pid, tasks);
+        problem = flr_region_image_attach(image, mapping, bytes, has_tasks ? tasks : NULL);
         flr_headroom_release(needed);
     }
     munmap(mapping, bytes);
@@ -161,7 +164,7 @@ enum exit_status command_dump(const struct arguments *arguments)
     struct flr_finding finding;
     struct flr_region_image image = {0};
     bool done = find_live_region(arguments, pid, &finding);
-    const char *problem = done ? take_image(&image, &finding) : NULL;
+    const char *problem = done ? take_image(&image, &finding, pid) : NULL;
     flr_finding_close(&finding);
     if (problem != NULL) {
         complain("cannot dump process %d: %s", pid, problem);

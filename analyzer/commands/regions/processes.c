@@ -186,6 +186,22 @@ int process_find_region(pid_t pid, struct mapped_region *region)
     return error;
 }
 
+bool process_find_tasks(pid_t pid, uint32_t own_pid, char tasks[PROCESS_TASKS_BYTES])
+{
+    if ((uint32_t)pid == own_pid) {
+        snprintf(tasks, PROCESS_TASKS_BYTES, "/proc/%d/task", pid);
+        return true;
+    }
+    /* The /proc under its root may be an outer namespace's, where that id is another process's. */
+    char path[PROCESS_TASKS_BYTES];
+    struct stat namespace;
+    snprintf(path, sizeof path, "/proc/%d/ns/pid", pid);
+    bool is_known = stat(path, &namespace) == 0;
+    snprintf(path, sizeof path, "/proc/%d/root/proc/%u/ns/pid", pid, own_pid);
+    snprintf(tasks, PROCESS_TASKS_BYTES, "/proc/%d/root/proc/%u/task", pid, own_pid);
+    return is_known && is_same_file(path, &namespace);
+}
+
 bool process_is_recording(pid_t pid)
 {
     struct flr_folder threads;

@@ -18,6 +18,12 @@ struct mapped_region {
  * been waited for, and ENODATA if it maps no region file. */
 int process_find_region(pid_t pid, struct mapped_region *region);
 
+#define PROCESS_TASKS_BYTES 64
+
+/* Spells the folder that lists a process's threads by the ids that it knows them by. `own_pid` is
+ * its id in its own namespace. False if there is no such folder within reach. */
+bool process_find_tasks(pid_t pid, uint32_t own_pid, char tasks[PROCESS_TASKS_BYTES]);
+
 /* Whether the process has the recorder's threads. */
 bool process_is_recording(pid_t pid);
 

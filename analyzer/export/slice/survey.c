@@ -45,8 +45,8 @@ static enum place place_of(const struct walk *walk, const struct flr_event *even
         return PLACE_START;
     }
     bool is_before = event->carried || reach_of(event) < walk->since_ns;
-    if (event->kind == FLR_KIND_APP_INFO && event->extra.length > 0 && !flr_is_flow(event) &&
-        !flr_is_collected(event)) {
+    bool may_be_note = event->kind == FLR_KIND_APP_INFO || event->kind == FLR_KIND_THREAD_NAME;
+    if (may_be_note && event->extra.length > 0 && !flr_is_flow(event) && !flr_is_collected(event)) {
         enum place place = place_of_note(event);
         return place == PLACE_NOTE && is_before && event->time_ns <= walk->until_ns ? PLACE_BEFORE
                                                                                     : place;
