@@ -165,7 +165,7 @@ build() {
     # shellcheck disable=SC2086 # `targets` is a list of words
     if ! log=$(env "${defaults[@]}" cmake -S "$root" -B "$folder" "$@" 2>&1 &&
         cmake --build "$folder" --parallel "$jobs" ${targets:+--target $targets} 2>&1); then
-        echo "$log" >&2
+        grep -v '^\[[0-9]*/[0-9]*\] ' <<<"$log" >&2 # all but Ninja's progress
         exit 2
     fi
 }

@@ -30,7 +30,8 @@ TEST(test_the_window_counts_back_from_the_newest_event_and_is_an_eighth_longer)
         uint64_t window_ns;
     } cases[] = {{"EXIT_DUMP=a.jsonl", MS(30000)}, {"WINDOW=100ms EXIT_DUMP=a.jsonl", MS(100)}};
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
-        uint64_t window_ns = shared[WINDOW_NS] = cases[index].window_ns;
+        uint64_t window_ns = cases[index].window_ns;
+        shared[WINDOW_NS] = window_ns;
         host_run(tick_then_go_silent, cases[index].settings);
         load_dump("a.jsonl");
         assert_grade("window");
