@@ -121,6 +121,7 @@ TEST(test_the_libraries_that_are_only_loaded_export_just_their_hooks)
     assert_string_equal(
         command(0, EXPORTS "exports \"$(cc -print-file-name=libc.so.6)\" | sed 's/@.*//' >allowed; "
                            "printf '%%s\\n' __asan_default_options InitializeInjectionNvtx2 "
+                           "InitializeInjectionNvtxExtension "
                            ">>allowed; for library in " LIB "/libflightrec-run*.so " LIB
                            "/libflightrec-nvtx.so; do if [ -e \"$library\" ]; then "
                            "exports \"$library\"; fi; done | sed 's/@@GLIBC.*//' | "

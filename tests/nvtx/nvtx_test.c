@@ -159,6 +159,41 @@ TEST(test_flightrec_run_records_ranges_only_when_asked)
     assert_int_equal(count_rows("zone.begin", NULL), 0);
 }
 
+static void record_payloads(const char *scene)
+{
+    skip_without(FLR_BIN_DIR "/nvtx_payloads");
+    command(0, INJECT "FLIGHTREC_EXIT_DUMP=out.jsonl nvtx_payloads %s", scene);
+    load_dump("out.jsonl");
+}
+
+TEST(test_the_payload_calls_pair_with_the_core_calls)
+{
+    static const char *const inner[] = {"inner", "plain", "(unnamed)", "started", "ended", "mark"};
+    record_payloads("pairing");
+    assert_int_equal(count_rows("zone.end", NULL), COUNT_OF(inner) + 1);
+    for (size_t index = 0; index < COUNT_OF(inner); index++) {
+        const struct row *end = row_of(inner[index], "zone.end");
+        assert_non_null(end);
+        assert_true(end < (index + 1 < COUNT_OF(inner) ? only_row("zone.begin", inner[index + 1])
+                                                       : row_of("outer", "zone.end")));
+    }
+    assert_int_equal(only_row("zone.name", "renamed")->id, only_row("zone.begin", "(unnamed)")->id);
+}
+
+TEST(test_a_payload_is_read_by_its_schema_and_never_past_its_size)
+{
+    static const char *const texts[][2] = {
+        {"net.send", "category = 9, small = -3, ratio = 0.5, mode = 2, fixed = abc, bytes = 4096"},
+        {"net.packed", "load = 2.5"},
+        {"net.x\U0001F600", "peer = db, port = 5432"},
+        {"net.cut", "peer = db"}};
+    record_payloads("schemas");
+    for (size_t index = 0; index < COUNT_OF(texts); index++) {
+        assert_string_equal(row_of(texts[index][0], "zone.text")->text, texts[index][1]);
+    }
+    assert_int_equal(number_at(row_of("net.send", "zone.color"), "/color"), 0x102030);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +209,8 @@ int main(void)
         HOST_TEST(test_a_crash_dump_shows_the_range_that_was_open),
         HOST_TEST(test_a_range_pushed_while_a_plugin_loads_outlasts_the_plugin),
         HOST_TEST(test_flightrec_run_records_ranges_only_when_asked),
+        HOST_TEST(test_the_payload_calls_pair_with_the_core_calls),
+        HOST_TEST(test_a_payload_is_read_by_its_schema_and_never_past_its_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

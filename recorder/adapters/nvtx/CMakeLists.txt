@@ -8,7 +8,7 @@ if(NOT FLR_NVTX_INCLUDE_DIR)
   return()
 endif()
 
-flr_add_adapter(nvtx injection.c names.c ranges.c)
+flr_add_adapter(nvtx extension.c injection.c names.c payloads.c ranges.c schemas.c)
 target_include_directories(flightrec_nvtx SYSTEM PRIVATE ${FLR_NVTX_INCLUDE_DIR})
 target_compile_definitions(flightrec_nvtx PRIVATE NVTX_NO_IMPL)
 target_link_libraries(flightrec_nvtx PRIVATE flr_capture)

@@ -21,15 +21,14 @@ static struct category {
     const char *_Atomic name;
 } categories[CATEGORIES];
 
-/* Equal texts give the same pointer. */
-static const char *keep(const char *text)
+const char *flr_nvtx_keep(const char *text)
 {
     return flr_site_intern(text ? text : "(null)", NULL, NULL, 0)->name;
 }
 
 nvtxDomainHandle_t flr_nvtx_create_domain(const char *name)
 {
-    const char *kept = keep(name);
+    const char *kept = flr_nvtx_keep(name);
     uintptr_t number = 1;
     for (; number < OVERFLOW_DOMAIN; number++) {
         const char *found = NULL;
@@ -102,7 +101,7 @@ void flr_nvtx_name_category(nvtxDomainHandle_t domain, uint32_t category, const 
 {
     struct category *slot = find_category(domain, category, true);
     if (slot) {
-        atomic_store(&slot->name, keep(name));
+        atomic_store(&slot->name, flr_nvtx_keep(name));
     }
 }
 

@@ -15,6 +15,9 @@
 /* Enough past what an event keeps for the recorder to see that a text is cut. */
 #define FLR_NVTX_TEXT_BYTES (FLR_MAX_TEXT_BYTES + 8)
 
+/* A copy that lasts. Equal texts give the same pointer. */
+const char *flr_nvtx_keep(const char *text);
+
 /* The same name gives the same domain. */
 nvtxDomainHandle_t flr_nvtx_create_domain(const char *name);
 

@@ -1,7 +1,8 @@
 #include "recorder/adapters/nvtx/ranges.h"
 
 #include "recorder/adapters/nvtx/names.h"
-#include "recorder/text/decimal.h"
+#include "recorder/adapters/nvtx/payload_abi.h"
+#include "recorder/adapters/nvtx/payloads.h"
 #include "recorder/text/print.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 
 #define MAX_PUSHED 512U
 #define KEYS_AND_NUMBERS_BYTES 128 /* enough for those of a category and a payload */
+#define PAYLOAD_TEXT_BYTES 1000
 
 struct pushed {
     flr_zone zone;
@@ -53,11 +55,7 @@ static void add_integer(flr_zone zone, int64_t value, struct flr_bytes *text)
 static void add_real(double value, struct flr_bytes *text)
 {
     FLR_PUT_LITERAL(text, ", payload = ");
-    if (__builtin_isfinite(value)) {
-        flr_put_f64(text, value);
-    } else {
-        flr_print(text, "%s", __builtin_isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
-    }
+    flr_nvtx_put_real(text, value);
 }
 
 /* A zone's value is unsigned, so any other payload goes in its text. */
@@ -89,7 +87,8 @@ static void add_payload(flr_zone zone, const nvtxEventAttributes_t *attributes,
 }
 
 static void add_notes(flr_zone zone, nvtxDomainHandle_t domain,
-                      const nvtxEventAttributes_t *attributes, const char *details)
+                      const nvtxEventAttributes_t *attributes, const char *details,
+                      const char *entries)
 {
     if (zone == 0) {
         return;
@@ -100,7 +99,8 @@ static void add_notes(flr_zone zone, nvtxDomainHandle_t domain,
     uint32_t number = attributes->category;
     const char *category = number != 0 ? flr_nvtx_category_name(domain, number) : NULL;
     size_t length = strlen(details);
-    FLR_NVTX_ROOM(text, length + (category ? strlen(category) : 0) + KEYS_AND_NUMBERS_BYTES);
+    FLR_NVTX_ROOM(text, length + strlen(entries) + (category ? strlen(category) : 0) +
+                            KEYS_AND_NUMBERS_BYTES);
     flr_put_most(&text, details, length);
     if (category) {
         flr_print(&text, ", category = %s", category);
@@ -108,12 +108,15 @@ static void add_notes(flr_zone zone, nvtxDomainHandle_t domain,
         flr_print(&text, ", category = %u", number);
     }
     add_payload(zone, attributes, &text);
+    flr_put_most(&text, entries, strlen(entries));
     if (flr_bytes_text(&text).length != 0) {
         flr_zone_text(zone, flr_bytes_string(&text) + strlen(", "));
     }
 }
 
-static flr_zone begin_named(nvtxDomainHandle_t domain, const char *message, const char *details)
+/* Begins a zone, or with `zone` renames that one. */
+static flr_zone give_name(flr_zone zone, nvtxDomainHandle_t domain, const char *message,
+                          const char *details)
 {
     size_t length = details ? (size_t)(details - message) : 0;
     FLR_NVTX_ROOM(bare, length);
@@ -122,7 +125,50 @@ static flr_zone begin_named(nvtxDomainHandle_t domain, const char *message, cons
         message = flr_bytes_string(&bare);
     }
     FLR_NVTX_ROOM(qualified, flr_nvtx_qualified_length(domain, message));
-    return flr_zone_begin_named(flr_nvtx_qualify(domain, message, &qualified));
+    const char *name = flr_nvtx_qualify(domain, message, &qualified);
+    if (zone == 0) {
+        return flr_zone_begin_named(name);
+    }
+    flr_zone_rename(zone, name);
+    return zone;
+}
+
+/* Gives the attributes to `zone`, or with 0 to a new one. `entries` end its text. */
+static flr_zone describe(flr_zone zone, nvtxDomainHandle_t domain,
+                         const nvtxEventAttributes_t *attributes, const char *entries)
+{
+    int32_t type = attributes->messageType;
+    if (type == NVTX_MESSAGE_TYPE_REGISTERED && attributes->message.registered) {
+        flr_site *site = (flr_site *)attributes->message.registered;
+        if (zone == 0) {
+            zone = flr_zone_begin_at(site);
+        } else {
+            flr_zone_rename(zone, site->name);
+        }
+        add_notes(zone, domain, attributes, "", entries);
+        return zone;
+    }
+    const wchar_t *wide = type == NVTX_MESSAGE_TYPE_UNICODE ? attributes->message.unicode : NULL;
+    FLR_NVTX_ROOM(narrowed, flr_nvtx_narrowed_length(wide));
+    const char *message = type == NVTX_MESSAGE_TYPE_ASCII ? attributes->message.ascii
+                                                          : flr_nvtx_narrow(wide, &narrowed);
+    const char *details = message ? find_call_details(message) : NULL;
+    if (message || zone == 0) {
+        zone = give_name(zone, domain, message ? message : "(unnamed)", details);
+    }
+    add_notes(zone, domain, attributes, details ? details : "", entries);
+    return zone;
+}
+
+/* Not inlined, so that the other calls do not need its stack. */
+__attribute__((noinline)) static flr_zone
+describe_by_payloads(flr_zone zone, nvtxDomainHandle_t domain,
+                     const nvtxEventAttributes_t *attributes)
+{
+    FLR_NVTX_ROOM(message, PAYLOAD_TEXT_BYTES);
+    FLR_NVTX_ROOM(entries, PAYLOAD_TEXT_BYTES);
+    nvtxEventAttributes_t read = flr_nvtx_read_payloads(domain, attributes, &message, &entries);
+    return describe(zone, domain, &read, flr_bytes_string(&entries));
 }
 
 nvtxRangeId_t flr_nvtx_start(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
@@ -130,21 +176,17 @@ nvtxRangeId_t flr_nvtx_start(nvtxDomainHandle_t domain, const nvtxEventAttribute
     /* Every version of the struct has had all of these members. Programs forget to set its size. */
     static const nvtxEventAttributes_t none;
     attributes = attributes ? attributes : &none;
-    int32_t type = attributes->messageType;
-    if (type == NVTX_MESSAGE_TYPE_REGISTERED && attributes->message.registered) {
-        flr_zone zone = flr_zone_begin_at((flr_site *)attributes->message.registered);
-        add_notes(zone, domain, attributes, "");
-        return zone;
+    return attributes->payloadType == FLR_NVTX_EXTENDED_PAYLOAD
+               ? describe_by_payloads(0, domain, attributes)
+               : describe(0, domain, attributes, "");
+}
+
+void flr_nvtx_amend(nvtxDomainHandle_t domain, nvtxRangeId_t range,
+                    const nvtxEventAttributes_t *attributes)
+{
+    if (range != 0) {
+        describe_by_payloads(range, domain, attributes);
     }
-    const wchar_t *wide = type == NVTX_MESSAGE_TYPE_UNICODE ? attributes->message.unicode : NULL;
-    FLR_NVTX_ROOM(narrowed, flr_nvtx_narrowed_length(wide));
-    const char *message = type == NVTX_MESSAGE_TYPE_ASCII ? attributes->message.ascii
-                                                          : flr_nvtx_narrow(wide, &narrowed);
-    message = message ? message : "(unnamed)";
-    const char *details = find_call_details(message);
-    flr_zone zone = begin_named(domain, message, details);
-    add_notes(zone, domain, attributes, details ? details : "");
-    return zone;
 }
 
 void flr_nvtx_mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
@@ -184,6 +226,24 @@ static void end_entry(struct stack *stack, uint32_t index)
     }
 }
 
+/* The entry of the domain's innermost range; NULL if there is none, or it had no room. */
+static struct pushed *find_innermost(struct stack *stack, uint32_t domain)
+{
+    for (uint32_t index = stack->count; index-- > 0;) {
+        struct pushed *entry = &stack->entries[index];
+        if (entry->domain == domain) {
+            return entry->level + 1 == stack->depths[domain] ? entry : NULL;
+        }
+    }
+    return NULL;
+}
+
+nvtxRangeId_t flr_nvtx_innermost(nvtxDomainHandle_t domain)
+{
+    const struct pushed *entry = find_innermost(&this_stack, flr_nvtx_domain_number(domain));
+    return entry ? entry->zone : 0;
+}
+
 int flr_nvtx_pop(nvtxDomainHandle_t domain)
 {
     struct stack *stack = &this_stack;
@@ -191,14 +251,9 @@ int flr_nvtx_pop(nvtxDomainHandle_t domain)
     if (stack->depths[number] == 0) {
         return -1;
     }
-    uint32_t level = --stack->depths[number];
-    for (uint32_t index = stack->count; index-- > 0;) {
-        if (stack->entries[index].domain == number) {
-            if (stack->entries[index].level == level) {
-                end_entry(stack, index);
-            }
-            break;
-        }
+    const struct pushed *entry = find_innermost(stack, number);
+    if (entry) {
+        end_entry(stack, (uint32_t)(entry - stack->entries));
     }
-    return (int)level;
+    return (int)--stack->depths[number];
 }

@@ -14,4 +14,11 @@ void flr_nvtx_mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attri
 int flr_nvtx_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes);
 int flr_nvtx_pop(nvtxDomainHandle_t domain);
 
+/* The range that a pop would end; 0 if there is none, or it has no zone. */
+nvtxRangeId_t flr_nvtx_innermost(nvtxDomainHandle_t domain);
+
+/* Gives an open range what the extended payloads in the attributes have, a new name included. */
+void flr_nvtx_amend(nvtxDomainHandle_t domain, nvtxRangeId_t range,
+                    const nvtxEventAttributes_t *attributes);
+
 #endif
