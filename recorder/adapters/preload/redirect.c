@@ -52,7 +52,8 @@ static struct symbols symbols_of(const struct dl_phdr_info *module)
 
 static bool is_named(struct symbols symbols, size_t index, const char *name)
 {
-    return strcmp(symbols.names + symbols.table[index].st_name, name) == 0;
+    return symbols.table && symbols.names &&
+           strcmp(symbols.names + symbols.table[index].st_name, name) == 0;
 }
 
 /* The indices from `first` up to `end` hold every symbol that can have the name. */
@@ -99,7 +100,7 @@ static int search_module(struct dl_phdr_info *module, size_t size, void *argumen
     struct symbols symbols = symbols_of(module);
     struct candidates candidates = candidates_for(module, search->name);
     for (uint32_t index = candidates.first; index < candidates.end; index++) {
-        if (symbols.table[index].st_shndx != SHN_UNDEF && is_named(symbols, index, search->name)) {
+        if (is_named(symbols, index, search->name) && symbols.table[index].st_shndx != SHN_UNDEF) {
             search->found.symbol = &symbols.table[index];
             search->found.module = *module;
             return 1;
