@@ -14,6 +14,7 @@ enum {
     CROWDED_WAKE_MS = 1, /* and so is this often, by all threads together */
     QUICK_WAKES_TO_GROW = 4,
     PREFETCH_WORDS = 16,
+    TRACKS_TO_RESERVE_ALL = 256,
     CALM_MS_TO_SHRINK = 1000
 };
 
@@ -44,6 +45,10 @@ static uint32_t claim_free_track(const struct flr_runtime_memory *memory, uint32
         if (index >= count) {
             if (!flr_reserve(track, sizeof *track)) {
                 break;
+            }
+            /* A crowd's rings may fill the file system. Those can be reused, but tracks cannot. */
+            if (index == TRACKS_TO_RESERVE_ALL) {
+                flr_reserve_if_allowed(track, (memory->track_limit - index) * sizeof *track);
             }
             /* ORDER(track-count) release */
             atomic_compare_exchange_strong(memory->track_count, &count, index + 1);

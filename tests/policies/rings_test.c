@@ -7,6 +7,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -173,6 +174,28 @@ TEST(test_4095_threads_after_parked_ones_all_record_and_fit_dockers_shared_memor
     print_message("the region took %lu KiB\n", shared[REGION_BYTES] / 1024);
     /* The flight buffer has yet to fill. */
     assert_in_range(shared[REGION_BYTES], 32 * FLR_MIB, DOCKER_BYTES - 16 * FLR_MIB);
+}
+
+static bool last_track_has_memory(void)
+{
+    unsigned char is_resident = 0;
+    uintptr_t last = (uintptr_t)&flr_attached.runtime->memory.tracks[THREAD_LIMIT];
+    REQUIRE(mincore((void *)(last - last % (uintptr_t)getpagesize()), 1, &is_resident) == 0);
+    return is_resident & 1;
+}
+
+static void become_a_crowd(void)
+{
+    start();
+    while (threads < 256) {
+        run_thread(be_quiet, 0);
+    }
+    REQUIRE(last_track_has_memory());
+}
+
+TEST(test_a_crowd_reserves_all_tracks_before_its_rings_can_fill_the_file_system)
+{
+    host_run(become_a_crowd, "REGION_DIR=none");
 }
 
 static void be_busy_after_parked_threads(void)
@@ -362,6 +385,7 @@ int main(void)
             test_a_thread_that_gets_busy_after_parked_ones_took_the_large_rings_loses_nothing),
         HOST_TEST(
             test_a_thread_whose_ring_is_taken_back_inside_an_event_finishes_it_and_grows_again),
+        HOST_TEST(test_a_crowd_reserves_all_tracks_before_its_rings_can_fill_the_file_system),
         HOST_TEST(test_an_idle_ring_that_is_not_yet_drained_is_left_alone),
         HOST_TEST(test_a_calm_thread_gives_room_back_even_with_no_smaller_ring_to_move_to),
         HOST_TEST(test_rings_taken_back_from_running_threads_mix_up_no_event_and_leak_no_slot),
