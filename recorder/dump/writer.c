@@ -10,9 +10,10 @@
 #define AUTO_JSONL_BYTES UINT64_C(128000000)
 #define MIN_ROW_BYTES 80
 
-/* Of the five seconds that the crash handler has. A buffer of the default size needs far less. */
+/* Of the five seconds that the crash handler has. It holds only for a snapshot far larger than the
+ * default buffer gives: a smaller one is trimmed with less work than AUTO may spend on JSONL. */
 #define CRASH_TRIM_NS FLR_NS_PER_S
-#define ROWS_PER_CLOCK_READ 4096
+#define ALWAYS_TRIMMED_BYTES (64 * FLR_MIB)
 
 void flr_dump_writer_init(struct flr_dump_writer *writer, const struct flr_region_image *image,
                           uint64_t room_bytes)
@@ -78,62 +79,32 @@ enum flr_format flr_dump_writer_choose(struct flr_dump_writer *writer, enum flr_
                                                                              : FLR_FORMAT_FLIGHT;
 }
 
-/* For a snapshot that cannot be trimmed. It is slower and larger, but holds any rows and any
- * report. Returns false if the monotonic clock passed `until_ns` first. */
-static bool write_finished_rows(struct flr_dump_writer *writer, uint64_t until_ns)
+static int put_flight(struct flr_dump_writer *writer, struct flr_trim *trim_or_null, int descriptor)
 {
-    struct flr_decoder *decoder =
-        flr_decoder_open(writer->image.bytes, writer->image.size, writer->image.workspace);
-    struct flr_flight_writer *flight =
-        flr_flight_writer_open(writer->flight_writer, &writer->output);
-    for (uint64_t rows = 0; writer->output.error == 0; rows++) {
-        if (rows % ROWS_PER_CLOCK_READ == 0 && flr_monotonic_ns() > until_ns) {
-            return false;
-        }
-        struct flr_item item = flr_decoder_next(decoder);
-        if (item.type == FLR_ITEM_EVENT) {
-            flr_flight_writer_event(flight, item.event);
-        } else if (item.type == FLR_ITEM_REPORT) {
-            flr_flight_writer_report(flight, item.report);
-        } else if (item.type == FLR_ITEM_END) {
-            break;
-        }
+    struct flr_output *output = &writer->output;
+    flr_output_init(output, descriptor);
+    if (trim_or_null) {
+        flr_trim_write(trim_or_null, output);
+    } else {
+        flr_output_write(output, writer->image.bytes, writer->image.size);
     }
-    flr_flight_writer_close(flight);
-    return true;
-}
-
-static bool write_shown_part(struct flr_dump_writer *writer, struct flr_trim *trim_or_null,
-                             uint64_t until_ns)
-{
-    if (!trim_or_null) {
-        return write_finished_rows(writer, until_ns);
-    }
-    flr_trim_write(trim_or_null, &writer->output);
-    return true;
+    return flr_output_flush(output);
 }
 
 static int write_flight(struct flr_dump_writer *writer, int descriptor)
 {
-    struct flr_output *output = &writer->output;
     const struct flr_region_image *image = &writer->image;
-    uint64_t until_ns = writer->is_for_crash ? flr_monotonic_ns() + CRASH_TRIM_NS : FLR_FOREVER;
+    uint64_t until_ns = writer->is_for_crash && image->size > ALWAYS_TRIMMED_BYTES
+                            ? flr_monotonic_ns() + CRASH_TRIM_NS
+                            : FLR_FOREVER;
     struct flr_trim *trim = flr_trim_prepare(image->bytes, image->size, image->workspace, until_ns);
-
-    /* A trial comes first, since what has gone to a descriptor cannot be taken back. */
-    flr_output_init(output, FLR_OUTPUT_COUNT_ONLY);
-    bool succeeds = write_shown_part(writer, trim, until_ns) && flr_output_flush(output) == 0 &&
-                    output->flushed_bytes <= writer->room_bytes;
-    if (!succeeds && image->size > writer->room_bytes) {
-        return -ENOMEM;
+    if (writer->room_bytes != UINT64_MAX) {
+        put_flight(writer, trim, FLR_OUTPUT_COUNT_ONLY);
+        if (writer->output.flushed_bytes > writer->room_bytes) {
+            return -ENOMEM;
+        }
     }
-    flr_output_init(output, descriptor);
-    if (succeeds) {
-        write_shown_part(writer, trim, FLR_FOREVER);
-    } else {
-        flr_output_write(output, image->bytes, image->size);
-    }
-    return flr_output_flush(output);
+    return put_flight(writer, trim, descriptor);
 }
 
 int flr_dump_writer_write(struct flr_dump_writer *writer, int descriptor, enum flr_format format)

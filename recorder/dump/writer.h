@@ -4,11 +4,8 @@
 #define FLR_DUMP_WRITER_H
 
 #include "flightrec.h"
-#include "recorder/format/flight_writer.h"
 #include "recorder/format/jsonl.h"
 #include "recorder/snapshot/region_file.h"
-
-#include <stdalign.h>
 
 struct flr_dump_writer {
     struct flr_region_image image;
@@ -18,7 +15,6 @@ struct flr_dump_writer {
     struct flr_output output;
     struct flr_zone_run run;
     struct flr_jsonl_endings endings;
-    alignas(max_align_t) uint8_t flight_writer[FLR_MOST_FLIGHT_WRITER_BYTES]; /* seldom touched */
 };
 
 void flr_dump_writer_init(struct flr_dump_writer *writer, const struct flr_region_image *image,
@@ -27,8 +23,8 @@ void flr_dump_writer_init(struct flr_dump_writer *writer, const struct flr_regio
 /* Settles AUTO: JSONL unless that would be too large, or is given up. */
 enum flr_format flr_dump_writer_choose(struct flr_dump_writer *writer, enum flr_format wish);
 
-/* A .flight file holds only what its rows show. But rather than be lost, the snapshot is written as
- * it is: if only that has room, or if leaving the rest out would put a crash's deadline at risk.
+/* A .flight file holds only what its rows show. The exception is a crash's snapshot of over 64 MiB,
+ * where leaving the rest out would put the deadline at risk.
  * Returns 0 or -errno: -ENOMEM, with nothing written, if there is no room, and -ECANCELED. */
 int flr_dump_writer_write(struct flr_dump_writer *writer, int descriptor, enum flr_format format);
 

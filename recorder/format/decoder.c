@@ -51,6 +51,11 @@ size_t flr_decoder_workspace_bytes(size_t image_bytes)
     return sizeof(struct flr_decoder) + flr_window_bytes(image_bytes);
 }
 
+void *flr_decoder_window_memory(void *workspace)
+{
+    return ((struct flr_decoder *)workspace)->window_memory;
+}
+
 struct flr_decoder *flr_decoder_open(const void *image, size_t image_bytes, void *workspace)
 {
     struct flr_decoder *decoder = workspace;

@@ -37,6 +37,10 @@ size_t flr_decoder_workspace_bytes(size_t image_bytes);
 /* `workspace` is page-aligned, and need not be zero. It and `image` outlive the decoder. */
 struct flr_decoder *flr_decoder_open(const void *image, size_t image_bytes, void *workspace);
 
+/* Where in the workspace a decoder has its window. Other users put theirs there too, so that the
+ * pages of only one are ever touched. */
+void *flr_decoder_window_memory(void *workspace);
+
 /* What an item points to lasts until the next call. */
 struct flr_item flr_decoder_next(struct flr_decoder *decoder);
 

@@ -13,8 +13,6 @@ struct flr_flight_writer {
     uint8_t room[FRAME_TARGET_BYTES + FLR_ROW_TEXT_BYTES + ROW_NUMBER_BYTES];
 };
 
-_Static_assert(sizeof(struct flr_flight_writer) <= FLR_MOST_FLIGHT_WRITER_BYTES, "the bound holds");
-
 size_t flr_flight_writer_bytes(void)
 {
     return sizeof(struct flr_flight_writer);

@@ -9,7 +9,6 @@
 struct flr_flight_writer;
 
 size_t flr_flight_writer_bytes(void);
-#define FLR_MOST_FLIGHT_WRITER_BYTES (FLR_ROW_TEXT_BYTES + 80 * 1024)
 
 /* `memory` holds flr_flight_writer_bytes(), aligned as malloc would. */
 struct flr_flight_writer *flr_flight_writer_open(void *memory, struct flr_output *output);

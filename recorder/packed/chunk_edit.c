@@ -50,7 +50,7 @@ uint64_t flr_put_chunk_since(struct flr_bytes *bytes, struct flr_chunk chunk,
         uint64_t last_ns = reader->time_ns;
         uint32_t depth = reader->history.depth;
         if (!flr_chunk_reader_next(reader, event)) {
-            return 0;
+            break;
         }
         if (!has_header && event->time_ns >= since_ns) {
             chunk.events = reader->events_left + 1;
@@ -64,6 +64,11 @@ uint64_t flr_put_chunk_since(struct flr_bytes *bytes, struct flr_chunk chunk,
             put_event(bytes, &scratch->history, event, event->time_ns - last_ns,
                       reader->history.depth < depth);
         }
+    }
+    /* In place of events that make no sense, a varint with no end: a reader counts them as corrupt.
+     */
+    for (uint64_t left = reader->events_left; left != 0; left--) {
+        flr_put_byte(bytes, UINT8_MAX);
     }
     flr_frame_close(bytes, start, FLR_FRAME_CHUNK);
     return has_header && !bytes->full ? chunk.events : 0;

@@ -13,7 +13,7 @@ struct flr_chunk_scratch {
 };
 
 /* Puts a frame of the chunk's events from `since_ns` on, in which nothing refers to the earlier
- * ones. Returns how many it has; 0 if the chunk makes no sense or does not fit. */
+ * ones. Returns how many it has; 0 if it does not fit. */
 uint64_t flr_put_chunk_since(struct flr_bytes *bytes, struct flr_chunk chunk,
                              struct flr_cursor events, uint64_t since_ns,
                              struct flr_chunk_scratch *scratch);

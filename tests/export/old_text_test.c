@@ -82,6 +82,19 @@ TEST(test_a_crash_dump)
     assert_has_only_shown_text("*-crash.flight");
 }
 
+static void crash_with_no_cpu_to_spare(void)
+{
+    record_secrets_and_then_more();
+    ns_per_reading = MS(1100);
+    write_to_bad_address();
+}
+
+TEST(test_a_crash_dump_on_a_machine_that_is_very_slow)
+{
+    host_run_to_signal(crash_with_no_cpu_to_spare, SETTINGS, SIGSEGV);
+    assert_has_only_shown_text("*-crash.flight");
+}
+
 static void hang(void)
 {
     record_secrets_and_then_more();
@@ -112,6 +125,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_dumps_by_call_signal_and_exit_and_their_export),
         HOST_TEST(test_a_crash_dump),
+        HOST_TEST(test_a_crash_dump_on_a_machine_that_is_very_slow),
         HOST_TEST(test_dumps_from_outside_though_the_region_has_it_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

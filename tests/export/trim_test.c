@@ -25,6 +25,8 @@ enum flaw {
     BAD_CHECKSUM,
     MISSING_CHUNK,
     THREAD_NEVER_ENDED,
+    SENSELESS_EVENTS,
+    STRAY_WRITE, /* anywhere after the file's header */
     FLAW_COUNT
 };
 
@@ -172,6 +174,9 @@ static void put_chunk(uint32_t track, struct flr_tally *tally, enum flaw flaw)
     for (uint64_t count = 0; count < chunk.events; count++) {
         put_event(&events, &chunk, &history);
     }
+    if (flaw == SENSELESS_EVENTS) {
+        memset(events.data + events.used / 2, UINT8_MAX, events.used - events.used / 2);
+    }
     chunk.tally.flags |= one_in(6) ? FLR_TALLY_ENDED : 0;
     *tally = chunk.tally;
     if (flaw != MISSING_CHUNK) {
@@ -198,6 +203,11 @@ static void make_snapshot(enum flaw flaw)
     flr_put_row_frame(&image, FLR_FRAME_NOTES, &stop);
     flr_frame_close(&image, flr_frame_open(&image), FLR_FRAME_END);
     assert_false(image.full);
+    if (flaw == STRAY_WRITE) {
+        static const char stray[] = "<999999>";
+        size_t most = image.used - FLR_FILE_HEADER_BYTES - MARK_BYTES;
+        memcpy(image.data + FLR_FILE_HEADER_BYTES + random_below(&seed, most), stray, MARK_BYTES);
+    }
 }
 
 /* Puts the file into `room`. Returns as flr_dump_writer_write does. */
@@ -218,6 +228,36 @@ static int write_as(enum flr_format format, const struct flr_bytes *from, uint64
 
 static uint8_t rooms[3][MOST_BYTES];
 
+static struct flr_report report_of(const struct flr_bytes *file)
+{
+    struct flr_decoder *decoder = flr_decoder_open(file->data, file->used, workspace);
+    struct flr_item item;
+    while ((item = flr_decoder_next(decoder)).type != FLR_ITEM_REPORT) {
+        assert_int_not_equal(item.type, FLR_ITEM_END);
+    }
+    return *item.report;
+}
+
+/* As trim.h has it for a damaged snapshot. */
+static void assert_same_ledger(const struct flr_bytes *file)
+{
+    struct flr_report before = report_of(&image);
+    struct flr_report after = report_of(file);
+    uint64_t moved = before.lost[FLR_LOSS_CORRUPT] - after.lost[FLR_LOSS_CORRUPT];
+    assert_true(moved <= before.lost_before_window);
+    assert_int_equal(after.damage.length != 0, before.damage.length != 0 || moved != 0);
+    assert_int_equal(after.lost[FLR_LOSS_OVERRUN], before.lost[FLR_LOSS_OVERRUN]);
+    assert_int_equal(after.lost[FLR_LOSS_REFUSED], before.lost[FLR_LOSS_REFUSED]);
+    assert_int_equal(after.overwritten_events, before.overwritten_events);
+    assert_int_equal(after.lost_before_window, before.lost_before_window);
+    assert_int_equal(after.retained_events, before.retained_events);
+}
+
+static void drop_report(struct flr_bytes *rows)
+{
+    rows->used = (size_t)((uint8_t *)memrchr(rows->data, '\n', rows->used - 1) - rows->data);
+}
+
 /* Returns how many of the snapshot's marks are not in the file. */
 static size_t assert_same_rows_and_no_other_text(void)
 {
@@ -227,6 +267,13 @@ static size_t assert_same_rows_and_no_other_text(void)
     assert_int_equal(write_as(FLR_FORMAT_JSONL, &image, UINT64_MAX, &rows), 0);
     assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, UINT64_MAX, &file), 0);
     assert_int_equal(write_as(FLR_FORMAT_JSONL, &file, UINT64_MAX, &rows_of_file), 0);
+    struct flr_report report = report_of(&image);
+    if (report.damage.length != 0 || report.lost[FLR_LOSS_CORRUPT] != 0) {
+        assert_same_ledger(&file);
+        drop_report(&rows);
+        drop_report(&rows_of_file);
+    }
+    assert_null(memmem(file.data, file.used, "<999999>", MARK_BYTES));
     assert_string_equal(flr_bytes_string(&rows_of_file), flr_bytes_string(&rows));
     size_t hidden = 0;
     for (unsigned mark = 1; mark <= marks; mark++) {
@@ -240,57 +287,114 @@ static size_t assert_same_rows_and_no_other_text(void)
     return hidden;
 }
 
-static bool can_be_trimmed(uint64_t until_ns)
-{
-    return flr_trim_prepare(image.data, image.used, workspace, until_ns) != NULL;
-}
-
 TEST(test_a_sound_snapshot_is_trimmed_wherever_its_window_starts)
 {
     size_t hidden = 0;
     for (uint64_t round = 0; round < ROUNDS; round++) {
         seed = round;
         make_snapshot(NO_FLAW);
-        assert_true(can_be_trimmed(FLR_FOREVER));
         hidden += assert_same_rows_and_no_other_text();
     }
     assert_true(hidden > 20 * ROUNDS);
 }
 
+/* Or the file would be many times as large, and a crash too slow to write it. */
+static void assert_file_is_packed(void)
+{
+    struct flr_bytes file = FLR_BYTES_OVER(rooms[1]);
+    assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, UINT64_MAX, &file), 0);
+    assert_null(memmem(file.data, file.used, FLR_FRAME_SIGNATURE "R", sizeof FLR_FRAME_SIGNATURE));
+}
+
 TEST(test_a_flawed_snapshot_keeps_its_rows_and_damage_and_no_other_text)
 {
-    size_t untrimmed[FLAW_COUNT] = {0};
-    for (uint64_t round = 0; round < ROUNDS / 2; round++) {
-        enum flaw flaw = (enum flaw)(1 + round % (FLAW_COUNT - 1));
+    for (uint64_t round = 0; round < ROUNDS; round++) {
         seed = round;
-        make_snapshot(flaw);
-        untrimmed[flaw] += !can_be_trimmed(FLR_FOREVER);
+        make_snapshot((enum flaw)(1 + round % (FLAW_COUNT - 1)));
         assert_same_rows_and_no_other_text();
+        assert_file_is_packed();
     }
-    assert_true(untrimmed[BAD_CHECKSUM] > 0 && untrimmed[MISSING_CHUNK] > 0 &&
-                untrimmed[THREAD_NEVER_ENDED] > 0);
 }
 
-TEST(test_trimming_stops_when_its_time_is_up)
-{
-    seed = 1;
-    make_snapshot(NO_FLAW);
-    assert_false(can_be_trimmed(1));
-}
-
-TEST(test_a_dump_is_not_lost_where_only_the_snapshot_as_it_is_has_room)
+TEST(test_a_trim_that_is_late_keeps_every_site_and_so_every_row)
 {
     struct flr_bytes file = FLR_BYTES_OVER(rooms[0]);
-    seed = 0;
-    do { /* until the finished rows are the larger */
-        make_snapshot(BAD_CHECKSUM);
-        assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, UINT64_MAX, &file), 0);
-    } while (file.used <= image.used);
-    assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, image.used, &file), 0);
-    assert_int_equal(file.used, image.used);
-    assert_memory_equal(file.data, image.data, image.used);
-    assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, image.used - 1, &file), -ENOMEM);
-    assert_int_equal(file.used, 0);
+    seed = 1;
+    make_snapshot(NO_FLAW);
+    struct flr_trim *trim = flr_trim_prepare(image.data, image.used, workspace, 1);
+    assert_non_null(trim);
+    flr_output_init(&writer.output, FLR_OUTPUT_COUNT_ONLY);
+    flr_trim_write(trim, &writer.output);
+    flr_put(&file, writer.output.buffer, writer.output.used);
+    for (unsigned mark = 1; mark <= SITES; mark++) {
+        char room[64];
+        assert_non_null(
+            memmem(file.data, file.used, marked_text(room, mark, false).bytes, MARK_BYTES));
+    }
+    assert_same_ledger(&file);
+}
+
+TEST(test_a_trim_that_is_late_gives_up_on_a_long_way_to_the_window)
+{
+    struct flr_tally tally = {.last_ns = 1};
+    seed = 1;
+    image = FLR_BYTES_OVER(image_room);
+    put_front(UINT32_MAX);
+    while (tally.last_seq < 10000) {
+        put_chunk(1, &tally, NO_FLAW);
+    }
+    assert_null(flr_trim_prepare(image.data, image.used, workspace, 1));
+    assert_non_null(flr_trim_prepare(image.data, image.used, workspace, FLR_FOREVER));
+}
+
+TEST(test_a_want_of_room_never_brings_the_older_text_back)
+{
+    struct flr_bytes whole = FLR_BYTES_OVER(rooms[0]);
+    struct flr_bytes file = FLR_BYTES_OVER(rooms[1]);
+    for (uint64_t round = 0; round < 2 * FLAW_COUNT; round++) {
+        seed = round;
+        make_snapshot((enum flaw)(round % FLAW_COUNT));
+        assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, UINT64_MAX, &whole), 0);
+        assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, whole.used, &file), 0);
+        assert_int_equal(file.used, whole.used);
+        assert_memory_equal(file.data, whole.data, whole.used);
+        assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, whole.used - 1, &file), -ENOMEM);
+        assert_int_equal(file.used, 0);
+    }
+}
+
+static size_t touched_bytes(void)
+{
+    static unsigned char pages[1 << 16];
+    size_t page = (size_t)getpagesize();
+    size_t bytes = flr_decoder_workspace_bytes(MOST_BYTES);
+    assert_true(bytes / page < sizeof pages);
+    assert_int_equal(mincore(workspace, bytes, pages), 0);
+    size_t touched = 0;
+    for (size_t at = 0; at < bytes / page; at++) {
+        touched += pages[at] & 1 ? page : 0;
+    }
+    return touched;
+}
+
+/* AUTO decodes first, and headroom.c reserves each track's memory only once. */
+TEST(test_trimming_reuses_the_pages_that_decoding_touched)
+{
+    const uint32_t tracks = 1000;
+    struct flr_bytes file = FLR_BYTES_OVER(rooms[0]);
+    seed = 1;
+    image = FLR_BYTES_OVER(image_room);
+    put_front(1);
+    for (uint32_t track = 0; track < tracks; track++) {
+        put_chunk(track, &(struct flr_tally){.last_ns = 1}, NO_FLAW);
+    }
+    flr_frame_close(&image, flr_frame_open(&image), FLR_FRAME_END);
+    madvise(workspace, flr_decoder_workspace_bytes(MOST_BYTES), MADV_NOHUGEPAGE);
+    madvise(workspace, flr_decoder_workspace_bytes(MOST_BYTES), MADV_DONTNEED);
+    report_of(&image);
+    size_t by_decoding = touched_bytes();
+    assert_int_equal(write_as(FLR_FORMAT_FLIGHT, &image, UINT64_MAX, &file), 0);
+    assert_true(touched_bytes() - by_decoding < tracks * FLR_KIB);
 }
 
 int main(void)
@@ -300,8 +404,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_sound_snapshot_is_trimmed_wherever_its_window_starts),
         cmocka_unit_test(test_a_flawed_snapshot_keeps_its_rows_and_damage_and_no_other_text),
-        cmocka_unit_test(test_trimming_stops_when_its_time_is_up),
-        cmocka_unit_test(test_a_dump_is_not_lost_where_only_the_snapshot_as_it_is_has_room),
+        cmocka_unit_test(test_a_trim_that_is_late_keeps_every_site_and_so_every_row),
+        cmocka_unit_test(test_a_trim_that_is_late_gives_up_on_a_long_way_to_the_window),
+        cmocka_unit_test(test_a_want_of_room_never_brings_the_older_text_back),
+        cmocka_unit_test(test_trimming_reuses_the_pages_that_decoding_touched),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
