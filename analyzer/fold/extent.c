@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* A larger number was meant as a time_ns, and not as seconds or milliseconds. */
+#define MOST_LIKELY_COUNT 1000000
+
 void extent_add(struct extent *extent, const struct capture *capture, wide_int shift_ns)
 {
     if (capture->first_ns == 0) {
@@ -42,10 +45,12 @@ static char *describe_outside(const struct extent *extent, const char *option, s
         return format_string("%s %" PRIu64 " is a time_ns, and lies %s at %" PRIu64, option,
                              time_ns, edge, edge_ns);
     }
-    return format_string("%s %" PRIu64 " has no unit, so it is a time_ns, and lies before the "
-                         "capture, which runs from %" PRIu64 " to %" PRIu64
-                         ". To count from the start, add a unit, as in 2s",
-                         option, time_ns, extent->first_ns, extent->end_ns);
+    uint64_t example = time_ns < MOST_LIKELY_COUNT && time_ns != 0 ? time_ns : 2;
+    return format_string(
+        "%s %" PRIu64 " has no unit, so it is a time_ns, and lies before the "
+        "capture, which runs from %" PRIu64 " to %" PRIu64
+        ". To count from the start, add a unit, as in --%s %" PRIu64 "s or %" PRIu64 "ms",
+        option, time_ns, extent->first_ns, extent->end_ns, option, example, example);
 }
 
 static void put_note(json_object *record, const char *key, char *note_or_null)

@@ -18,6 +18,12 @@ static void describe_selection(json_object *notes, const struct selection *selec
     uint64_t until_ns = flr_excess(flr_min(selection->until_ns, extent->end_ns), origin_ns);
     list_add_string(notes, "Slice: from %s to %s after the start.", spell_duration(since_ns).text,
                     spell_duration(until_ns).text);
+    if (selection->since_ns != 0 && selection->since_ns < extent->first_ns) {
+        list_add_string(notes,
+                        "No early event is left out: %" PRIu64
+                        " has no unit, so it is a time_ns, and lies before the capture.",
+                        selection->since_ns);
+    }
 }
 
 void tabulate_slice(const struct analysis_context *context, const struct extent *extent,

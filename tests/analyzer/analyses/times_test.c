@@ -43,11 +43,21 @@ TEST(test_a_number_without_a_unit_is_named_as_the_cause)
     assert_all_say("trace --since 2",
                    "flightrec: --since 2 has no unit, so it is a time_ns, and lies before the "
                    "capture, which runs from 5000000000 to 9000000000. To count from the start, "
-                   "add a unit, as in 2s\n");
+                   "add a unit, as in --since 2s or 2ms\n");
     assert_all_say("trace --until 3",
                    "flightrec: --until 3 has no unit, so it is a time_ns, and lies before the "
                    "capture, which runs from 5000000000 to 9000000000. To count from the start, "
-                   "add a unit, as in 2s\n");
+                   "add a unit, as in --until 3s or 3ms\n");
+}
+
+TEST(test_the_tables_say_so_too_where_nothing_was_left_out)
+{
+    write_capture();
+    shell(0, "flightrec show zones trace --since 2");
+    assert_contains(last.out, "No early event is left out: 2 has no unit");
+    shell(0, "for time in '--since 2s' '--since 5000000000' '--last 1h'; do\n"
+             "  flightrec show zones trace $time; done | grep -c 'left out' || :");
+    assert_string_equal(last.out, "0\n");
 }
 
 TEST(test_a_time_after_the_end_is_told_with_the_end)
@@ -107,6 +117,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_number_without_a_unit_is_named_as_the_cause),
+        cmocka_unit_test(test_the_tables_say_so_too_where_nothing_was_left_out),
         cmocka_unit_test(test_a_time_after_the_end_is_told_with_the_end),
         cmocka_unit_test(test_a_time_before_the_window_is_told_with_its_start),
         cmocka_unit_test(test_times_of_two_sorts_in_the_wrong_order_are_told),
