@@ -9,7 +9,8 @@ flr_add_objects(flr_recorder_common
   drain/jumps.c drain/packer.c drain/records.c drain/residue.c drain/timebase.c drain/track_reader.c
   region/buffer.c region/bulletin.c region/region.c region/tags.c
   snapshot/front.c snapshot/health.c snapshot/region_file.c snapshot/snapshot.c
-  snapshot/tail_checks.c snapshot/tail_salvage.c snapshot/tails.c snapshot/thread_names.c
+  snapshot/stall.c snapshot/tail_checks.c snapshot/tail_salvage.c snapshot/tails.c
+  snapshot/thread_names.c
   text/decimal.c text/log_text.c text/print.c)
 
 # The decoder and the writers, for the analyzer.
@@ -19,7 +20,7 @@ add_library(flr_capture STATIC
 flr_add_objects(flr_recorder
   heir.c lifecycle.c parts.c recording.c settings.c stats.c
   crash/altstack.c crash/backtrace.c crash/crash_dump.c crash/guard.c crash/handler.c
-  crash/handover.c crash/own_stack.c crash/termination.c crash/thread_state.c crash/verdict.c
+  crash/handover.c crash/own_stack.c crash/thread_state.c crash/verdict.c
   dump/destination.c dump/dump.c dump/modules.c dump/requests.c dump/trigger.c
   guest/departure.c guest/guest.c guest/standing.c
   host/balloon.c host/cgroup.c host/descriptors.c host/lookout.c host/memory_limits.c host/rest.c

@@ -5,7 +5,6 @@
 #include "recorder/crash/backtrace.h"
 #include "recorder/crash/crash_dump.h"
 #include "recorder/crash/handler.h"
-#include "recorder/crash/termination.h"
 #include "recorder/crash/verdict.h"
 #include "recorder/drain/drainer.h"
 #include "recorder/dump/dump.h"
@@ -222,7 +221,6 @@ static int set_up(const char **step)
         return error;
     }
     flr_handler_install();
-    flr_termination_watch(&recording);
     flr_altstack_provide();
     begin_recording(runtime);
     flr_rcu_probe();
@@ -378,7 +376,6 @@ void flr_parts_stop(bool with_exit_dump)
     if (has_handlers) {
         flr_requests_give_signal_back();
         flr_handler_remove();
-        flr_termination_unwatch();
     }
     inherited = false;
 }

@@ -116,10 +116,7 @@ void flr_backtrace_note(const struct flr_backtrace *backtrace, const struct flr_
     if (info && !flr_was_sent(info) && occasion->signal == SIGSYS) {
         flr_print(&extra, ",\"system_call\":%d", info->si_syscall);
     }
-    /* A signal that was sent has no address, nor has a fault that the kernel cannot place. That of
-     * a trap is only the instruction's. */
-    if (info && !flr_was_sent(info) && info->si_code != SI_KERNEL &&
-        !flr_is_trap_signal(occasion->signal)) {
+    if (flr_has_fault_address(occasion->signal, info)) {
         flr_print(&extra, ",\"address\":\"0x%lx\"", (uintptr_t)info->si_addr);
     }
     flr_print(&extra, ",\"backtrace_is_whole\":%s,\"backtrace\":[",

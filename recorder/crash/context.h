@@ -2,6 +2,8 @@
 #ifndef FLR_CRASH_CONTEXT_H
 #define FLR_CRASH_CONTEXT_H
 
+#include "recorder/host/signals.h"
+
 #include <signal.h>
 #include <stdbool.h>
 
@@ -27,6 +29,14 @@ typedef unsigned long long flr_register;
 static inline bool flr_was_sent(const siginfo_t *info_or_null)
 {
     return info_or_null && info_or_null->si_code <= 0;
+}
+
+/* A signal that was sent has no address, nor has a fault that the kernel cannot place. That of a
+ * trap is only the instruction's. */
+static inline bool flr_has_fault_address(int signal, const siginfo_t *info_or_null)
+{
+    return info_or_null && !flr_was_sent(info_or_null) && info_or_null->si_code != SI_KERNEL &&
+           !flr_is_trap_signal(signal);
 }
 
 /* The address of the instruction that raised the signal. After a breakpoint on x86-64, or a system

@@ -8,6 +8,7 @@
 #include "recorder/host/rest.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
+#include "runtime/runtime.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -26,6 +27,8 @@ static _Atomic bool recovers[FLR_CRASH_SIGNAL_END];
 /* The thread that may use all below, and write a dump. A thread that is about to die keeps its
  * turn, so that a second crash cannot change the exit status. */
 static _Atomic uint32_t turn;
+
+static _Atomic bool is_noting_fault; /* a thread is writing the region's handed_fault */
 
 static struct {
     _Atomic bool exists;
@@ -291,8 +294,37 @@ static void run_in_turn(void (*work)(void *), struct visit *visit)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
+/* A host may fault many thousand times a second, so this neither waits nor unwinds. */
+static void note_handed_fault(const struct flr_fault *fault, enum flr_fault_stage stage)
+{
+    /* A forked child that has recorded nothing is not given a region for this. */
+    const struct flr_recording *recording = flr_attached.runtime ? flr_recording_enter() : NULL;
+    if (!recording) {
+        return;
+    }
+    struct flr_handed_fault *note = &recording->backing.region.header->handed_fault;
+    if (stage != FLR_FAULT_ARRIVED) {
+        if (FLR_PEEK(&note->time_ns) == fault->time_ns) {
+            FLR_POKE(&note->returned_for_ns, fault->time_ns);
+        }
+    } else if (!atomic_exchange(&is_noting_fault, true)) {
+        atomic_store(&note->signal, 0);
+        FLR_POKE(&note->thread, fault->thread);
+        FLR_POKE(&note->time_ns, fault->time_ns);
+        FLR_POKE(&note->has_address, flr_has_fault_address(fault->signal, fault->info));
+        FLR_POKE(&note->address, (uintptr_t)fault->info->si_addr);
+        FLR_POKE(&note->instruction, instruction_of(fault));
+        atomic_store(&note->signal, (uint32_t)fault->signal);
+        atomic_store(&is_noting_fault, false);
+    }
+    flr_recording_leave();
+}
+
 void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stage)
 {
+    if (!fault->is_fatal && fault->info && !flr_was_sent(fault->info)) {
+        note_handed_fault(fault, stage);
+    }
     if (!fault->is_fatal && !unsettled.exists && FLR_PEEK(&recovers[fault->signal])) {
         return;
     }
@@ -368,5 +400,6 @@ bool flr_verdict_settle(const struct flr_recording *recording)
 void flr_verdict_forget(void)
 {
     flr_handover_forget();
+    atomic_store(&is_noting_fault, false);
     reset();
 }

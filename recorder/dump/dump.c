@@ -3,7 +3,6 @@
 #include "recorder/collectors/collectors.h"
 #include "recorder/dump/headroom.h"
 #include "recorder/dump/names.h"
-#include "recorder/dump/stall.h"
 #include "recorder/host/memory.h"
 #include "recorder/host/say.h"
 #include "recorder/host/signals.h"
@@ -68,29 +67,6 @@ void flr_dump_take_snapshot(struct flr_dump_job *job)
     flr_headroom_release(bytes);
 }
 
-static struct flr_region_image image_of(const struct flr_snapshot *closed)
-{
-    return (struct flr_region_image){.bytes = closed->image.data,
-                                     .size = closed->image.used,
-                                     .events = closed->events,
-                                     .workspace = closed->workspace};
-}
-
-/* KEEP reads a dump's worth from its start row, so a snapshot that shows a stall is taken again. */
-static void note_stall(struct flr_dump_job *job)
-{
-    if (job->error != 0) {
-        return;
-    }
-    struct flr_snapshot closed = job->snapshot;
-    flr_snapshot_close(&closed, false);
-    struct flr_region_image image = image_of(&closed);
-    job->occasion.stall = flr_find_stall(&image);
-    if (job->occasion.stall != FLR_STALL_NONE) {
-        flr_dump_take_snapshot(job);
-    }
-}
-
 void flr_dump_list_modules(struct flr_dump_job *job)
 {
     if (job->error == 0) {
@@ -145,7 +121,10 @@ void flr_dump_write(struct flr_dump_job *job)
     const struct flr_settings *settings = &job->recording->settings;
     struct flr_dump_writer *writer = &job->writer;
     flr_snapshot_close(&job->snapshot, target->stopped);
-    struct flr_region_image image = image_of(&job->snapshot);
+    struct flr_region_image image = {.bytes = job->snapshot.image.data,
+                                     .size = job->snapshot.image.used,
+                                     .events = job->snapshot.events,
+                                     .workspace = job->snapshot.workspace};
     flr_dump_writer_init(writer, &image,
                          target->to_descriptor ? flr_headroom_behind(target->descriptor)
                          : target->path        ? flr_headroom_beside(target->path)
@@ -243,12 +222,10 @@ int flr_dump_now(const struct flr_recording *recording, const struct flr_occasio
     }
     flr_leave_out_of_forks(memory, bytes);
     struct flr_dump_job *job = flr_dump_begin(memory, recording, occasion, target);
+    job->occasion.is_ranked = is_automatic(target);
 
     flr_collectors_flush();
     flr_dump_take_snapshot(job);
-    if (is_automatic(target)) {
-        note_stall(job);
-    }
     flr_dump_list_modules(job);
     flr_dump_write(job);
     int error = flr_dump_finish(job);

@@ -68,7 +68,7 @@ static uint64_t count_candidates(const struct flr_shelf *shelf, int worth)
 static int choose_kind(const uint64_t candidates[FLR_WORTHS])
 {
     int chosen = FLR_WORTHS;
-    for (int worth = 0; worth < FLR_WORTHS && chosen >= FLR_WORTH_FAILURE; worth++) {
+    for (int worth = 0; worth < FLR_WORTHS && chosen >= FLR_WORTH_CERTAIN_FAILURE; worth++) {
         if (candidates[worth] > (chosen == FLR_WORTHS ? 0 : candidates[chosen])) {
             chosen = worth;
         }
@@ -113,7 +113,7 @@ size_t flr_shelf_trim(struct flr_shelf *shelf, const struct flr_trim *trim)
                        remove_file(shelf, trim, file->name, worth);
         struct flr_amount freed = {is_gone, is_gone ? file->bytes : 0};
         removed += is_gone;
-        if (!is_gone && worth < FLR_WORTH_FAILURE) {
+        if (!is_gone && worth < FLR_WORTH_CERTAIN_FAILURE) {
             spared = (struct flr_amount){spared.files + 1, spared.bytes + file->bytes};
         }
         if (--candidates[worth] == 0) {

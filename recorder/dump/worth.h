@@ -19,6 +19,10 @@ enum flr_worth {
 /* From here on, each kind is a failure that the program does not get over. */
 #define FLR_WORTH_FAILURE FLR_WORTH_KILL
 
+/* A kill may be a routine SIGTERM, which a linked program's recorder does not see: a handler would
+ * keep libraries such as SDL, which look for the default action, from installing their own. */
+#define FLR_WORTH_CERTAIN_FAILURE FLR_WORTH_DEADLOCK
+
 /* A dump's start row is within this many of its first bytes. */
 #define FLR_DUMP_HEAD_BYTES (32 * FLR_KIB)
 

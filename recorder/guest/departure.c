@@ -1,6 +1,5 @@
 #include "recorder/guest/departure.h"
 
-#include "recorder/crash/termination.h"
 #include "recorder/crash/verdict.h"
 #include "recorder/dump/requests.h"
 #include "recorder/guest/guest.h"
@@ -65,7 +64,10 @@ static void write_last_words(int signal)
     if (!recording) {
         return;
     }
-    flr_termination_note(recording, signal);
+    /* The region may stay, and KEEP must not take it for that of a kill. */
+    if (flr_is_routine_stop(signal)) {
+        FLR_POKE(&recording->backing.region.header->stop_signal, (uint16_t)signal);
+    }
     bool dumped = flr_departure_dump(recording, signal);
     if (!flr_verdict_settle(recording) && (dumped || !deserves_evidence(signal))) {
         flr_backing_remove_file(&recording->backing);

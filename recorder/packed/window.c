@@ -33,6 +33,7 @@ struct flr_window {
     uint64_t lost[FLR_LOSS_COUNT];
     uint64_t older_events; /* by sequence numbers: all before the window that is not carried */
     uint64_t unreported_gap;
+    uint64_t unfolded_kinds; /* a bit for each */
     struct flr_heap merge;
     struct flr_heap carried;
     struct flr_ledger ledger;
@@ -302,12 +303,22 @@ bool flr_window_fold(struct flr_window *window, uint64_t most_events)
         }
         uint32_t track = (uint32_t)window->merge.items[0].index;
         const struct flr_event *event = event_of(&window->lanes[track]);
-        flr_live_apply(&window->live, track, event);
+        if (!(FLR_BIT(event->kind) & window->unfolded_kinds)) {
+            flr_live_apply(&window->live, track, event);
+        }
         window->lost[cause_of_age(window, event->time_ns)]++;
         window->older_events++;
         advance_first(window);
     }
     return true;
+}
+
+struct flr_live *flr_window_fold_to_end(struct flr_window *window, uint64_t kinds)
+{
+    window->facts.window_start_ns = UINT64_MAX;
+    window->unfolded_kinds = ~kinds;
+    flr_window_fold(window, UINT64_MAX);
+    return &window->live;
 }
 
 struct flr_window_start flr_window_start(struct flr_window *window)

@@ -30,6 +30,10 @@ bool flr_window_add(struct flr_window *window, const struct flr_frame *frame);
  * none is left. The first row does this by itself. */
 bool flr_window_fold(struct flr_window *window, uint64_t most_events);
 
+/* In place of any rows: what is true after the last event. It is right only for `kinds`, which has
+ * a bit for each. */
+struct flr_live *flr_window_fold_to_end(struct flr_window *window, uint64_t kinds);
+
 /* The state as the window starts. Ask once all is folded, and before the first row. */
 struct flr_window_start {
     const struct flr_facts *facts;

@@ -2,7 +2,6 @@
 
 #include "recorder/dump/headroom.h"
 #include "recorder/dump/names.h"
-#include "recorder/dump/stall.h"
 #include "recorder/host/memory.h"
 #include "recorder/text/print.h"
 
@@ -26,9 +25,7 @@ fail(struct flr_salvage *salvage, const char *format, ...)
     return FLR_SALVAGE_FAILED;
 }
 
-/* The start row tells of a stall, for KEEP, so an image that shows one is taken again. */
-static const char *image_of_copy(struct flr_region_image *image, uint16_t *stall, void *copy,
-                                 size_t bytes)
+static const char *image_of_copy(struct flr_region_image *image, const void *copy, size_t bytes)
 {
     struct flr_region region;
     const char *problem = flr_region_open(&region, copy, bytes);
@@ -39,21 +36,13 @@ static const char *image_of_copy(struct flr_region_image *image, uint16_t *stall
     if (!flr_headroom_claim(needed)) {
         return NO_HEADROOM;
     }
-    FLR_POKE(&region.header->stall, FLR_STALL_NONE);
-    problem = flr_region_image_take(image, copy, bytes, false);
-    *stall = (uint16_t)(problem ? FLR_STALL_NONE : flr_find_stall(image));
-    if (*stall != FLR_STALL_NONE) {
-        FLR_POKE(&region.header->stall, *stall);
-        flr_region_image_release(image);
-        problem = flr_region_image_take(image, copy, bytes, false);
-    }
+    problem = flr_region_image_take_ranked(image, copy, bytes);
     flr_headroom_release(needed);
     return problem;
 }
 
 /* Returns NULL, or why there is no image. */
-static const char *take_image(struct flr_region_image *image, uint16_t *stall,
-                              const struct flr_finding *finding)
+static const char *take_image(struct flr_region_image *image, const struct flr_finding *finding)
 {
     size_t bytes = finding->region_bytes;
     uint64_t touched = flr_min(flr_finding_allocated_bytes(finding), bytes);
@@ -67,7 +56,7 @@ static const char *take_image(struct flr_region_image *image, uint16_t *stall,
         error = flr_region_file_copy(finding->descriptor, copy, bytes);
     }
     flr_headroom_release(touched);
-    const char *problem = error == 0          ? image_of_copy(image, stall, copy, bytes)
+    const char *problem = error == 0          ? image_of_copy(image, copy, bytes)
                           : error == -ENODATA ? "the region is cut short"
                                               : flr_error_text(-error);
     if (copy) {
@@ -200,12 +189,12 @@ static enum flr_salvage_outcome recover(struct flr_salvage *salvage,
                                         const char *name)
 {
     struct flr_region_image image = {0};
-    uint16_t stall = FLR_STALL_NONE;
-    const char *problem = take_image(&image, &stall, finding);
+    const char *problem = take_image(&image, finding);
     if (problem) {
         return fail(salvage, "%s", problem);
     }
     flr_leave_out_of_forks(image.mapping, image.mapping_bytes);
+    uint16_t stall = (uint16_t)image.stall;
     int error = store(salvage, finding, &image);
     flr_region_image_release(&image);
     if (error != 0) {

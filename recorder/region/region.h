@@ -54,11 +54,16 @@ struct flr_last_fault {
     flr_word time_ns;
 };
 
-/* How a recording's threads stand with their locks at its end. */
-enum flr_stall {
-    FLR_STALL_NONE,
-    FLR_STALL_HANG, /* one has waited long */
-    FLR_STALL_DEADLOCK
+/* The latest fault that went to a handler of the host's. It proves no crash, but is all that shows
+ * one if that handler, or the code that it returned into, ends the process unseen. */
+struct flr_handed_fault {
+    _Atomic uint32_t signal; /* 0: none, or the rest is being written */
+    _Atomic uint32_t thread;
+    flr_word time_ns;
+    flr_word returned_for_ns; /* equal to time_ns once the handler has returned */
+    flr_word address;
+    flr_word instruction;
+    _Atomic uint32_t has_address;
 };
 
 struct flr_stored_pair {
@@ -88,7 +93,10 @@ struct flr_region_header {
     struct flr_jumps wall_jumps;
     _Atomic int64_t wall_offset_ns; /* as the wall clock stood when it was last looked at */
     struct flr_shortfalls shortfalls;
+    struct flr_handed_fault handed_fault;
 };
+
+_Static_assert(sizeof(struct flr_region_header) <= 4 * FLR_KIB, "the tracks begin there");
 
 /* The region's last bytes. */
 struct flr_region_spare {

@@ -18,10 +18,11 @@ struct flr_occasion {
     int signal;
     const char *signal_name;
     const char *reason;
-    const char *slow; /* a JSON object */
-    uint64_t repeats; /* requests that were passed over since the last such dump */
-    int stop_signal;  /* that ended the process of a recovered dump */
-    enum flr_stall stall;
+    const char *slow;     /* a JSON object */
+    uint64_t repeats;     /* requests that were passed over since the last such dump */
+    int stop_signal;      /* that ended the process of a recovered dump */
+    bool is_ranked;       /* KEEP will go by the start row, so the snapshot looks for a stall */
+    enum flr_stall stall; /* what it found */
 };
 
 /* With no occasion, there is no start row. Call it after the events have been copied, so that every

@@ -1,8 +1,14 @@
 #include "recorder/snapshot/health.h"
 
+#include "recorder/host/signals.h"
 #include "recorder/text/print.h"
 
 #include <errno.h>
+
+/* How long after a fault it may still explain the end: by code that its handler returned into, or
+ * by a handler that was writing a report. */
+#define RETURNED_FAULT_NS FLR_NS_PER_S
+#define OPEN_FAULT_NS (60 * FLR_NS_PER_S)
 
 #define FACILITY_WORDS(constant, name, effect) {name, effect},
 
@@ -82,6 +88,34 @@ static void note_jumps(struct flr_snapshot *snapshot, const char *clock,
               clock, flr_min(count, INT64_MAX), flr_min(FLR_PEEK(&jumps->last_ns), INT64_MAX),
               FLR_PEEK(&jumps->last_by_ns));
     flr_snapshot_note(snapshot, flr_bytes_text(&text), flr_bytes_text(&extra));
+}
+
+void flr_note_handed_fault(struct flr_snapshot *snapshot, const struct flr_handed_fault *fault)
+{
+    int signal = (int)FLR_PEEK(&fault->signal);
+    uint64_t time_ns = FLR_PEEK(&fault->time_ns);
+    bool has_returned = FLR_PEEK(&fault->returned_for_ns) == time_ns;
+    if (!flr_is_crash_signal(signal) || flr_excess(snapshot->time_ns, time_ns) >
+                                            (has_returned ? RETURNED_FAULT_NS : OPEN_FAULT_NS)) {
+        return;
+    }
+    char name[FLR_SIGNAL_NAME_BYTES];
+    char room[256];
+    struct flr_bytes extra = FLR_BYTES_OVER(room);
+    flr_print(
+        &extra,
+        "\"handed_fault\":{\"signal\":%d,\"signal_name\":\"%s\",\"thread\":%u,\"time_ns\":%lu,"
+        "\"returned\":%s,\"instruction\":\"0x%lx\"",
+        signal, flr_signal_name(signal, name), FLR_PEEK(&fault->thread),
+        flr_min(time_ns, INT64_MAX), has_returned ? "true" : "false",
+        FLR_PEEK(&fault->instruction));
+    if (FLR_PEEK(&fault->has_address)) {
+        flr_print(&extra, ",\"address\":\"0x%lx\"", FLR_PEEK(&fault->address));
+    }
+    flr_put_byte(&extra, '}');
+    flr_snapshot_note(snapshot,
+                      (struct flr_text)FLR_TEXT("flightrec: a fault went to the program's handler"),
+                      flr_bytes_text(&extra));
 }
 
 void flr_note_health(struct flr_snapshot *snapshot, const struct flr_region *region,

@@ -9,4 +9,7 @@
 void flr_note_health(struct flr_snapshot *snapshot, const struct flr_region *region,
                      int64_t jump_ns);
 
+/* For the dump of a death that the fault may explain. It adds nothing if that was long before. */
+void flr_note_handed_fault(struct flr_snapshot *snapshot, const struct flr_handed_fault *fault);
+
 #endif

@@ -52,7 +52,7 @@ int flr_region_file_copy(int descriptor, void *to, size_t size)
 }
 
 static const char *take_image(struct flr_region_image *image, const void *mapping, size_t size,
-                              bool live, const char *tasks)
+                              bool live, const char *tasks, bool is_ranked)
 {
     struct flr_region region;
     *image = (struct flr_region_image){0};
@@ -67,7 +67,7 @@ static const char *take_image(struct flr_region_image *image, const void *mappin
         return "there is not enough memory to copy the region";
     }
     struct flr_snapshot snapshot;
-    struct flr_occasion occasion = {.cause = live ? "attach" : "recovered"};
+    struct flr_occasion occasion = {.cause = live ? "attach" : "recovered", .is_ranked = is_ranked};
     char name[FLR_SIGNAL_NAME_BYTES];
     const struct flr_last_fault *fault = &region.header->fault;
     int signal = (int)FLR_PEEK(&fault->signal);
@@ -79,7 +79,6 @@ static const char *take_image(struct flr_region_image *image, const void *mappin
     }
     int stop_signal = FLR_PEEK(&region.header->stop_signal);
     occasion.stop_signal = !live && flr_is_routine_stop(stop_signal) ? stop_signal : 0;
-    occasion.stall = (enum flr_stall)FLR_PEEK(&region.header->stall);
     if (!flr_snapshot_take(&snapshot, &region, &occasion, false, memory)) {
         munmap(memory, bytes);
         return "the region's flight buffer holds nothing usable";
@@ -89,6 +88,7 @@ static const char *take_image(struct flr_region_image *image, const void *mappin
     *image = (struct flr_region_image){.bytes = snapshot.image.data,
                                        .size = snapshot.image.used,
                                        .events = snapshot.events,
+                                       .stall = snapshot.stall,
                                        .workspace = snapshot.workspace,
                                        .mapping = memory,
                                        .mapping_bytes = bytes};
@@ -98,13 +98,19 @@ static const char *take_image(struct flr_region_image *image, const void *mappin
 const char *flr_region_image_take(struct flr_region_image *image, const void *mapping, size_t size,
                                   bool live)
 {
-    return take_image(image, mapping, size, live, NULL);
+    return take_image(image, mapping, size, live, NULL, false);
 }
 
 const char *flr_region_image_attach(struct flr_region_image *image, const void *mapping,
                                     size_t size, const char *tasks)
 {
-    return take_image(image, mapping, size, true, tasks);
+    return take_image(image, mapping, size, true, tasks, false);
+}
+
+const char *flr_region_image_take_ranked(struct flr_region_image *image, const void *mapping,
+                                         size_t size)
+{
+    return take_image(image, mapping, size, false, NULL, true);
 }
 
 void flr_region_image_release(struct flr_region_image *image)

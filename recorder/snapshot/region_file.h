@@ -11,10 +11,18 @@
 #define FLR_REGION_SUFFIX ".region"
 #define FLR_REGION_PROBLEM_BYTES 128
 
+/* How a recording's threads stand with their locks at its end. */
+enum flr_stall {
+    FLR_STALL_NONE,
+    FLR_STALL_HANG, /* one has waited long */
+    FLR_STALL_DEADLOCK
+};
+
 struct flr_region_image {
     const void *bytes;
     size_t size;
-    uint64_t events; /* these two are as in a snapshot */
+    uint64_t events; /* these three are as in a snapshot */
+    enum flr_stall stall;
     void *workspace;
     void *mapping;
     size_t mapping_bytes;
@@ -43,6 +51,10 @@ const char *flr_region_image_take(struct flr_region_image *image, const void *ma
  */
 const char *flr_region_image_attach(struct flr_region_image *image, const void *mapping,
                                     size_t size, const char *tasks);
+
+/* The same for a dead region that is to become a dump, whose start row tells KEEP of a stall. */
+const char *flr_region_image_take_ranked(struct flr_region_image *image, const void *mapping,
+                                         size_t size);
 void flr_region_image_release(struct flr_region_image *image);
 
 #endif

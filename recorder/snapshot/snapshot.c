@@ -5,6 +5,7 @@
 #include "recorder/packed/rows.h"
 #include "recorder/region/buffer.h"
 #include "recorder/snapshot/health.h"
+#include "recorder/snapshot/stall.h"
 #include "recorder/snapshot/tails.h"
 #include "recorder/text/print.h"
 
@@ -33,8 +34,10 @@ struct scratch {
 
 size_t flr_snapshot_memory_bytes(const struct flr_region *region)
 {
-    return image_room(region) + flr_max(sizeof(struct scratch) + flr_tails_bytes(region),
-                                        flr_decoder_workspace_bytes(image_room(region)));
+    size_t room = image_room(region);
+    return room +
+           flr_max(sizeof(struct scratch) + flr_tails_bytes(region),
+                   flr_max(flr_decoder_workspace_bytes(room), flr_stall_workspace_bytes(room)));
 }
 
 struct survey {
@@ -301,15 +304,23 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
     facts.scribbled_bytes = flr_max(survey->scribbled_bytes, hit);
     facts.missed_tracks = tails->missed;
     facts.retained_bytes = flr_excess(buffer_used, first);
+    snapshot->time_ns =
+        flr_max(own ? timebase.current.ns : timebase.previous.ns, facts.window_end_ns);
+    struct flr_occasion described = *occasion;
+    if (occasion->is_ranked) {
+        struct flr_frame_walk walk = flr_frame_walk_from(frames->data, frames->used, first);
+        walk.is_checked = !hit;
+        described.stall = flr_find_stall(walk, snapshot->time_ns, image_end);
+    }
+    snapshot->stall = described.stall;
     struct flr_bytes front = {.data = memory, .capacity = FLR_SNAPSHOT_FRONT_BYTES};
-    flr_put_front(&front, region, &facts, occasion, !own || flr_is_crash_signal(occasion->signal));
+    flr_put_front(&front, region, &facts, &described,
+                  !own || flr_is_crash_signal(occasion->signal));
 
     uint8_t *image = memmove(frames->data + first - front.used, front.data, front.used);
     snapshot->image = (struct flr_bytes){.data = image,
                                          .used = front.used + frames->used - first,
                                          .capacity = (size_t)(image_end - image)};
-    snapshot->time_ns =
-        flr_max(own ? timebase.current.ns : timebase.previous.ns, facts.window_end_ns);
     bool is_a_thread = occasion->thread != 0 && occasion->thread < FLR_FIRST_FIBER;
     snapshot->thread = is_a_thread ? (uint32_t)occasion->thread : region->identity.thread;
     snapshot->workspace = image_end;
@@ -321,6 +332,11 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
                     timebase.jump_ns == 0 && flr_strays_show_a_jump(&strays) && !hit
                         ? strays.last_by_ns
                         : timebase.jump_ns);
+    bool is_unexplained = occasion->signal == 0 && occasion->stop_signal == 0 &&
+                          strcmp(occasion->cause, "recovered") == 0;
+    if (is_unexplained || occasion->signal == SIGABRT) {
+        flr_note_handed_fault(snapshot, &region->header->handed_fault);
+    }
     for (int board = 0; board < FLR_BOARDS && !own; board++) {
         flr_bulletin_read(region->bulletin, (enum flr_board)board, &snapshot->image);
     }

@@ -17,8 +17,9 @@ struct flr_snapshot {
     struct flr_bytes image; /* has room for notes, until it is closed */
     uint64_t time_ns;
     uint32_t thread;
-    uint64_t events; /* at least this many are inside the window */
-    void *workspace; /* free again, and enough to decode the image */
+    uint64_t events;      /* at least this many are inside the window */
+    enum flr_stall stall; /* if the occasion is ranked */
+    void *workspace;      /* free again, and enough to decode the image */
 };
 
 /* Most of it is never touched. */

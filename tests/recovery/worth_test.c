@@ -1,6 +1,9 @@
 /* worth_test.c: crashes, deadlocks and kills outlast requested dumps and routine restarts. */
 #include "recorder/dump/keep.h"
+#include "recorder/recording.h"
 #include "tests/recovery/support.h"
+
+#include <sched.h>
 
 #define SMALL "BUFFER=256K TRACK_MEMORY=256K "
 
@@ -35,6 +38,9 @@ static void record_and_maybe_deadlock(void)
 static void record_and_end(void)
 {
     record_and_maybe_deadlock();
+    if (ending_signal == SIGTERM) { /* as under flightrec run */
+        flr_recording_enter()->backing.region.header->stop_signal = SIGTERM;
+    }
     raise(ending_signal);
 }
 
@@ -133,6 +139,33 @@ TEST(test_a_requested_dump_that_shows_a_deadlock_outlasts_other_requests)
     assert_string_equal(runs_in("*.jsonl"), "2 6\n");
 }
 
+static void *record_until_buffer_wraps(void *unused)
+{
+    const struct flr_region_header *header = flr_recording_enter()->backing.region.header;
+    flr_recording_leave();
+    while (header->buffer_tail == 0) {
+        for (int count = 0; count < 100; count++) {
+            FLR_ZONE("filler");
+        }
+        sched_yield();
+    }
+    return unused;
+}
+
+static void dump_after_a_wrap(void)
+{
+    record_and_maybe_deadlock();
+    pthread_join(start_thread(record_until_buffer_wraps, 0), NULL);
+    REQUIRE(flr_dump(NULL) == 0);
+}
+
+TEST(test_a_deadlock_counts_when_only_a_checkpoint_still_tells_of_it)
+{
+    is_deadlocked = true;
+    host_run(dump_after_a_wrap, SMALL "FORMAT=jsonl");
+    assert_has(command(0, "head -1 *.jsonl"), "\"keep_as\":\"deadlock\"");
+}
+
 TEST(test_under_run_a_stop_by_sigterm_or_sighup_is_routine_and_one_by_sigalrm_is_not)
 {
     SKIP_IF_SANITIZED("a sanitized library cannot be preloaded");
@@ -145,33 +178,22 @@ TEST(test_under_run_a_stop_by_sigterm_or_sighup_is_routine_and_one_by_sigalrm_is
         "stop_signal:1 stop_signal:15 none\n");
 }
 
-static void (*displaced)(int);
-
-static void call_displaced(int signal)
+static void look_at_stop_signals(void)
 {
-    displaced(signal);
-    shared[READY]++;
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+    for (size_t index = 0; index < COUNT_OF(signals); index++) {
+        signal(signals[index], SIG_DFL);
+    }
+    start_recording();
+    for (size_t index = 0; index < COUNT_OF(signals); index++) {
+        shared[READY] += signal(signals[index], SIG_DFL) == SIG_DFL;
+    }
 }
 
-static void handle_sigterm_in_each_way(void)
+TEST(test_a_library_that_takes_a_stop_signal_only_at_its_default_finds_that)
 {
-    start_recording();
-    flr_stop();
-    REQUIRE(signal(SIGTERM, SIG_IGN) == SIG_DFL);
-    start_recording();
-    REQUIRE(signal(SIGTERM, SIG_DFL) == SIG_IGN);
-    flr_stop();
-    start_recording();
-    displaced = signal(SIGTERM, call_displaced);
-    raise(SIGTERM);
-    flr_stop();
-    raise(SIGTERM);
-}
-
-TEST(test_a_host_that_ignores_or_handles_sigterm_lives_on_even_if_it_calls_our_handler)
-{
-    host_run(handle_sigterm_in_each_way, SMALL);
-    assert_int_equal(shared[READY], 2);
+    host_run(look_at_stop_signals, SMALL);
+    assert_int_equal(shared[READY], 3);
 }
 
 /* `kinds` has a letter for each dump, oldest first. Returns those that stay, with dots between. */
@@ -213,7 +235,8 @@ TEST(test_lesser_kinds_go_first_failures_share_the_room_and_each_kind_keeps_its_
     assert_string_equal(keep_of("cccrrrsss", 6), "cccr.r..s");
     assert_string_equal(keep_of("hhhrrrccc", 6), "h.h..rccc");
     assert_string_equal(keep_of("cccccccr", 4), "c....ccr");
-    assert_string_equal(keep_of("kkkdddcccccccc", 9), "kkkdddc.....cc");
+    assert_string_equal(keep_of("kkkdddcccccccc", 9), "k.kdddc....ccc");
+    assert_string_equal(keep_of("cccccckkkkkkkk", 8), "cccccck......k");
     assert_string_equal(keep_of("ccckkkkkkkk", 6), "ccck.....kk");
     assert_string_equal(keep_of("ssrrhhkkkdddccc", 1), ".s.r.hk.kd.dc.c");
     assert_string_equal(keep_of("ssrrr", 1), ".sr.r");
@@ -235,9 +258,9 @@ int main(void)
             test_recovered_kills_deadlocks_and_crashes_outlast_routine_stops_and_each_removal_is_said),
         HOST_TEST(test_so_do_their_regions_while_no_dump_can_be_written),
         HOST_TEST(test_a_requested_dump_that_shows_a_deadlock_outlasts_other_requests),
+        HOST_TEST(test_a_deadlock_counts_when_only_a_checkpoint_still_tells_of_it),
         HOST_TEST(test_under_run_a_stop_by_sigterm_or_sighup_is_routine_and_one_by_sigalrm_is_not),
-        HOST_TEST(
-            test_a_host_that_ignores_or_handles_sigterm_lives_on_even_if_it_calls_our_handler),
+        HOST_TEST(test_a_library_that_takes_a_stop_signal_only_at_its_default_finds_that),
         HOST_TEST(
             test_lesser_kinds_go_first_failures_share_the_room_and_each_kind_keeps_its_newest),
         HOST_TEST(test_a_backlog_too_long_to_list_at_once_costs_no_crash),

@@ -80,6 +80,34 @@ TEST(test_so_does_one_whose_handler_execs_and_without_unwind_tables_it_keeps_its
     assert_has(verdict_of("*-crash.jsonl"), "Crash: SIGSEGV at address 0x10 in really_crash");
 }
 
+TEST(test_an_end_that_cannot_be_tied_to_the_last_fault_keeps_that_beside_its_verdict)
+{
+    static const struct {
+        const char *variables;
+        int status;
+        const char *verdict;
+        const char *handler;
+    } cases[] = {
+        {"RECOVERY=edit GIVE_UP=system_call", SIGSEGV, "Killed", "and did not return."},
+        {"RECOVERY=jump GIVE_UP=system_call", SIGSEGV, "Killed", "and did not return."},
+        {"RECOVERY=none GIVE_UP=panic", SIGSEGV, "Killed", "and returned."},
+        {"RECOVERY=repair GIVE_UP=panic_and_abort", 128 + SIGABRT, "SIGABRT", "and returned."}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        /* A region names functions only once it lists the modules. */
+        command(
+            cases[i].status,
+            "rm -f *.jsonl cue; %s flightrec run faulting recover_and_crash_on_cue & " AWAIT(
+                "flightrec export --to jsonl -o - regions/* 2>&1 | grep -q build_id") "touch cue; "
+                                                                                      "wait $!",
+            cases[i].variables);
+        command(0, "flightrec recover -o .");
+        assert_has(verdict_of("*.jsonl"), cases[i].verdict);
+        const char *story = command(0, "flightrec postmortem *.jsonl | tr -s ' \\n' ' '");
+        assert_has(story, "handler was given SIGSEGV at address 0x10 in really_crash");
+        assert_has(story, cases[i].handler);
+    }
+}
+
 TEST(test_a_pipe_gets_one_dump_since_none_can_be_taken_back)
 {
     command(0, "RECOVERY=repair flightrec run -o /dev/stdout faulting recover | cat > out.jsonl");
@@ -109,6 +137,7 @@ int main(void)
         HOST_TEST(test_a_real_fault_after_a_recovery_keeps_its_signal_address_and_stack),
         HOST_TEST(
             test_so_does_one_whose_handler_execs_and_without_unwind_tables_it_keeps_its_function),
+        HOST_TEST(test_an_end_that_cannot_be_tied_to_the_last_fault_keeps_that_beside_its_verdict),
         HOST_TEST(test_a_pipe_gets_one_dump_since_none_can_be_taken_back),
         HOST_TEST(test_a_killed_run_leaves_no_output_of_an_earlier_one_and_no_link_is_removed),
     };

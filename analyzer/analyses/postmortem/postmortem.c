@@ -111,6 +111,16 @@ static void tabulate_backtrace(struct inquiry *inquiry, json_object *crash, stru
     }
 }
 
+static void place_handed_fault(struct inquiry *inquiry, json_object *fault)
+{
+    uint64_t instruction = 0;
+    if (record_get_address(fault, "instruction", &instruction)) {
+        json_object *frames = symbols_describe(inquiry->symbols, instruction, false);
+        record_put(fault, "place", json_object_get(json_object_array_get_idx(frames, 0)));
+        json_object_put(frames);
+    }
+}
+
 /* A dump that was asked for has no thread to fault. */
 static uint64_t failing_thread(struct postmortem *postmortem, const struct story *story)
 {
@@ -172,6 +182,7 @@ static void postmortem_tabulate(void *state, const struct analysis_context *cont
     }
     tabulate_backtrace(inquiry, record_get(story.dump, "crash", json_type_object),
                        tables[SUBJECT_BACKTRACE]);
+    place_handed_fault(inquiry, record_get(story.dump, "handed_fault", json_type_object));
     tabulate_deadlocks(inquiry, tables[SUBJECT_DEADLOCKS]);
     tabulate_stall(inquiry, &postmortem->stall, tables[SUBJECT_STALL]);
     tabulate_long_waits(inquiry, tables[SUBJECT_LONG_WAITS]);

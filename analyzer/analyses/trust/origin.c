@@ -14,8 +14,9 @@
 #define MOST_TROUBLES 64
 
 struct origin {
-    json_object *crash;       /* `flightrec.crash` of the first row that has one */
-    json_object *unavailable; /* these two are lists of the like, or NULL */
+    json_object *crash;        /* `flightrec.crash` of the first row that has one */
+    json_object *handed_fault; /* likewise */
+    json_object *unavailable;  /* these two are lists of the like, or NULL */
     json_object *clock_jumps;
 };
 
@@ -40,6 +41,10 @@ static void origin_add(void *state, const struct analysis_context *context,
         json_object *members = parse_extra(event->extra);
         if (origin->crash == NULL) {
             origin->crash = json_object_get(record_get(members, "crash", json_type_object));
+        }
+        if (origin->handed_fault == NULL) {
+            origin->handed_fault =
+                json_object_get(record_get(members, "handed_fault", json_type_object));
         }
         collect(&origin->unavailable, members, "unavailable");
         collect(&origin->clock_jumps, members, "clock_jump");
@@ -224,6 +229,11 @@ static void origin_tabulate(void *state, const struct analysis_context *context,
     if (origin->crash != NULL) {
         record_put(dump, "crash", json_object_get(origin->crash));
     }
+    if (origin->handed_fault != NULL) {
+        json_object *fault = record_put(dump, "handed_fault", record_new());
+        record_merge(fault, origin->handed_fault);
+        record_sort_keys(fault);
+    }
     if (origin->unavailable != NULL) {
         record_put(dump, "unavailable", json_object_get(origin->unavailable));
     }
@@ -265,6 +275,7 @@ static void origin_release(void *state)
 {
     struct origin *origin = state;
     json_object_put(origin->crash);
+    json_object_put(origin->handed_fault);
     json_object_put(origin->unavailable);
     json_object_put(origin->clock_jumps);
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 static volatile char *page;
 static sigjmp_buf retry;
@@ -37,6 +38,20 @@ __asm__(".pushsection .text\n"
 #endif
         ".popsection\n");
 
+/* As Go does, past the C library. */
+static void exit_unseen(long status)
+{
+#ifdef __x86_64__
+    __asm__ volatile("syscall" : : "a"((long)SYS_exit_group), "D"(status));
+#else
+    __asm__ volatile("mov x0, %0\nmov x8, %1\nsvc 0"
+                     :
+                     : "r"(status), "i"(SYS_exit_group)
+                     : "x0", "x8");
+#endif
+    __builtin_unreachable();
+}
+
 static void abort_again(int number)
 {
     signal(number, SIG_DFL);
@@ -57,6 +72,8 @@ static void give_up(int number)
         exit(number);
     } else if (is("GIVE_UP", "_exit")) {
         _exit(number);
+    } else if (is("GIVE_UP", "system_call")) {
+        exit_unseen(number);
     } else if (is("GIVE_UP", "exec")) {
         execl("/bin/sh", "sh", "-c", "kill -9 $$", NULL);
     } else if (is("GIVE_UP", "raise")) {
@@ -69,20 +86,36 @@ static void give_up(int number)
     abort();
 }
 
+static void return_into(void (*function)(void), ucontext_t *context)
+{
+    mcontext_t *registers = &context->uc_mcontext;
+#ifdef __x86_64__
+    registers->gregs[REG_RSP] = ((registers->gregs[REG_RSP] - 256) & -16) - 8;
+    registers->gregs[REG_RIP] = (greg_t)(uintptr_t)function;
+#else
+    registers->pc = (uintptr_t)function;
+#endif
+}
+
+/* As Go's, which runs after the handler has returned. */
+static void panic(void)
+{
+    if (is("GIVE_UP", "panic_and_abort")) {
+        abort();
+    }
+    exit_unseen(SIGSEGV);
+}
+
 static void handle(int number, siginfo_t *info, void *context)
 {
-    mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
-    if (info->si_addr != page) {
+    if (info->si_addr != page && (is("GIVE_UP", "panic") || is("GIVE_UP", "panic_and_abort"))) {
+        return_into(panic, context);
+    } else if (info->si_addr != page) {
         give_up(number);
     } else if (is("RECOVERY", "repair") || is("RECOVERY", "retire")) {
         mprotect((void *)page, 1, PROT_WRITE);
     } else if (is("RECOVERY", "edit")) {
-#ifdef __x86_64__
-        registers->gregs[REG_RSP] = ((registers->gregs[REG_RSP] - 256) & -16) - 8;
-        registers->gregs[REG_RIP] = (greg_t)(uintptr_t)jump_back;
-#else
-        registers->pc = (uintptr_t)jump_back;
-#endif
+        return_into(jump_back, context);
     } else {
         jump_back();
     }
@@ -122,6 +155,14 @@ static void recover_and_crash(void)
     say_ready();
 }
 
+static void recover_and_crash_on_cue(void)
+{
+    while (access("cue", F_OK) != 0) {
+        usleep(1000);
+    }
+    recover_and_crash();
+}
+
 /* Its frame reaches below where the handler's was, and leaves that as it is. */
 __attribute__((noinline)) static void abort_from_deep_down(void)
 {
@@ -139,4 +180,4 @@ static void recover_and_abort(void)
 }
 
 PLAY_SCENES(SCENE(recover), SCENE(recover_and_wait), SCENE(recover_and_crash),
-            SCENE(recover_and_abort))
+            SCENE(recover_and_crash_on_cue), SCENE(recover_and_abort))

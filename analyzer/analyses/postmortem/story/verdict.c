@@ -43,6 +43,14 @@ static bool is_system_frame(json_object *frame)
     return module == NULL;
 }
 
+static void say_frame(struct story *story, json_object *frame)
+{
+    bool is_named = say_member(story, "", frame, "function", WIDEST_FUNCTION);
+    say(story, "%s", is_named ? " (" : "");
+    say_source(story, frame);
+    say(story, "%s", is_named ? ")" : "");
+}
+
 static void say_culprit(struct story *story)
 {
     json_object *frames = story->rows[SUBJECT_BACKTRACE];
@@ -56,10 +64,7 @@ static void say_culprit(struct story *story)
         return;
     }
     say(story, own > 0 ? " in a call from " : " in ");
-    bool is_named = say_member(story, "", frame, "function", WIDEST_FUNCTION);
-    say(story, "%s", is_named ? " (" : "");
-    say_source(story, frame);
-    say(story, "%s", is_named ? ")" : "");
+    say_frame(story, frame);
     static const char *const keys[] = {"function", "file", "line", "module", "offset"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (member_of(frame, keys[i]) != NULL) {
@@ -258,6 +263,23 @@ static void tell_losses(struct story *story)
     end_line(story);
 }
 
+/* The host may have recovered from it, so it is no part of the verdict. */
+static void tell_handed_fault(struct story *story)
+{
+    json_object *fault = member_of(story->dump, "handed_fault");
+    if (member_of(fault, "place") == NULL) {
+        return;
+    }
+    say(story, "Shortly before the end, the program's own handler was given");
+    say_member(story, " ", fault, "signal_name", WIDEST_FUNCTION);
+    say_member(story, " at address ", fault, "address", WIDEST_FUNCTION);
+    say(story, " in ");
+    say_frame(story, member_of(fault, "place"));
+    say(story, ", on thread %" PRIu64 ", and %s.", number_of(fault, "thread"),
+        flag_of(fault, "returned") ? "returned" : "did not return");
+    end_line(story);
+}
+
 static void tell_circumstances(struct story *story, const char *verdict)
 {
     json_object *head = story->findings->head;
@@ -270,6 +292,7 @@ static void tell_circumstances(struct story *story, const char *verdict)
         say(story, "The crash left no whole dump, so this was recovered from its region.");
         end_line(story);
     }
+    tell_handed_fault(story);
     if (number_of(story->dump, "repeats") > 0) {
         say(story, "Requests for a dump that the cooldown passed over: %s.",
             spell_count(number_of(story->dump, "repeats")).text);

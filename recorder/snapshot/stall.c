@@ -1,9 +1,6 @@
-#include "recorder/dump/stall.h"
+#include "recorder/snapshot/stall.h"
 
-#include "recorder/host/memory.h"
-#include "recorder/live/live.h"
-
-#include <sys/mman.h>
+#include "recorder/packed/window.h"
 
 #define HANG_NS FLR_NS_PER_S
 /* A thread that takes a recursive lock again seems for an instant to wait for itself. */
@@ -27,47 +24,44 @@ struct link {
 };
 
 struct search {
-    struct flr_live live;
-    struct flr_zone_run zones;
+    struct flr_live *live;
     uint64_t end_ns;
     size_t link_count;
     struct link links[MAX_LINKS];
+    bool site_suits_a_run[FLR_MAX_SITES];
+    alignas(64) uint8_t window_memory[];
 };
+
+size_t flr_stall_workspace_bytes(size_t image_bytes)
+{
+    return sizeof(struct search) + flr_window_bytes(image_bytes);
+}
+
+static struct flr_live *locks_at_end(struct search *search, struct flr_frame_walk walk)
+{
+    struct flr_frame_walk last_segment = walk;
+    struct flr_frame frame;
+    while (flr_frame_walk_next(&walk, &frame)) {
+        if (frame.type == FLR_FRAME_CHECKPOINT) {
+            last_segment.offset = frame.offset;
+        }
+    }
+    /* Zones are only passed over, and that is quickest in runs. */
+    memset(search->site_suits_a_run, true, sizeof search->site_suits_a_run);
+    struct flr_window *window =
+        flr_window_init(search->window_memory, walk.image, search->site_suits_a_run);
+    while (flr_frame_walk_next(&last_segment, &frame)) {
+        if (frame.type == FLR_FRAME_CHECKPOINT || frame.type == FLR_FRAME_CHUNK) {
+            flr_window_add(window, &frame);
+        }
+    }
+    return flr_window_fold_to_end(window, LOCK_KINDS);
+}
 
 static bool is_open(const struct flr_live_entry *entry, uint64_t kinds)
 {
-    return FLR_BIT(entry->kind) & kinds && !(entry->flags & FLR_ENTRY_CLOSED);
-}
-
-/* The events that a thread lost may have ended any of its holds and waits. */
-static void forget_thread(struct flr_live *live, uint64_t thread)
-{
-    struct flr_live_entry *entry = NULL;
-    FOR_EACH_ENTRY (entry, live) {
-        if (entry->thread == thread) {
-            flr_live_drop(live, entry);
-        }
-    }
-}
-
-static void replay_locks(struct search *search, struct flr_decoder *decoder)
-{
-    for (struct flr_item item; (item = flr_decoder_next(decoder)).type != FLR_ITEM_END;) {
-        if (item.type != FLR_ITEM_EVENT) {
-            continue;
-        }
-        const struct flr_event *event = item.event;
-        search->end_ns = flr_max(search->end_ns, event->time_ns);
-        if (event->gap.count != 0) {
-            forget_thread(&search->live, event->gap.thread);
-        }
-        if (FLR_BIT(event->kind) & LOCK_KINDS && !event->uncertain) {
-            flr_live_apply(&search->live, 0, event);
-        }
-        do {
-            flr_decoder_take_zones(decoder, &search->zones);
-        } while (search->zones.count > 0);
-    }
+    return FLR_BIT(entry->kind) & kinds &&
+           !(entry->flags & (FLR_ENTRY_CLOSED | FLR_ENTRY_UNCERTAIN));
 }
 
 static struct claim claim_of(struct flr_live *live, const struct flr_live_entry *entry)
@@ -79,14 +73,14 @@ static struct claim claim_of(struct flr_live *live, const struct flr_live_entry 
 
 static void add_links(struct search *search, const struct flr_live_entry *wait)
 {
-    struct flr_live *live = &search->live;
+    struct flr_live *live = search->live;
     struct flr_live_entry *hold = NULL;
     FOR_EACH_ENTRY (hold, live) {
         if (hold->thread == wait->thread && is_open(hold, OBTAIN_KINDS) &&
             search->link_count < MAX_LINKS) {
             struct link *link = &search->links[search->link_count++];
             link->thread = wait->thread;
-            link->waited_ns = search->end_ns - wait->time_ns;
+            link->waited_ns = flr_excess(search->end_ns, wait->time_ns);
             link->held = claim_of(live, hold);
             link->awaited = claim_of(live, wait);
         }
@@ -120,23 +114,19 @@ static bool has_cycle(struct search *search)
     return search->link_count != 0;
 }
 
-enum flr_stall flr_find_stall(const struct flr_region_image *image)
+enum flr_stall flr_find_stall(struct flr_frame_walk frames, uint64_t end_ns, void *workspace)
 {
-    struct search *search = flr_map_untouched(sizeof *search);
-    if (!search) {
-        return FLR_STALL_NONE;
-    }
-    flr_live_init(&search->live, FLR_MAX_BUFFER_BYTES, true);
-    replay_locks(search, flr_decoder_open(image->bytes, image->size, image->workspace));
+    struct search *search = workspace;
+    search->live = locks_at_end(search, frames);
+    search->end_ns = end_ns;
+    search->link_count = 0;
     bool hangs = false;
     struct flr_live_entry *entry = NULL;
-    FOR_EACH_ENTRY (entry, &search->live) {
+    FOR_EACH_ENTRY (entry, search->live) {
         if (is_open(entry, WAIT_KINDS)) {
-            hangs |= search->end_ns - entry->time_ns >= HANG_NS;
+            hangs |= flr_excess(end_ns, entry->time_ns) >= HANG_NS;
             add_links(search, entry);
         }
     }
-    bool is_deadlock = has_cycle(search);
-    munmap(search, sizeof *search);
-    return is_deadlock ? FLR_STALL_DEADLOCK : hangs ? FLR_STALL_HANG : FLR_STALL_NONE;
+    return has_cycle(search) ? FLR_STALL_DEADLOCK : hangs ? FLR_STALL_HANG : FLR_STALL_NONE;
 }
