@@ -323,8 +323,7 @@ struct flr_live *flr_window_fold_to_end(struct flr_window *window, uint64_t kind
 
 struct flr_window_start flr_window_start(struct flr_window *window)
 {
-    return (struct flr_window_start){&window->facts, window->lost, window->older_events,
-                                     &window->live, &window->index};
+    return (struct flr_window_start){&window->facts, window->lost, &window->live, &window->index};
 }
 
 struct flr_track_start flr_window_track_start(const struct flr_window *window, uint32_t track)

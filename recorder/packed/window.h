@@ -37,8 +37,7 @@ struct flr_live *flr_window_fold_to_end(struct flr_window *window, uint64_t kind
 /* The state as the window starts. Ask once all is folded, and before the first row. */
 struct flr_window_start {
     const struct flr_facts *facts;
-    const uint64_t *lost;  /* by cause, with the gaps that each track has waiting */
-    uint64_t older_events; /* by sequence numbers, without those gaps */
+    const uint64_t *lost; /* by cause, with the gaps that each track has waiting */
     struct flr_live *live;
     const struct flr_chunk_index *index;
 };
