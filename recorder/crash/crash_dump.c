@@ -28,6 +28,7 @@ static struct {
     int guard_signal;
     struct flr_dump_job *job;
     struct flr_backtrace backtrace;
+    size_t modules_offset; /* of their rows in the snapshot */
 } crash;
 
 int flr_crash_dump_prepare(const struct flr_recording *recording)
@@ -68,8 +69,12 @@ static void write_file(void *argument)
     size_t note = image->used;
     flr_backtrace_note(&crash.backtrace, &job->occasion, crash.fault->info, &job->modules,
                        &job->snapshot);
-    flr_bulletin_post(job->recording->backing.region.bulletin, FLR_BOARD_CRASH, image->data + note,
-                      image->used - note);
+    /* Just after the start the region lists no modules, without which no frame has a name. */
+    struct flr_bulletin *bulletin = job->recording->backing.region.bulletin;
+    bool adds_modules = FLR_PEEK(&bulletin->used_bytes[FLR_BOARD_MODULES]) == 0 &&
+                        image->used - crash.modules_offset <= FLR_BOARD_BYTES;
+    size_t from = adds_modules ? crash.modules_offset : note;
+    flr_bulletin_post(bulletin, FLR_BOARD_CRASH, image->data + from, image->used - from);
     flr_dump_write(job);
 }
 
@@ -100,6 +105,7 @@ static void complete_dump(uint64_t deadline_ns)
 {
     int signal = crash.guard_signal;
     if (crash.job->error == 0) {
+        crash.modules_offset = crash.job->snapshot.image.used;
         flr_guard_run(list_modules, crash.job, signal, flr_monotonic_ns() + OPTIONAL_STEP_NS);
     }
     run_step(write_file, deadline_ns - CLOSING_NS);

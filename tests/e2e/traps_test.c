@@ -1,4 +1,5 @@
 /* traps_test.c: SIGTRAP and SIGSYS, and crash signals in the first process of a namespace. */
+#include "recorder/recording.h"
 #include "tests/support/dump.h"
 
 #include <linux/filter.h>
@@ -82,9 +83,19 @@ TEST(test_a_call_that_seccomp_traps_kills_with_its_own_signal_and_the_dump_has_i
     assert_named(SIGSYS, "SIGSYS", "make_forbidden_call");
 }
 
+/* As just after the start, before a thread of the recorder has listed them. */
+static void hit_breakpoint_with_no_modules_in_region(void)
+{
+    struct flr_bulletin *bulletin = flr_recording_enter()->backing.region.bulletin;
+    flr_recording_leave();
+    wait_until_at_least(&bulletin->used_bytes[FLR_BOARD_MODULES], 1);
+    bulletin->used_bytes[FLR_BOARD_MODULES] = 0;
+    hit_breakpoint();
+}
+
 TEST(test_a_trap_whose_dump_fails_is_recovered_as_a_crash)
 {
-    cause = hit_breakpoint;
+    cause = hit_breakpoint_with_no_modules_in_region;
     host_run_to_signal(record_and_cause, "DUMP_DIR=missing", SIGTRAP);
     assert_has(command(0, "flightrec postmortem regions/*"), "Crash: SIGTRAP in hit_breakpoint");
 }
