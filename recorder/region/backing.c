@@ -4,6 +4,7 @@
 #include "recorder/host/memory.h"
 #include "recorder/host/say.h"
 #include "recorder/host/valgrind.h"
+#include "recorder/region/format.h"
 #include "recorder/snapshot/region_file.h"
 #include "recorder/text/print.h"
 
@@ -47,7 +48,7 @@ static void stamp(struct flr_identity *identity)
 static struct flr_identity identity_for(const struct flr_settings *settings)
 {
     struct flr_identity identity = {
-        .format = FLR_FORMAT_VERSION,
+        .format = FLR_REGION_FORMAT_VERSION,
         .buffer_bytes = flr_block_start(settings->buffer_bytes),
         .pool_units = (uint32_t)(settings->track_memory_bytes / FLR_RING_UNIT_BYTES),
         .window_ns = settings->window_ns,

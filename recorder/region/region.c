@@ -1,5 +1,6 @@
 #include "recorder/region/region.h"
 
+#include "recorder/region/format.h"
 #include "recorder/text/print.h"
 #include "runtime/base/hash.h"
 #include "runtime/base/readable.h"
@@ -145,7 +146,7 @@ static const char *check_kind(struct flr_region *region, const struct flr_identi
     if (identity->format > UINT16_MAX) {
         return damaged;
     }
-    if (identity->format > FLR_FORMAT_VERSION) {
+    if (identity->format > FLR_REGION_FORMAT_VERSION) {
         region->newer_format = identity->format;
         return "the region is of a newer format";
     }
@@ -200,7 +201,7 @@ void flr_region_explain(const struct flr_region *region, const char *problem,
     struct flr_bytes text = {.capacity = FLR_REGION_PROBLEM_BYTES};
     text.data = (uint8_t *)to;
     if (region->newer_format != 0) {
-        flr_print(&text, FLR_TOO_NEW, region->newer_format, FLR_FORMAT_VERSION);
+        flr_print(&text, FLR_TOO_NEW, region->newer_format, FLR_REGION_FORMAT_VERSION);
     } else {
         flr_print(&text, "%s", problem);
     }
