@@ -150,9 +150,9 @@ void flr_runtime_free_track(struct flr_runtime *runtime, uint32_t index, uint64_
     atomic_store_explicit(&track->tenure, next_tenure | FLR_THREAD_RESETTING, memory_order_release);
     atomic_thread_fence(memory_order_release);
 
-    struct flr_ring ring = flr_withdraw_offer(
-        track, flr_ring_unpack(FLR_PEEK(&track->ring), runtime->memory.pool_units));
     uint64_t position = flr_round_up(FLR_PEEK(&track->head), FLR_BLOCK_BYTES);
+    struct flr_ring ring = flr_withdraw_offer(
+        track, flr_ring_unpack(FLR_PEEK(&track->ring), runtime->memory.pool_units), position);
     FLR_POKE(&track->ring, 0);
     FLR_POKE(&track->head, position);
     FLR_POKE(&track->drained, position);

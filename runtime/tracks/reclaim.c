@@ -1,6 +1,7 @@
 #include "runtime/tracks/reclaim.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/base/hash.h"
 
 #define OFFER_TAKEN UINT64_C(1)
 
@@ -10,31 +11,42 @@ enum {
 };
 
 /* The smallest ring within `ring` that holds the offered block. */
-static struct flr_ring shrunk(struct flr_ring ring, uint64_t offer)
+static struct flr_ring shrunk(struct flr_ring ring, uint64_t block_end)
 {
-    uint64_t block = flr_block_start(offer) - FLR_BLOCK_BYTES;
+    uint64_t block = block_end - FLR_BLOCK_BYTES;
     return (struct flr_ring){
         .grade = FLR_SMALLEST_GRADE,
         .slot = (uint32_t)(flr_ring_word(ring, block) * FLR_WORD_BYTES / FLR_SLOT_BYTES),
         .floor = block};
 }
 
-void flr_offer_ring(struct flr_track *track, uint64_t block_end)
+static uint64_t offer_of(uint64_t ring_word, uint64_t block_end)
 {
-    /* ORDER(ring-offer) release: the ring is published, and the owner is done with other blocks. */
-    atomic_store_explicit(&track->offer, block_end, memory_order_release);
+    return flr_hash(&ring_word, sizeof ring_word, block_end) & ~OFFER_TAKEN;
 }
 
-struct flr_ring flr_withdraw_offer(struct flr_track *track, struct flr_ring ring)
+void flr_offer_ring(struct flr_track *track, struct flr_ring ring, uint64_t block_end)
 {
+    /* ORDER(ring-offer) release: the ring is published, and the owner is done with other blocks. */
+    atomic_store_explicit(&track->offer, offer_of(flr_ring_pack(ring), block_end),
+                          memory_order_release);
+}
+
+struct flr_ring flr_withdraw_offer(struct flr_track *track, struct flr_ring ring,
+                                   uint64_t block_end)
+{
+    uint64_t ring_word = flr_ring_pack(ring);
+    uint64_t made = offer_of(ring_word, block_end);
     /* ORDER(ring-offer) acquire: whoever took it had found the earlier blocks drained. */
     uint64_t offer = atomic_exchange_explicit(&track->offer, 0, memory_order_acquire);
-    /* Any other value is a stray write's. */
-    uint64_t taken = flr_round_up(FLR_PEEK(&track->head), FLR_BLOCK_BYTES) | OFFER_TAKEN;
-    if (offer != taken || ring.grade == 0) {
+    /* If a stray write has hit the offer, the ring's word tells. Should it have hit both, shrinking
+     * may leak the rest of the ring, but never writes into another thread's. */
+    bool is_taken =
+        offer == (made | OFFER_TAKEN) || (offer != made && FLR_PEEK(&track->ring) != ring_word);
+    if (!is_taken || ring.grade == 0) {
         return ring;
     }
-    ring = shrunk(ring, offer);
+    ring = shrunk(ring, block_end);
     /* ORDER(ring-move) release: a reader that finds the floor raised finds the chunks too. */
     atomic_store_explicit(&track->ring, flr_ring_pack(ring), memory_order_release);
     return ring;
@@ -44,16 +56,18 @@ bool flr_reclaim_ring(struct flr_pool *pool, struct flr_track *track, uint64_t o
 {
     /* ORDER(ring-offer) acquire */
     uint64_t offer = atomic_load_explicit(&track->offer, memory_order_acquire);
-    /* The block must have an event, by which readers tell its records from leftovers. */
-    if (offer == 0 || offer != flr_round_up(FLR_PEEK(&track->head), FLR_BLOCK_BYTES)) {
+    uint64_t ring_word = FLR_PEEK(&track->ring);
+    /* This matches only once the block has an event, by which readers tell its records from
+     * leftovers. */
+    uint64_t block_end = flr_round_up(FLR_PEEK(&track->head), FLR_BLOCK_BYTES);
+    if (offer == 0 || offer != offer_of(ring_word, block_end)) {
         return false;
     }
-    uint64_t ring_word = FLR_PEEK(&track->ring);
     struct flr_ring ring = flr_ring_unpack(ring_word, pool->slots / FLR_SLOTS_PER_UNIT);
     if (ring.grade <= FLR_SMALLEST_GRADE || !flr_pool_is_backed(pool, ring)) {
         return false;
     }
-    struct flr_ring kept = shrunk(ring, offer);
+    struct flr_ring kept = shrunk(ring, block_end);
     const flr_word *first_event =
         &pool->words[flr_ring_word(kept, kept.floor) + FLR_SHORT_RECORD_WORDS];
     /* ORDER(track-drained) acquire: what the small ring lacks is in the buffer. */

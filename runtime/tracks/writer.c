@@ -221,7 +221,7 @@ static void close_block(struct flr_writer *writer)
             flr_reclaim_ring(&writer->runtime->pool, writer->track, UINT64_MAX)) {
             writer->must_shrink = false;
         }
-        writer->ring = flr_withdraw_offer(writer->track, writer->ring);
+        writer->ring = flr_withdraw_offer(writer->track, writer->ring, writer->limit);
         writer->has_offered = false;
     }
 }
@@ -255,7 +255,7 @@ static void open_block(struct flr_writer *writer)
     skip(writer, FLR_SHORT_RECORD_WORDS * FLR_WORD_BYTES);
     writer->has_offered = !writer->prepared && writer->ring.grade > FLR_SMALLEST_GRADE;
     if (writer->has_offered) {
-        flr_offer_ring(writer->track, writer->limit);
+        flr_offer_ring(writer->track, writer->ring, writer->limit);
     }
 }
 

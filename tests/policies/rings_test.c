@@ -238,7 +238,12 @@ static uint64_t ring_bytes_of(size_t row)
     return tracks[row].ring_bytes;
 }
 
-static void lose_the_ring_inside_an_event(void)
+static struct flr_track *track_at(uint32_t index)
+{
+    return &flr_attached.runtime->memory.tracks[index];
+}
+
+static void lose_the_ring_and_go_on(bool with_stray_write)
 {
     start();
     run_thread(stop_inside_an_event, 0);
@@ -247,9 +252,17 @@ static void lose_the_ring_inside_an_event(void)
     run_thread(be_busy_and_park, 480 * FLR_KIB);
     REQUIRE(ring_bytes_of(0) == FLR_SLOT_BYTES && ring_bytes_of(1) == 512 * FLR_KIB);
     REQUIRE(flr_dump("shrunk.jsonl") == 0);
+    if (with_stray_write) {
+        track_at(1)->offer = 0;
+    }
     sem_post(&may_go_on);
     sem_wait(&has_acted);
     REQUIRE(shared[RING_BYTES] == 32 * FLR_KIB);
+}
+
+static void lose_the_ring_inside_an_event(void)
+{
+    lose_the_ring_and_go_on(false);
 }
 
 TEST(test_a_thread_whose_ring_is_taken_back_inside_an_event_finishes_it_and_grows_again)
@@ -261,6 +274,51 @@ TEST(test_a_thread_whose_ring_is_taken_back_inside_an_event_finishes_it_and_grow
     assert_grade("complete");
     only_row("message", "stopped");
     assert_int_equal(dump.recorded, 32 + 1 + 120 + 600);
+}
+
+static void lose_the_ring_and_the_mark(void)
+{
+    lose_the_ring_and_go_on(true);
+}
+
+TEST(test_a_stray_write_does_not_hide_from_an_owner_that_its_ring_was_taken_back)
+{
+    host_run(lose_the_ring_and_the_mark, "TRACK_MEMORY=2M EXIT_DUMP=a.jsonl");
+    load_dump("a.jsonl");
+    assert_grade("complete");
+}
+
+static void hit_an_offer_that_stands(void)
+{
+    start();
+    run_thread(stop_inside_an_event, 0);
+    track_at(1)->offer = UINT64_MAX;
+    sem_post(&may_go_on);
+    sem_wait(&has_acted);
+    REQUIRE(shared[RING_BYTES] == 512 * FLR_KIB);
+}
+
+TEST(test_a_stray_write_to_an_offer_that_nobody_took_costs_no_event)
+{
+    host_run(hit_an_offer_that_stands, "EXIT_DUMP=a.jsonl");
+    load_dump("a.jsonl");
+    assert_grade("complete");
+}
+
+static void point_at_anothers_ring(void)
+{
+    start();
+    park_busy_threads(2, 128 * FLR_KIB);
+    struct flr_pool *pool = &flr_attached.runtime->pool;
+    uint64_t own = atomic_exchange(&track_at(1)->ring, track_at(2)->ring);
+    REQUIRE(!flr_reclaim_ring(pool, track_at(1), UINT64_MAX));
+    track_at(1)->ring = own;
+    REQUIRE(flr_reclaim_ring(pool, track_at(1), UINT64_MAX));
+}
+
+TEST(test_a_ring_that_only_a_stray_write_gave_to_a_track_is_not_taken_back)
+{
+    host_run(point_at_anothers_ring, "");
 }
 
 static void keep_a_backlog(void)
@@ -386,6 +444,9 @@ int main(void)
         HOST_TEST(
             test_a_thread_whose_ring_is_taken_back_inside_an_event_finishes_it_and_grows_again),
         HOST_TEST(test_a_crowd_reserves_all_tracks_before_its_rings_can_fill_the_file_system),
+        HOST_TEST(test_a_stray_write_does_not_hide_from_an_owner_that_its_ring_was_taken_back),
+        HOST_TEST(test_a_stray_write_to_an_offer_that_nobody_took_costs_no_event),
+        HOST_TEST(test_a_ring_that_only_a_stray_write_gave_to_a_track_is_not_taken_back),
         HOST_TEST(test_an_idle_ring_that_is_not_yet_drained_is_left_alone),
         HOST_TEST(test_a_calm_thread_gives_room_back_even_with_no_smaller_ring_to_move_to),
         HOST_TEST(test_rings_taken_back_from_running_threads_mix_up_no_event_and_leak_no_slot),
