@@ -341,21 +341,6 @@ static bool pack_record(struct flr_packer *packer, const uint64_t *record, size_
     return true;
 }
 
-void flr_packer_name_thread(struct flr_packer *packer, struct flr_text name, uint64_t earliest_ns)
-{
-    uint64_t record[FLR_NAME_RECORD_WORDS] = {0};
-    size_t size = FLR_EVENT_HEADER_WORDS + 1 + (name.length + FLR_WORD_BYTES - 1) / FLR_WORD_BYTES;
-    record[0] = flr_event_word(FLR_KIND_THREAD_NAME, size);
-    record[2] = FLR_BIT(FLR_FIELD_NAME);
-    record[FLR_EVENT_HEADER_WORDS] = name.length;
-    memcpy(&record[FLR_EVENT_HEADER_WORDS + 1], name.bytes, name.length);
-    if (chunk_is_full(packer)) {
-        emit_chunk(packer);
-    }
-    flr_record_read(record, size, &packer->event);
-    pack_event(packer, record, size, flr_max(packer->chunk.tally.last_ns, earliest_ns));
-}
-
 /* Counts the events up to `last_lost_seq` as overrun. */
 static void skip_to(struct flr_packer *packer, uint64_t last_lost_seq, uint64_t until_ticks)
 {
@@ -479,6 +464,25 @@ size_t flr_packer_feed(struct flr_packer *packer, const uint64_t *words, size_t 
         }
     }
     return taken + pack_records(packer, words + taken, count - taken, horizon_ticks);
+}
+
+void flr_packer_name_thread(struct flr_packer *packer, struct flr_text name, uint64_t earliest_ns)
+{
+    uint64_t record[FLR_NAME_RECORD_WORDS] = {0};
+    size_t size = FLR_EVENT_HEADER_WORDS + 1 + (name.length + FLR_WORD_BYTES - 1) / FLR_WORD_BYTES;
+    record[0] = flr_event_word(FLR_KIND_THREAD_NAME, size);
+    record[2] = FLR_BIT(FLR_FIELD_NAME);
+    record[FLR_EVENT_HEADER_WORDS] = name.length;
+    memcpy(&record[FLR_EVENT_HEADER_WORDS + 1], name.bytes, name.length);
+    /* The name is in no ring, so a reader allows for it only in the chunk that ends the thread. */
+    if (has_new_refusals(packer)) {
+        emit_refusals(packer);
+    }
+    if (chunk_is_full(packer)) {
+        emit_chunk(packer);
+    }
+    flr_record_read(record, size, &packer->event);
+    pack_event(packer, record, size, flr_max(packer->chunk.tally.last_ns, earliest_ns));
 }
 
 void flr_packer_finish(struct flr_packer *packer, bool ended)

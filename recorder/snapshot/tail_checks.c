@@ -147,7 +147,9 @@ static unsigned check_tail(struct flr_tails *tails, const struct flr_tail *tail,
                                     flr_ring_bytes(ring.grade)) &&
                 !ring_goes_past_head(tails, tail, region, last);
     } else {
-        sound = tail->drained <= head && tally->last_seq < last.seq + last.events &&
+        /* The drainer may add the name of a thread that has ended, as one more event. */
+        bool has_ended = tally->tenure == tail->state.tenure && !is_in_progress(tally);
+        sound = tail->drained <= head && tally->last_seq < last.seq + last.events + has_ended &&
                 !ring_goes_past_head(tails, tail, region, last);
     }
     return sound || !is_at_rest(tail, region) ? 0 : FLR_SUSPECT_WORDS;

@@ -1,4 +1,5 @@
 /* thread_names_test.c: threads that are named only in the kernel, in every kind of dump. */
+#include "runtime/tracks/writer.h"
 #include "tests/support/dump.h"
 #include "tests/support/stepped.h"
 
@@ -215,6 +216,38 @@ TEST(test_an_idle_recorder_does_not_ask_for_names)
     assert_string_equal(name_of("late"), "");
 }
 
+static void *end_with_a_refusal(void *name)
+{
+    name_record_and_end(name);
+    flr_writer_refuse(&flr_this_writer, flr_attached.runtime, 1);
+    return NULL;
+}
+
+/* The track is put back as it was when the drainer had packed the name but not yet freed it. */
+static void die_before_the_track_is_freed(void)
+{
+    sem_init(&has_acted, 0, 0);
+    start_stepped();
+    pthread_join(run_thread(end_with_a_refusal, "ended"), NULL);
+    struct flr_track *track = &flr_attached.runtime->memory.tracks[1];
+    struct flr_track before;
+    memcpy(&before, track, sizeof before);
+    WAIT_UNTIL(tracks_after_a_sweep() == 0);
+    before.drained = before.head;
+    memcpy(track, &before, sizeof before);
+    raise(SIGKILL);
+}
+
+TEST(test_the_name_that_the_drainer_adds_does_not_pass_for_a_stray_write)
+{
+    host_run_to_signal(die_before_the_track_is_freed, "", SIGKILL);
+    command(0, "mkdir out && flightrec recover --region-dir regions -o out");
+    load_dump("out/*");
+    assert_string_equal(name_of("ended"), "ended");
+    assert_int_equal(lost("refused"), 1);
+    command(1, "grep stray_write out/*");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +257,7 @@ int main(void)
         HOST_TEST(test_names_show_in_a_dump_from_outside),
         HOST_TEST(test_names_outlast_sigkill_even_one_given_just_after_the_last_event),
         HOST_TEST(test_an_idle_recorder_does_not_ask_for_names),
+        HOST_TEST(test_the_name_that_the_drainer_adds_does_not_pass_for_a_stray_write),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
