@@ -43,7 +43,7 @@ size_t flr_balloon_measure(size_t bytes)
     if (!balloon) {
         return 0;
     }
-    madvise(balloon, bytes, MADV_DONTFORK);
+    flr_leave_out_of_forks(balloon, bytes);
     size_t most = 0;
     for (size_t in_vain = 0; most < bytes && in_vain < flr_max(PATIENCE_BYTES, 3 * most);) {
         size_t tried = flr_min(flr_round_up(2 * most + 1, FIRST_BYTES), bytes);
