@@ -100,12 +100,13 @@ static void expect_recovery_from(int signal)
 
 static void settle_as_recovered(const struct flr_recording *recording)
 {
+    /* First, or a kill in between would leave no dump, and a region that counts as dumped. */
+    FLR_POKE(&recording->backing.region.header->dumped_ns, 0);
     if (flr_crash_dump_retract(recording, &unsettled.files) && !unsettled.is_untold) {
         char name[FLR_SIGNAL_NAME_BYTES];
         flr_say("the program recovered from %s, so %s is removed",
                 flr_signal_name(unsettled.fault.signal, name), unsettled.files.path);
     }
-    FLR_POKE(&recording->backing.region.header->dumped_ns, 0);
     expect_recovery_from(unsettled.fault.signal);
     expect_recovery_from(unsettled.prompting_signal);
     flr_stillness_end();
@@ -294,40 +295,38 @@ static void run_in_turn(void (*work)(void *), struct visit *visit)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
-/* A host may fault many thousand times a second, so this neither waits nor unwinds. */
+/* A host may fault many thousand times a second, so this neither waits nor unwinds. A reader on
+ * another thread relies on the order of the stores. */
 static void note_handed_fault(const struct flr_fault *fault, enum flr_fault_stage stage)
 {
+    bool is_handed = !fault->is_fatal && fault->info && !flr_was_sent(fault->info);
     /* A forked child that has recorded nothing is not given a region for this. */
-    const struct flr_recording *recording = flr_attached.runtime ? flr_recording_enter() : NULL;
+    const struct flr_recording *recording =
+        is_handed && flr_attached.runtime ? flr_recording_enter() : NULL;
     if (!recording) {
         return;
     }
     struct flr_handed_fault *note = &recording->backing.region.header->handed_fault;
-    if (stage != FLR_FAULT_ARRIVED) {
-        if (FLR_PEEK(&note->time_ns) == fault->time_ns) {
-            FLR_POKE(&note->returned_for_ns, fault->time_ns);
+    if (!atomic_exchange(&is_noting_fault, true)) {
+        if (stage == FLR_FAULT_ARRIVED) {
+            note->signal = 0;
+            note->thread = fault->thread;
+            note->time_ns = fault->time_ns;
+            note->returned_ns = 0;
+            note->has_address = flr_has_fault_address(fault->signal, fault->info);
+            note->address = (uintptr_t)fault->info->si_addr;
+            note->instruction = instruction_of(fault);
+            note->signal = (uint32_t)fault->signal;
+        } else if (note->thread == fault->thread && note->time_ns == fault->time_ns) {
+            note->returned_ns = flr_monotonic_ns();
         }
-    } else if (!atomic_exchange(&is_noting_fault, true)) {
-        atomic_store(&note->signal, 0);
-        FLR_POKE(&note->thread, fault->thread);
-        FLR_POKE(&note->time_ns, fault->time_ns);
-        FLR_POKE(&note->has_address, flr_has_fault_address(fault->signal, fault->info));
-        FLR_POKE(&note->address, (uintptr_t)fault->info->si_addr);
-        FLR_POKE(&note->instruction, instruction_of(fault));
-        atomic_store(&note->signal, (uint32_t)fault->signal);
-        atomic_store(&is_noting_fault, false);
+        is_noting_fault = false;
     }
     flr_recording_leave();
 }
 
-void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stage)
+static void attend_in_turn(const struct flr_fault *fault, enum flr_fault_stage stage)
 {
-    if (!fault->is_fatal && fault->info && !flr_was_sent(fault->info)) {
-        note_handed_fault(fault, stage);
-    }
-    if (!fault->is_fatal && !unsettled.exists && FLR_PEEK(&recovers[fault->signal])) {
-        return;
-    }
     struct visit visit = {flr_recording_enter(), fault, stage,
                           .stack_pointer = fault->context
                                                ? (uintptr_t)FLR_STACK_POINTER(fault->context)
@@ -335,6 +334,20 @@ void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stag
     if (visit.recording) {
         run_in_turn(on_fault, &visit);
         flr_recording_leave();
+    }
+}
+
+void flr_verdict_attend(const struct flr_fault *fault, enum flr_fault_stage stage)
+{
+    if (stage == FLR_FAULT_ARRIVED) {
+        note_handed_fault(fault, stage);
+    }
+    if (fault->is_fatal || unsettled.exists || !FLR_PEEK(&recovers[fault->signal])) {
+        attend_in_turn(fault, stage);
+    }
+    /* A return is dated last, since it can take seconds to get the turn and remove a dump. */
+    if (stage != FLR_FAULT_ARRIVED) {
+        note_handed_fault(fault, stage);
     }
 }
 

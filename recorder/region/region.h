@@ -60,7 +60,7 @@ struct flr_handed_fault {
     _Atomic uint32_t signal; /* 0: none, or the rest is being written */
     _Atomic uint32_t thread;
     flr_word time_ns;
-    flr_word returned_for_ns; /* equal to time_ns once the handler has returned */
+    flr_word returned_ns; /* 0 until the handler has returned */
     flr_word address;
     flr_word instruction;
     _Atomic uint32_t has_address;

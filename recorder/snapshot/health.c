@@ -5,8 +5,8 @@
 
 #include <errno.h>
 
-/* How long after a fault it may still explain the end: by code that its handler returned into, or
- * by a handler that was writing a report. */
+/* How long a fault may still explain the end: by code that its handler returned into, counted from
+ * that return; or by a handler that was writing a report. */
 #define RETURNED_FAULT_NS FLR_NS_PER_S
 #define OPEN_FAULT_NS (60 * FLR_NS_PER_S)
 
@@ -90,13 +90,16 @@ static void note_jumps(struct flr_snapshot *snapshot, const char *clock,
     flr_snapshot_note(snapshot, flr_bytes_text(&text), flr_bytes_text(&extra));
 }
 
-void flr_note_handed_fault(struct flr_snapshot *snapshot, const struct flr_handed_fault *fault)
+void flr_note_handed_fault(struct flr_snapshot *snapshot, const struct flr_handed_fault *fault,
+                           uint64_t end_ns)
 {
-    int signal = (int)FLR_PEEK(&fault->signal);
-    uint64_t time_ns = FLR_PEEK(&fault->time_ns);
-    bool has_returned = FLR_PEEK(&fault->returned_for_ns) == time_ns;
-    if (!flr_is_crash_signal(signal) || flr_excess(snapshot->time_ns, time_ns) >
-                                            (has_returned ? RETURNED_FAULT_NS : OPEN_FAULT_NS)) {
+    uint64_t time_ns = fault->time_ns;
+    int signal = (int)fault->signal;
+    uint64_t returned_ns = fault->returned_ns;
+    bool has_returned = returned_ns != 0;
+    bool is_recent = has_returned ? flr_excess(end_ns, returned_ns) <= RETURNED_FAULT_NS
+                                  : flr_excess(end_ns, time_ns) <= OPEN_FAULT_NS;
+    if (!flr_is_crash_signal(signal) || !is_recent) {
         return;
     }
     char name[FLR_SIGNAL_NAME_BYTES];
@@ -106,11 +109,15 @@ void flr_note_handed_fault(struct flr_snapshot *snapshot, const struct flr_hande
         &extra,
         "\"handed_fault\":{\"signal\":%d,\"signal_name\":\"%s\",\"thread\":%u,\"time_ns\":%lu,"
         "\"returned\":%s,\"instruction\":\"0x%lx\"",
-        signal, flr_signal_name(signal, name), FLR_PEEK(&fault->thread),
+        signal, flr_signal_name(signal, name), atomic_load(&fault->thread),
         flr_min(time_ns, INT64_MAX), has_returned ? "true" : "false",
-        FLR_PEEK(&fault->instruction));
-    if (FLR_PEEK(&fault->has_address)) {
-        flr_print(&extra, ",\"address\":\"0x%lx\"", FLR_PEEK(&fault->address));
+        atomic_load(&fault->instruction));
+    if (fault->has_address) {
+        flr_print(&extra, ",\"address\":\"0x%lx\"", atomic_load(&fault->address));
+    }
+    /* Another thread has faulted meanwhile, so the note would be a mix of the two. */
+    if (fault->signal == 0 || fault->time_ns != time_ns) {
+        return;
     }
     flr_put_byte(&extra, '}');
     flr_snapshot_note(snapshot,

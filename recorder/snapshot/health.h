@@ -9,7 +9,8 @@
 void flr_note_health(struct flr_snapshot *snapshot, const struct flr_region *region,
                      int64_t jump_ns);
 
-/* For the dump of a death that the fault may explain. It adds nothing if that was long before. */
-void flr_note_handed_fault(struct flr_snapshot *snapshot, const struct flr_handed_fault *fault);
+/* For the dump of a death at `end_ns`. It adds nothing if the fault is too old to explain that. */
+void flr_note_handed_fault(struct flr_snapshot *snapshot, const struct flr_handed_fault *fault,
+                           uint64_t end_ns);
 
 #endif

@@ -335,7 +335,8 @@ bool flr_snapshot_take(struct flr_snapshot *snapshot, const struct flr_region *r
     bool is_unexplained = occasion->signal == 0 && occasion->stop_signal == 0 &&
                           strcmp(occasion->cause, "recovered") == 0;
     if (is_unexplained || occasion->signal == SIGABRT) {
-        flr_note_handed_fault(snapshot, &region->header->handed_fault);
+        flr_note_handed_fault(snapshot, &region->header->handed_fault,
+                              occasion->time_ns != 0 ? occasion->time_ns : snapshot->time_ns);
     }
     for (int board = 0; board < FLR_BOARDS && !own; board++) {
         flr_bulletin_read(region->bulletin, (enum flr_board)board, &snapshot->image);

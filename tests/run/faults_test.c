@@ -91,7 +91,9 @@ TEST(test_an_end_that_cannot_be_tied_to_the_last_fault_keeps_that_beside_its_ver
         {"RECOVERY=edit GIVE_UP=system_call", SIGSEGV, "Killed", "and did not return."},
         {"RECOVERY=jump GIVE_UP=system_call", SIGSEGV, "Killed", "and did not return."},
         {"RECOVERY=none GIVE_UP=panic", SIGSEGV, "Killed", "and returned."},
-        {"RECOVERY=repair GIVE_UP=panic_and_abort", 128 + SIGABRT, "SIGABRT", "and returned."}};
+        {"RECOVERY=repair GIVE_UP=panic_and_abort", 128 + SIGABRT, "SIGABRT", "and returned."},
+        {"RECOVERY=repair GIVE_UP=panic_and_abort IS_SLOW=1", 128 + SIGABRT, "SIGABRT",
+         "and returned."}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         /* A region names functions only once it lists the modules. */
         command(

@@ -1,5 +1,6 @@
 /* faulting.c: a program that recovers from a fault, as virtual machines do, and what comes after.
- * RECOVERY names how its handler recovers, and GIVE_UP what it does with a real fault. */
+ * RECOVERY names how its handler recovers, and GIVE_UP what it does with a real fault.
+ * With IS_SLOW, a handler that returns into a panic takes over a second, as a large dump may. */
 #include "tests/run/programs/scenes.h"
 
 #include <setjmp.h>
@@ -109,6 +110,7 @@ static void panic(void)
 static void handle(int number, siginfo_t *info, void *context)
 {
     if (info->si_addr != page && (is("GIVE_UP", "panic") || is("GIVE_UP", "panic_and_abort"))) {
+        usleep(getenv("IS_SLOW") ? 1100000 : 0);
         return_into(panic, context);
     } else if (info->si_addr != page) {
         give_up(number);
