@@ -259,11 +259,8 @@ static void crash_with_nowhere_to_dump(void)
 {
     say_hello();
     /* The list of modules is posted in the background. */
-    for (flr_word *used =
-             &flr_recording_enter()->backing.region.bulletin->used_bytes[FLR_BOARD_MODULES];
-         *used == 0;) {
-        sleep_ms(1);
-    }
+    const struct flr_bulletin *bulletin = flr_recording_enter()->backing.region.bulletin;
+    WAIT_UNTIL(bulletin->used_bytes[FLR_BOARD_MODULES] != 0);
     write_to_bad_address();
 }
 
@@ -349,10 +346,8 @@ static void record_near_the_limit(void)
     /* The limit is looked at four times a second, while events come. The next look may have begun
      * before the host grew. */
     uint64_t messages = 1;
-    for (uint64_t enough = looks + 2; looks < enough; messages++) {
-        flr_message("the host has grown");
-        sleep_ms(100);
-    }
+    uint64_t enough = looks + 2;
+    WAIT_UNTIL((flr_message("the host has grown"), messages++, looks >= enough));
     want_more_of_everything();
     shared[EVENTS] += messages;
     write_to_bad_address();

@@ -81,12 +81,18 @@ TEST(test_over_100000_short_named_threads_memory_levels_off_and_the_last_ones_ar
     }
 }
 
+static _Atomic uint64_t latest_id;
+
 static void *live_under_one_id(void *is_second)
 {
+    uint64_t id = (uint64_t)gettid();
+    latest_id = id;
+    if (is_second && id != shared[THREAD]) {
+        return NULL;
+    }
     flr_thread_name(is_second ? "second" : "first");
     (void)FLR_ZONE_BEGIN("never ended");
-    shared[UNAVAILABLE] |= is_second && shared[THREAD] != (uint64_t)gettid();
-    shared[THREAD] = (uint64_t)gettid();
+    shared[THREAD] = id;
     shared[READY]++;
     if (is_second) {
         sleep_forever();
@@ -94,7 +100,21 @@ static void *live_under_one_id(void *is_second)
     return NULL;
 }
 
-/* In a namespace of its own, a process can choose the next id. */
+/* In a namespace of its own, a process can choose the next id. False if the kernel has yet to free
+ * that one, which it does some time after the thread is gone. */
+static bool start_under_the_same_id(void)
+{
+    FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
+    if (!last || fprintf(last, "%lu", shared[THREAD] - 1) < 0 || fclose(last) != 0) {
+        shared[UNAVAILABLE] = 1;
+        _exit(0);
+    }
+    latest_id = 0;
+    pthread_detach(start_thread(live_under_one_id, 1));
+    wait_until_at_least(&latest_id, 1);
+    return latest_id == shared[THREAD];
+}
+
 static void reuse_a_thread_id(void)
 {
     int status = 0;
@@ -111,21 +131,11 @@ static void reuse_a_thread_id(void)
     struct flr_runtime *runtime = flr_attached.runtime;
     flr_drainer_hold();
     pthread_join(start_thread(live_under_one_id, 0), NULL);
-    while (!flr_thread_is_gone((uint32_t)shared[THREAD])) {
-        sleep_ms(1);
-    }
-    sleep_ms(5);
-    FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
-    shared[UNAVAILABLE] =
-        !last || fprintf(last, "%lu", shared[THREAD] - 1) < 0 || fclose(last) != 0;
-    start_thread(live_under_one_id, 1);
+    WAIT_UNTIL(start_under_the_same_id());
     wait_until_at_least(&shared[READY], 2);
     flr_drainer_release();
     runtime->claims += FLR_CLAIMS_PER_WAKE;
-    for (int waited_ms = 0; (uint32_t)runtime->memory.tracks[1].tenure != 0; waited_ms++) {
-        REQUIRE(waited_ms < 30000);
-        sleep_ms(1);
-    }
+    WAIT_UNTIL((uint32_t)runtime->memory.tracks[1].tenure == 0);
     flr_stop();
     _exit(0);
 }

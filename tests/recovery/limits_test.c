@@ -156,9 +156,7 @@ static void start_near_the_limit(void)
     enter_cgroup();
     leak_until_only(14 * MIB);
     record_run();
-    for (struct stat errors; stat(".errors", &errors) == 0 && errors.st_size == 0;) {
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(file_has(".errors", "flightrec"));
 }
 
 TEST(test_a_recovery_at_start_that_would_pass_the_limit_leaves_the_region_and_the_host)

@@ -9,10 +9,7 @@
 static void wait_for_recovery(void)
 {
     record_run();
-    for (int waited_ms = 0; count_files("regions/flightrec-restart_test-*") > 1; waited_ms++) {
-        REQUIRE(waited_ms < 60000);
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(count_files("regions/flightrec-restart_test-*") <= 1);
 }
 
 /* The runs whose message is in the files, in order. */
@@ -95,9 +92,7 @@ TEST(test_runs_that_are_killed_in_the_middle_of_recovering_lose_nothing_and_leav
 static void wait_for_complaint(void)
 {
     record_run();
-    while (*command(0, "grep 'cannot recover' .errors || true") == '\0') {
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(file_has(".errors", "cannot recover"));
 }
 
 TEST(test_with_no_folder_for_dumps_a_crash_loop_keeps_the_first_and_the_latest_regions)
@@ -149,9 +144,7 @@ TEST(test_workers_that_were_killed_together_are_all_recovered_however_many)
 static void wait_until_only_the_damaged_is_left(void)
 {
     record_run();
-    while (count_files("regions/*") > 2) {
-        sleep_ms(1);
-    }
+    WAIT_UNTIL(count_files("regions/*") <= 2);
 }
 
 TEST(test_an_old_damaged_region_does_not_make_them_look_like_a_crash_loop)
