@@ -205,7 +205,7 @@ static bool make_folder(const struct job *job)
     if (mkdir(job->path, S_IRWXU) != 0) {
         return false;
     }
-    int folder = open(job->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int folder = open(job->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder >= 0) {
         permit_as_inputs_do(folder, within_umask(ACCESSPERMS), job->arguments->inputs,
                             job->arguments->input_count);
