@@ -3,7 +3,7 @@
 
 #define COMPILE                                                                      \
     "c++ -std=c++17 -fsized-deallocation -w '" FLR_SOURCE_DIR "/tests/run/programs/" \
-                                                              "allocating.cpp' "
+    "allocating.cpp' "
 #define RUN "flightrec run --malloc -o out.jsonl "
 #define JEMALLOC "libjemalloc.so.2"
 #define TCMALLOC "libtcmalloc_minimal.so.4"
