@@ -4,6 +4,7 @@
 #include "analyzer/support/strict_json.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void capture_init(struct capture *capture)
 {
@@ -119,6 +120,13 @@ static bool stops_short(const struct capture *capture, json_object *slice)
            (source_cause != NULL && cause != NULL && strcmp(source_cause, cause) != 0);
 }
 
+static void note_unavailable(struct capture *capture, json_object *facility)
+{
+    const char *what = record_get_string(facility, "what");
+    capture->lacks_allocations |= what != NULL && strcmp(what, "allocations") == 0;
+    capture->lacks_holds |= what != NULL && strcmp(what, "every_hold") == 0;
+}
+
 static void add_event(struct capture *capture, const struct flr_event *event)
 {
     capture->events++;
@@ -142,6 +150,7 @@ static void add_event(struct capture *capture, const struct flr_event *event)
     } else if (event->kind == FLR_KIND_APP_INFO && event->extra.length > 0) {
         json_object *members = parse_extra(event->extra);
         inherit_damage(capture, value_as_text(record_get(members, "damage", json_type_string)));
+        note_unavailable(capture, record_get(members, "unavailable", json_type_object));
         json_object *slice = record_get(members, "slice", json_type_object);
         capture->is_cut_short |= stops_short(capture, slice);
         if (capture->slice == NULL && slice != NULL && json_object_object_length(slice) > 0) {

@@ -54,6 +54,10 @@ struct capture {
     json_object *slice;  /* `flightrec.slice`, of the row that closes one; or NULL */
     json_object *import; /* `flightrec.import`, if the rows come from another format; or NULL */
 
+    /* Events of the program's own that the recorder says it passed over. They have no `seq`. */
+    bool lacks_allocations;
+    bool lacks_holds;
+
     uint64_t reports;
     struct flr_report report; /* the last, without its texts */
     bool rows_follow_report;

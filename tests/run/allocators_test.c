@@ -102,6 +102,16 @@ TEST(test_a_plugin_of_a_c_program_gets_the_operators_that_it_would_have_had)
     command(0, RUN "./host ./own.so; ! grep '\"size\":6464' out.jsonl");
 }
 
+TEST(test_a_plugin_that_another_thread_is_loading_at_the_start_is_not_harmed)
+{
+    skip_without_allocators();
+    command(0, "set -- -D_GNU_SOURCE -I'" FLR_SOURCE_DIR "' '" FLR_SOURCE_DIR
+               "/tests/run/programs/loading.c'; "
+               "cc \"$@\" -rdynamic -o program; "
+               "cc \"$@\" -DPLUGIN -shared -fPIC -fno-plt -Wl,-z,now,-z,relro -o plugin.so");
+    assert_string_equal(command(0, "LD_PRELOAD=" JEMALLOC " " RUN "./program"), "loaded\n");
+}
+
 TEST(test_each_dump_says_when_the_executable_has_its_own_allocator)
 {
     command(0, "echo 'void *__libc_malloc(unsigned long); "
@@ -115,6 +125,9 @@ TEST(test_each_dump_says_when_the_executable_has_its_own_allocator)
         "2\n");
     command(0, COMPILE "-DOWN_OPERATORS -o program; " RUN "./program entry_points");
     assert_has(command(0, "flightrec show memory out.jsonl"), "its own operator new");
+    assert_has(
+        command(0, "flightrec check out.jsonl"),
+        "Grade: complete. No recorded event was lost. But not every allocation could be seen.");
 }
 
 /* Such an executable exports a stub under the function's name. */
@@ -133,6 +146,7 @@ int main(void)
         HOST_TEST(test_a_new_handler_and_bad_alloc_work_and_their_own_blocks_are_recorded),
         HOST_TEST(test_an_allocators_own_calls_are_recorded_and_are_not_there_without_it),
         HOST_TEST(test_a_plugin_of_a_c_program_gets_the_operators_that_it_would_have_had),
+        HOST_TEST(test_a_plugin_that_another_thread_is_loading_at_the_start_is_not_harmed),
         HOST_TEST(test_each_dump_says_when_the_executable_has_its_own_allocator),
         HOST_TEST(
             test_an_executable_that_only_takes_the_address_of_malloc_is_not_said_to_have_its_own),

@@ -56,25 +56,39 @@ static void put_format_keys(json_object *record, const struct capture *capture)
     list_add_string(limits, "A complete capture says nothing of code that records no events.");
 }
 
+/* A grade covers only what was recorded, so a good one must not be read as saying more. */
+static const char *caveat_for(const struct capture *capture)
+{
+    if (capture->lacks_allocations && capture->lacks_holds) {
+        return " But not every allocation or hold of a lock was recorded.";
+    }
+    return capture->lacks_allocations ? " But not every allocation could be seen."
+           : capture->lacks_holds     ? " But not every hold of a lock was recorded."
+                                      : "";
+}
+
 static void describe_grade(json_object *notes, const struct capture *capture, enum grade grade)
 {
     const struct flr_report *report = &capture->report;
     uint64_t window_ns = flr_excess(report->window_end_ns, report->window_start_ns);
     uint64_t marked = capture_marked_losses(capture);
+    const char *caveat = caveat_for(capture);
     switch (grade) {
     case GRADE_COMPLETE:
-        list_add_string(notes, "Grade: complete. Nothing was lost.");
+        list_add_string(notes, "Grade: complete. %s was lost.%s",
+                        caveat[0] != '\0' ? "No recorded event" : "Nothing", caveat);
         break;
     case GRADE_WINDOW:
         if (capture->is_cut_short) {
             list_add_string(
-                notes, "Grade: window. This is a slice, and only what lies outside it is gone.");
+                notes, "Grade: window. This is a slice, and only what lies outside it is gone.%s",
+                caveat);
             break;
         }
-        list_add_string(notes,
-                        "Grade: window. Only the oldest events are gone; everything %s%s is here.",
-                        window_ns > 0 ? "from the last " : "after them",
-                        window_ns > 0 ? spell_duration(window_ns).text : "");
+        list_add_string(
+            notes, "Grade: window. Only the oldest events are gone; everything %s%s is here.%s",
+            window_ns > 0 ? "from the last " : "after them",
+            window_ns > 0 ? spell_duration(window_ns).text : "", caveat);
         break;
     case GRADE_LOSSY:
         if (marked > 0) {

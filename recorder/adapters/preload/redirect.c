@@ -1,5 +1,6 @@
 #include "recorder/adapters/preload/redirect.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
@@ -173,6 +174,14 @@ static int rebind_module(struct dl_phdr_info *module, size_t size, void *redirec
     return error != 0 ? error : rebind_table(module, DT_JMPREL, DT_PLTRELSZ, redirection);
 }
 
+/* A module is listed while another thread's dlopen is still relocating it, and making its RELRO
+ * read-only then would crash the loader. dladdr takes the lock that dlopen holds throughout. */
+static void await_loader(void)
+{
+    Dl_info unused;
+    dladdr(&unused, &unused);
+}
+
 int flr_redirect(struct flr_definition definition, struct flr_redirection redirection)
 {
     /* A symbol of another type stands for a resolver, which picks the function. */
@@ -182,5 +191,10 @@ int flr_redirect(struct flr_definition definition, struct flr_redirection redire
     *redirection.original = flr_address_of(definition);
     int error = overwrite(&definition.module, &definition.symbol->st_value,
                           (uintptr_t)redirection.replacement - definition.module.dlpi_addr);
-    return error != 0 ? error : dl_iterate_phdr(rebind_module, &redirection);
+    if (error != 0) {
+        return error;
+    }
+    /* A module that loads after this binds to the replacement, and so is never written to. */
+    await_loader();
+    return dl_iterate_phdr(rebind_module, &redirection);
 }
