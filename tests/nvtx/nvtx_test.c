@@ -192,6 +192,8 @@ TEST(test_a_payload_is_read_by_its_schema_and_never_past_its_size)
         assert_string_equal(row_of(texts[index][0], "zone.text")->text, texts[index][1]);
     }
     assert_int_equal(number_at(row_of("net.send", "zone.color"), "/color"), 0x102030);
+    only_row("zone.begin", "net.registered twice");
+    assert_null(row_of("net.(unnamed)", "zone.text"));
 }
 
 int main(void)

@@ -119,6 +119,23 @@ static void dynamic_schema(nvtxDomainHandle_t net)
     }
 }
 
+/* As when two libraries choose the same id. */
+static void shared_id(nvtxDomainHandle_t net)
+{
+    uint64_t id = NVTX_PAYLOAD_SCHEMA_ID_STATIC_START;
+    const nvtxPayloadSchemaEntry_t as_text[] = {ENTRY(CSTRING, .flags = FLAG(EVENT_MESSAGE))};
+    const nvtxPayloadSchemaEntry_t as_number[] = {ENTRY(UINT64, .name = "count")};
+    const struct {
+        const char *message;
+    } text = {"registered twice"};
+    uint64_t number = 8;
+    SCHEMA(net, STATIC, as_text, FIELD(SCHEMA_ID), .schemaId = id);
+    SCHEMA(net, STATIC, as_text, FIELD(SCHEMA_ID), .schemaId = id);
+    nvtxMarkPayload(net, ONE(id, text));
+    SCHEMA(net, STATIC, as_number, FIELD(SCHEMA_ID), .schemaId = id);
+    nvtxMarkPayload(net, ONE(id, number));
+}
+
 int main(int count, char **arguments)
 {
     if (strcmp(arguments[count - 1], "pairing") == 0) {
@@ -126,6 +143,7 @@ int main(int count, char **arguments)
     } else {
         static_schemas(nvtxDomainCreateA("net"));
         dynamic_schema(nvtxDomainCreateA("net"));
+        shared_id(nvtxDomainCreateA("net"));
     }
     return 0;
 }

@@ -12,6 +12,9 @@
 struct schema {
     uint32_t domain;
     uint64_t id;
+    /* Its id was also given to another layout. Read by the wrong one, a number could be followed as
+     * a pointer. */
+    _Atomic bool is_ambiguous;
     struct flr_nvtx_type type;
     struct flr_nvtx_entry entries[];
 };
@@ -74,7 +77,20 @@ struct flr_nvtx_type flr_nvtx_type_of(nvtxDomainHandle_t domain, uint64_t id)
                                       .alignment = predefined[id].size};
     }
     const struct schema *schema = find(flr_nvtx_domain_number(domain), id, NULL);
-    return schema ? schema->type : (struct flr_nvtx_type){0};
+    return schema && !atomic_load(&schema->is_ambiguous) ? schema->type : (struct flr_nvtx_type){0};
+}
+
+static bool have_one_layout(struct flr_nvtx_type one, struct flr_nvtx_type other)
+{
+    bool is_same = one.meaning == other.meaning && one.size == other.size &&
+                   one.packing == other.packing && one.entry_count == other.entry_count;
+    for (size_t index = 0; is_same && index < one.entry_count; index++) {
+        const struct flr_nvtx_entry *left = &one.entries[index];
+        const struct flr_nvtx_entry *right = &other.entries[index];
+        is_same = left->flags == right->flags && left->type == right->type &&
+                  left->length == right->length && left->offset == right->offset;
+    }
+    return is_same;
 }
 
 /* `id` is 0 if the program has chosen none. */
@@ -89,6 +105,7 @@ static uint64_t add(nvtxDomainHandle_t domain, uint64_t id, struct flr_nvtx_type
     id = is_chosen ? id : atomic_fetch_add(&next_id, 1);
     schema->domain = flr_nvtx_domain_number(domain);
     schema->id = id;
+    atomic_init(&schema->is_ambiguous, false);
     schema->type = type;
     schema->type.entries = schema->entries;
     for (size_t index = 0; index < type.entry_count; index++) {
@@ -96,7 +113,10 @@ static uint64_t add(nvtxDomainHandle_t domain, uint64_t id, struct flr_nvtx_type
         schema->entries[index] = type.entries[index];
         schema->entries[index].name = name ? flr_nvtx_keep(name) : NULL;
     }
-    const struct schema *kept = find(schema->domain, id, schema);
+    struct schema *kept = find(schema->domain, id, schema);
+    if (kept && !have_one_layout(kept->type, type)) {
+        atomic_store(&kept->is_ambiguous, true);
+    }
     if (kept != schema) {
         free(schema);
     }

@@ -32,7 +32,7 @@ struct flr_nvtx_type {
     const struct flr_nvtx_entry *entries;
 };
 
-/* Both return the id, or 0 if there is no room. An id that is taken keeps its first meaning. */
+/* Both return the id, or 0 if there is no room. An id with two layouts is no longer known. */
 uint64_t flr_nvtx_register_schema(nvtxDomainHandle_t domain,
                                   const struct flr_nvtx_schema_attributes *attributes);
 uint64_t flr_nvtx_register_enum(nvtxDomainHandle_t domain,
