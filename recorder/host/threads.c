@@ -136,7 +136,8 @@ static void *play_role(void *argument)
 
 /* The block that glibc allocates for a thread's table of thread-local storage. Its own pointer is
  * to the second entry. So if the program ends with the thread running, as by _exit, Valgrind calls
- * the block possibly lost, unless there is a pointer to its start. */
+ * the block possibly lost, unless there is a pointer to its start. glibc has no call that gives
+ * one. The result is never followed, so another layout could only bring that report back. */
 static const void *tls_table_of(pthread_t thread)
 {
 #ifdef __x86_64__

@@ -5,7 +5,10 @@
 /* The sanitizers' fixed addresses can collide with random ones. */
 #define RUN "timeout -s KILL 40 setarch -R flightrec run "
 #define EVERY_EXTRA "--malloc --io --functions --locks all --collect all -o out.jsonl "
-#define MEMCHECK "timeout -s KILL 40 valgrind -q --leak-check=full --error-exitcode=9 "
+/* Memcheck's time goes with the memory that is mapped. */
+#define MEMCHECK                                                          \
+    "FLIGHTREC_BUFFER=256K FLIGHTREC_TRACK_MEMORY=1M timeout -s KILL 40 " \
+    "valgrind -q --read-inline-info=no --leak-check=full --error-exitcode=9 "
 
 static void assert_passes_with_each_option(const char *compiler, const char *sanitizer)
 {
@@ -66,7 +69,6 @@ TEST(test_clangs_thread_sanitizer_finds_only_real_faults)
 TEST(test_memcheck_finds_nothing_through_start_dump_stream_fork_and_exit)
 {
     skip_without("valgrind");
-    assert_string_equal(command(0, MEMCHECK "whole_life leave_at_once"), "");
     assert_string_equal(command(0, MEMCHECK "--log-fd=1 whole_life correct 2>/dev/null"), "");
     load_dump("dump.jsonl");
     only_row("zone.begin", "work");
@@ -74,11 +76,14 @@ TEST(test_memcheck_finds_nothing_through_start_dump_stream_fork_and_exit)
     only_row("zone.begin", "work");
 }
 
-TEST(test_memcheck_finds_a_real_leak)
+TEST(test_memcheck_finds_only_a_real_leak)
 {
     skip_without("valgrind");
-    assert_has(command(9, MEMCHECK "whole_life leak"),
-               "4,321 bytes in 1 blocks are definitely lost");
+    command(9, MEMCHECK "--log-file=report whole_life leak");
+    /* Only the first line of each finding has a single space before it. */
+    assert_string_equal(
+        command(0, "sed -n 's/ in loss record.*//; s/^==[0-9]*== \\([^ ]\\)/\\1/p' report"),
+        "4,321 bytes in 1 blocks are definitely lost\n");
 }
 
 int main(void)
@@ -89,7 +94,7 @@ int main(void)
         HOST_TEST(test_gccs_thread_sanitizer_finds_only_real_faults),
         HOST_TEST(test_clangs_thread_sanitizer_finds_only_real_faults),
         HOST_TEST(test_memcheck_finds_nothing_through_start_dump_stream_fork_and_exit),
-        HOST_TEST(test_memcheck_finds_a_real_leak),
+        HOST_TEST(test_memcheck_finds_only_a_real_leak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -34,6 +34,7 @@ TEST(test_blocking_calls_are_zones_that_end_even_when_cancelled)
     load_dump("out.jsonl");
     only_row("zone.begin", "fsync");
     only_row("zone.begin", "poll");
+    only_row("zone.begin", "thrd_sleep");
     only_row("zone.begin", "read");
     only_row("zone.text", "notes.txt");
     assert_int_equal((only_row("zone.begin", "write") + 1)->value, 42);

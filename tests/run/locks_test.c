@@ -59,6 +59,7 @@ TEST(test_holds_past_the_ration_are_counted_and_said)
     assert_int_equal(count_rows("lock.obtain", NULL), count_rows("lock.release", NULL));
     assert_int_equal(strstr(command(0, "flightrec summary out.jsonl"), "past its ration") != NULL,
                      left_out != 0);
+    assert_has(command(0, "flightrec check out.jsonl"), "not every hold of a lock was recorded");
 }
 
 TEST(test_the_option_records_all_locks_or_none)
@@ -139,11 +140,14 @@ TEST(test_a_c11_condition_wait_lets_go_of_the_mutex_and_a_c11_thread_is_named)
     assert_int_equal(count_rows("thread.name", "other_locks"), 2);
 }
 
-TEST(test_a_c11_join_records_a_hold_that_was_past_the_ration)
+TEST(test_each_join_and_a_barrier_record_a_hold_that_was_past_the_ration)
 {
-    command(0, "flightrec run -o out.jsonl -- other_locks join_after_a_flood");
-    load_dump("out.jsonl");
-    assert_int_equal(count_rows("lock.obtain", NULL), count_rows("lock.release", NULL) + 1);
+    static const char *const waits[] = {"c11_join", "timed_join", "clock_join", "barrier"};
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        command(0, "flightrec run -o out.jsonl -- other_locks %s", waits[i]);
+        load_dump("out.jsonl");
+        assert_int_equal(count_rows("lock.obtain", NULL), count_rows("lock.release", NULL) + 1);
+    }
 }
 
 int main(void)
@@ -161,7 +165,7 @@ int main(void)
         HOST_TEST(test_a_deadlock_of_a_c11_mutex_a_spin_lock_and_a_stream_is_found),
         HOST_TEST(test_c11_mutexes_spin_locks_and_streams_give_their_results_and_each_hold_once),
         HOST_TEST(test_a_c11_condition_wait_lets_go_of_the_mutex_and_a_c11_thread_is_named),
-        HOST_TEST(test_a_c11_join_records_a_hold_that_was_past_the_ration),
+        HOST_TEST(test_each_join_and_a_barrier_record_a_hold_that_was_past_the_ration),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

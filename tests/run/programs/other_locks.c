@@ -125,8 +125,9 @@ static int do_nothing(void *unused)
     return 0;
 }
 
-/* The program ends with the mutex held, and only the join can have had that hold recorded. */
-static void join_after_a_flood(void)
+/* The program ends with the mutex held, and only a wait that follows can have that hold recorded.
+ */
+static thrd_t hold_after_a_flood(void)
 {
     make_locks(mtx_plain);
     thrd_t thread = start(do_nothing);
@@ -134,7 +135,33 @@ static void join_after_a_flood(void)
         take_a_lock();
     }
     mtx_lock(&c11_lock);
-    thrd_join(thread, NULL);
+    return thread;
 }
 
-PLAY_SCENES(SCENE(deadlock), SCENE(results), SCENE(wait_for_a_condition), SCENE(join_after_a_flood))
+static void c11_join(void)
+{
+    EXPECT(thrd_join(hold_after_a_flood(), NULL) == thrd_success);
+}
+
+static const struct timespec never = {.tv_sec = (time_t)1 << 33};
+
+static void timed_join(void)
+{
+    EXPECT(pthread_timedjoin_np(hold_after_a_flood(), NULL, &never) == 0);
+}
+
+static void clock_join(void)
+{
+    EXPECT(pthread_clockjoin_np(hold_after_a_flood(), NULL, CLOCK_MONOTONIC, &never) == 0);
+}
+
+static void barrier(void)
+{
+    pthread_barrier_init(&all_hold, NULL, 1);
+    thrd_detach(hold_after_a_flood());
+    int result = pthread_barrier_wait(&all_hold);
+    EXPECT(result == PTHREAD_BARRIER_SERIAL_THREAD);
+}
+
+PLAY_SCENES(SCENE(deadlock), SCENE(results), SCENE(wait_for_a_condition), SCENE(c11_join),
+            SCENE(timed_join), SCENE(clock_join), SCENE(barrier))

@@ -18,13 +18,14 @@ static void *record(void *unused)
     return unused;
 }
 
-static void fork_and_record(bool starts_anew)
+/* _exit leaves the recorder's threads running. */
+static void fork_and_record(bool starts_anew, void (*leave)(int status))
 {
     if (fork() == 0) {
         EXPECT(!starts_anew || flr_start(NULL) == 0);
         record(NULL);
         EXPECT(flr_dump("child.jsonl") == 0);
-        exit(0);
+        leave(0);
     }
     int status = -1;
     EXPECT(wait(&status) > 0 && status == 0);
@@ -43,8 +44,9 @@ static void correct(void)
     EXPECT(!(action.sa_flags & SA_ONSTACK) && raise(SIGUSR2) == 0);
     flr_statistics statistics;
     EXPECT(flr_stats(&statistics, NULL, 0) == 0 && statistics.events != 0);
-    fork_and_record(false);
-    fork_and_record(true);
+    fork_and_record(false, exit);
+    fork_and_record(true, exit);
+    fork_and_record(true, _exit);
     flr_stop();
     EXPECT(flr_start(NULL) == 0);
     record(NULL);
@@ -66,10 +68,4 @@ static void leak(void)
     pthread_join(spawn(lose_a_block, NULL), NULL);
 }
 
-static void leave_at_once(void)
-{
-    EXPECT(flr_start(NULL) == 0);
-    _exit(0);
-}
-
-PLAY_SCENES(SCENE(leave_at_once), SCENE(correct), SCENE(leak))
+PLAY_SCENES(SCENE(correct), SCENE(leak))

@@ -9,6 +9,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
+#include <threads.h>
 
 static void *volatile kept;
 
@@ -43,6 +44,7 @@ static void block(void)
     EXPECT(dup2(file, 42) == 42 && write(42, "text", 4) == 4 && fsync(42) == 0);
     EXPECT(open((const char *)kept + 16, O_RDONLY) == -1 && errno == EFAULT);
     EXPECT(poll(NULL, 0, 1) == 0 && pipe(ends) == 0);
+    EXPECT(thrd_sleep(&(struct timespec){.tv_nsec = 1}, NULL) == 0);
     pthread_t reader = spawn(read_for_ever, ends);
     pthread_cancel(reader);
     pthread_join(reader, NULL);
