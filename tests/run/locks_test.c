@@ -59,7 +59,8 @@ TEST(test_holds_past_the_ration_are_counted_and_said)
     assert_int_equal(count_rows("lock.obtain", NULL), count_rows("lock.release", NULL));
     assert_int_equal(strstr(command(0, "flightrec summary out.jsonl"), "past its ration") != NULL,
                      left_out != 0);
-    assert_has(command(0, "flightrec check out.jsonl"), "not every hold of a lock was recorded");
+    assert_int_equal(strstr(command(0, "flightrec check out.jsonl"), "not every hold") != NULL,
+                     left_out != 0);
 }
 
 TEST(test_the_option_records_all_locks_or_none)
