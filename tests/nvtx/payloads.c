@@ -112,10 +112,14 @@ static void dynamic_schema(nvtxDomainHandle_t net)
     char *memory = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     EXPECT(memory != MAP_FAILED && mprotect(memory + page, page, PROT_NONE) == 0);
     for (size_t size = 0; size < sizeof dynamic; size++) {
-        nvtxEventAttributes_t attributes = {.messageType = NVTX_MESSAGE_TYPE_ASCII,
-                                            .message.ascii = size == 2 ? "cut" : "other"};
-        nvtxPayloadMark(net, &attributes, size < 10 ? id : 77777,
-                        memcpy(memory + page - size, &dynamic, size), size);
+        nvtxPayloadData_t payload = {size < 10 ? id : 77777, size,
+                                     memcpy(memory + page - size, &dynamic, size)};
+        /* What nvtxPayloadMark does, whose macro in CUDA 13.0 does not compile as C. */
+        nvtxDomainMarkEx(net, &(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                                       .message.ascii = size == 2 ? "cut" : "other",
+                                                       .payloadType = NVTX_PAYLOAD_TYPE_EXT,
+                                                       .payload.ullValue = (uintptr_t)&payload,
+                                                       .reserved0 = 1});
     }
 }
 
