@@ -2,14 +2,19 @@
  * The format lets a later row replace a sample or give it another frame, which would mean keeping
  * every sample. Writers put a sample's rows together, so one is counted, and forgotten, once
  * SAMPLE_HORIZON others have come since its last row. */
+#include "analyzer/analyses/sample_kinds.h"
 #include "analyzer/containers/catalog.h"
 #include "analyzer/containers/recent_map.h"
 #include "analyzer/fold/figures.h"
+#include "analyzer/tables/ranking.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #define SAMPLE_HORIZON 16384
+
+/* The format's summary mandates one row for each label. Only programs that ask for it get those. */
+#define ALL_KINDS UINT32_MAX
 
 /* Names are numbers in `words`, or NO_NAME. */
 struct place {
@@ -27,7 +32,8 @@ struct sample {
     struct place own;
     struct place leaf;
     uint64_t leaf_depth;
-    uint32_t kind;
+    uint32_t kind; /* in `kinds` */
+    bool has_kind; /* its own row has come */
     bool has_leaf;
 };
 
@@ -49,9 +55,10 @@ struct stack_entry {
 struct sampling {
     const struct selection *selection;
     struct recent_map revisable;
-    struct catalog groups;
+    struct catalog kinds;    /* the weight of each */
+    struct catalog groups;   /* by kind and label */
     struct catalog lines;    /* samples, by a function's group and a line */
-    struct catalog on_stack; /* only in full depth */
+    struct catalog on_stack; /* by kind and label; only in full depth */
     struct name_table words;
     char *label; /* the latest that had to be composed */
     uint64_t samples;
@@ -75,25 +82,39 @@ static const struct column function_columns[] = {
 };
 static const struct column stack_columns[] = {
     {"label", "function", UNIT_TEXT}, {"count", "samples", UNIT_COUNT}, {0}};
+static const struct column mixed_stack_columns[] = {{"label", "function", UNIT_TEXT},
+                                                    {"count", "samples", UNIT_COUNT},
+                                                    {"sample_kind", "kind", UNIT_TEXT},
+                                                    {0}};
+static const struct table_layout mandated_layout = {.kind = "sample",
+                                                    .order = "-count -weight +label"};
 static const struct table_layout group_layout = {.kind = "sample",
+                                                 .beyond_summary = true,
                                                  .title = "Samples",
                                                  .columns = group_columns,
-                                                 .order = "-count -weight +label"};
+                                                 .order = "+rank -count -weight +label"};
 static const struct table_layout function_layout = {.kind = "sample",
+                                                    .beyond_summary = true,
                                                     .title = "Samples",
                                                     .columns = function_columns,
-                                                    .order = "-count -weight +label"};
+                                                    .order = "+rank -count -weight +label"};
 static const struct table_layout stack_layout = {.kind = "stack_function",
                                                  .beyond_summary = true,
                                                  .title = "Anywhere on the stack",
                                                  .columns = stack_columns,
-                                                 .order = "-count +label"};
+                                                 .order = "+rank -count +label"};
+static const struct table_layout mixed_stack_layout = {.kind = "stack_function",
+                                                       .beyond_summary = true,
+                                                       .title = "Anywhere on the stack",
+                                                       .columns = mixed_stack_columns,
+                                                       .order = "+rank -count +label"};
 
 static void sampling_init(void *state, struct findings *findings)
 {
     (void)findings;
     struct sampling *sampling = state;
     sampling->revisable = RECENT_MAP_OF(struct sample, SAMPLE_HORIZON);
+    sampling->kinds = CATALOG_OF(double, "kinds of samples");
     sampling->groups = CATALOG_OF(struct sample_group, "sampled places");
     sampling->lines = CATALOG_OF(uint64_t, "sampled lines");
     sampling->on_stack = CATALOG_OF(struct stack_entry, "sampled functions");
@@ -141,20 +162,11 @@ static bool selects_word(const struct sampling *sampling, uint32_t word)
     return word != NO_NAME && selects_name(sampling->selection, sampling->words.names[word]);
 }
 
-static void count_sample(void *state, const void *value)
+static void count_in_group(struct sampling *sampling, const struct sample *sample, uint32_t kind,
+                           uint32_t label)
 {
-    struct sampling *sampling = state;
-    const struct sample *sample = value;
-    if (sample->row == 0) {
-        return;
-    }
     const struct place *place = source_place(sample);
-    struct flr_text label = label_of(sampling, place, sample->own.name);
-    if (!selects_name(sampling->selection, label) && !selects_word(sampling, place->function) &&
-        !selects_word(sampling, sample->own.name)) {
-        return;
-    }
-    uint32_t number = catalog_number(&sampling->groups, label);
+    uint32_t number = catalog_number(&sampling->groups, PAIR_KEY(kind, label));
     struct sample_group *group = catalog_at(&sampling->groups, number);
     bool is_new = group->count++ == 0;
     if (is_new || sample->row < group->first.row) {
@@ -175,6 +187,31 @@ static void count_sample(void *state, const void *value)
     group->last_ns = flr_max(group->last_ns, sample->time_ns);
 }
 
+static void count_sample(void *state, const void *value)
+{
+    struct sampling *sampling = state;
+    const struct sample *sample = value;
+    if (sample->row == 0) {
+        return;
+    }
+    const struct place *place = source_place(sample);
+    struct flr_text label = label_of(sampling, place, sample->own.name);
+    if (!selects_name(sampling->selection, label) && !selects_word(sampling, place->function) &&
+        !selects_word(sampling, sample->own.name)) {
+        return;
+    }
+    uint32_t word = name_table_intern(&sampling->words, label);
+    *(double *)catalog_at(&sampling->kinds, sample->kind) += (double)sample->weight;
+    count_in_group(sampling, sample, sample->kind, word);
+    count_in_group(sampling, sample, ALL_KINDS, word);
+}
+
+static uint32_t kind_of(struct sampling *sampling, const struct flr_event *event)
+{
+    return catalog_number(&sampling->kinds,
+                          event_text_or(event, FLR_FIELD_SAMPLE_KIND, DEFAULT_SAMPLE_KIND));
+}
+
 static void add_sample(struct sampling *sampling, const struct analysis_context *context,
                        const struct flr_event *event, uint64_t id)
 {
@@ -187,22 +224,24 @@ static void add_sample(struct sampling *sampling, const struct analysis_context 
     sample->weight =
         flr_event_has(event, FLR_FIELD_VALUE_U64) ? flr_event_u64(event, FLR_FIELD_VALUE_U64) : 1;
     sample->own = place_of(sampling, event);
-    sample->kind =
-        name_table_intern(&sampling->words, event_text_or(event, FLR_FIELD_SAMPLE_KIND, "manual"));
+    sample->kind = kind_of(sampling, event);
+    sample->has_kind = true;
     sampling->samples += selected;
     if (id == 0) {
         count_sample(sampling, sample);
     }
 }
 
-static void count_on_stack(struct sampling *sampling, struct place place, uint64_t id)
+static void count_on_stack(struct sampling *sampling, struct place place, uint32_t kind,
+                           uint64_t id)
 {
     if (place.function != NO_NAME || place.name != NO_NAME) {
         place.source.file = NO_NAME; /* the lines of one function go together */
     }
     struct flr_text label = label_of(sampling, &place, NO_NAME);
     if (selects_name(sampling->selection, label)) {
-        struct stack_entry *entry = catalog_put(&sampling->on_stack, label);
+        uint32_t word = name_table_intern(&sampling->words, label);
+        struct stack_entry *entry = catalog_put(&sampling->on_stack, PAIR_KEY(kind, word));
         entry->samples += entry->last_id != id;
         entry->last_id = id;
     }
@@ -223,7 +262,8 @@ static void add_frame(struct sampling *sampling, const struct analysis_context *
     if (selects_row(sampling->selection, event)) {
         sampling->frames++;
         if (context->options.depth == DEPTH_FULL) {
-            count_on_stack(sampling, place, id);
+            count_on_stack(sampling, place,
+                           sample->has_kind ? sample->kind : kind_of(sampling, event), id);
         }
     }
 }
@@ -241,32 +281,60 @@ static void sampling_add(void *state, const struct analysis_context *context,
     }
 }
 
+static json_object *add_row(const struct sampling *sampling,
+                            const struct catalog *by_kind_and_label, uint32_t number,
+                            struct table *table)
+{
+    json_object *row = table_add_row(table);
+    record_put_text(row, "label", sampling->words.names[catalog_id(by_kind_and_label, number, 1)]);
+    return row;
+}
+
+/* `rank` keeps the rows of a kind together. */
+static void put_kind(const struct sampling *sampling, uint32_t kind, json_object *row)
+{
+    struct flr_text name = catalog_name(&sampling->kinds, kind);
+    record_put_text(row, "sample_kind", name);
+    record_put_u64(row, "rank", (uint64_t)sample_kind_rank(name) << 32 | kind);
+}
+
+/* Sorts the rows for good, so that `rank` need not be shown. */
+static void settle_order(struct table *table)
+{
+    table_rank(table);
+    free(table->order);
+    table->order = NULL;
+    for (size_t i = 0; i < json_object_array_length(table->rows); i++) {
+        json_object_object_del(json_object_array_get_idx(table->rows, i), "rank");
+    }
+}
+
 static void tabulate_groups(const struct sampling *sampling, enum depth depth, struct table *table)
 {
-    double total_weight = 0;
     for (uint32_t number = 0; number < catalog_count(&sampling->groups); number++) {
         const struct sample_group *group = catalog_at(&sampling->groups, number);
-        total_weight += (double)group->weight;
-    }
-    for (uint32_t number = 0; number < catalog_count(&sampling->groups); number++) {
-        const struct sample_group *group = catalog_at(&sampling->groups, number);
-        json_object *row = table_add_row(table);
-        record_put_text(row, "label", catalog_name(&sampling->groups, number));
+        if ((catalog_id(&sampling->groups, number, 0) == ALL_KINDS) !=
+            (table->layout == &mandated_layout)) {
+            continue;
+        }
+        json_object *row = add_row(sampling, &sampling->groups, number, table);
         record_put_u64(row, "count", group->count);
         record_put_u64(row, "weight", group->weight);
         record_put_u64(row, "first_ns", group->first_ns);
         record_put_u64(row, "last_ns", group->last_ns);
-        put_name(row, "sample_kind", &sampling->words, group->first.kind);
+        put_kind(sampling, group->first.kind, row);
         source_put(group->source, &sampling->words, row);
         if (group->samples_at_source > 0 && group->source.line == 0) {
             json_object_object_del(row, "line"); /* the file is a module and an offset */
         }
         if (depth == DEPTH_FULL) {
             put_name(row, "function", &sampling->words, source_place(&group->first)->function);
+            double total_weight = *(double *)catalog_at(&sampling->kinds, group->first.kind);
             record_put_f64(row, "share",
                            total_weight > 0 ? 100 * (double)group->weight / total_weight : 0);
         }
     }
+    settle_order(table);
 }
 
 static void sampling_tabulate(void *state, const struct analysis_context *context,
@@ -278,14 +346,20 @@ static void sampling_tabulate(void *state, const struct analysis_context *contex
     const struct table_layout *layout =
         catalog_count(&sampling->lines) > 0 ? &function_layout : &group_layout;
     tabulate_groups(sampling, context->options.depth, findings_add_table(findings, layout));
+    if (context->options.depth != DEPTH_FULL) {
+        tabulate_groups(sampling, context->options.depth,
+                        findings_add_table(findings, &mandated_layout));
+    }
 
-    struct table *table = findings_add_table(findings, &stack_layout);
+    struct table *table = findings_add_table(
+        findings, catalog_count(&sampling->kinds) > 1 ? &mixed_stack_layout : &stack_layout);
     for (uint32_t number = 0; number < catalog_count(&sampling->on_stack); number++) {
         const struct stack_entry *entry = catalog_at(&sampling->on_stack, number);
-        json_object *row = table_add_row(table);
-        record_put_text(row, "label", catalog_name(&sampling->on_stack, number));
+        json_object *row = add_row(sampling, &sampling->on_stack, number, table);
         record_put_u64(row, "count", entry->samples);
+        put_kind(sampling, (uint32_t)catalog_id(&sampling->on_stack, number, 0), row);
     }
+    settle_order(table);
     record_put_u64(findings->head, "samples", sampling->samples);
     record_put_u64(findings->head, "sample_frames", sampling->frames);
 }
@@ -294,6 +368,7 @@ static void sampling_release(void *state)
 {
     struct sampling *sampling = state;
     recent_map_release(&sampling->revisable);
+    catalog_release(&sampling->kinds);
     catalog_release(&sampling->groups);
     catalog_release(&sampling->lines);
     catalog_release(&sampling->on_stack);

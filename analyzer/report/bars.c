@@ -69,6 +69,7 @@ static struct bar sample_bar(const struct timeline *timeline, const struct stack
     struct bar bar = plain_bar(sample->time_ns, sample->time_ns, sample->lane);
     bar.has_value = true;
     bar.value = sample->weight;
+    bar.text = sample->kind;
     bar.link = sample->frame;
     if (sample->frame != NO_INDEX) {
         bar.site = timeline->sites.items[timeline->frames.items[sample->frame].site];

@@ -181,6 +181,7 @@ struct stack_sample {
     uint64_t weight;
     uint32_t lane;
     uint32_t frame; /* the innermost */
+    uint32_t kind;  /* a word; weights of different kinds do not add up */
 };
 
 /* Stacks share their outer frames. */

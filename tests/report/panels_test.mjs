@@ -98,3 +98,23 @@ test("fibers, GPU contexts, frames and stack samples are all there", async () =>
   await user.press("0", "5");
   assert.match((await user.summary()).join("\n"), /^all \d+ samples.*\ntick .*\ndraw 3 samples/s);
 });
+
+test("each kind of sample has a flame graph of its own, and the CPU's comes first", async () => {
+  const user = await open(
+    report(
+      writeCapture([
+        ["sample", 100, 1, { function: "cheap", value_u64: 96 }],
+        ["sample", 200, 1, { function: "burn", value_u64: 3, sample_kind: "cpu" }],
+        ["sample", 300, 1, { function: "cheap" }],
+      ]),
+    ),
+  );
+  await user.press("0", "5");
+  assert.deepEqual(await user.summary(), ["all 3 samples, 100.0%", "burn 3 samples, 100.0%"]);
+  await user.press("6");
+  assert.deepEqual(await user.summary(), ["all 97 samples, 100.0%", "cheap 97 samples, 100.0%"]);
+  const tabs = await user.page.locator("#tabs button").allTextContents();
+  assert.deepEqual(tabs.slice(4), ["Samples (cpu) 1", "Samples (manual) 2"]);
+  await user.find("burn");
+  assert.equal(await user.fact("Kind"), "cpu");
+});

@@ -1,5 +1,6 @@
 #include "analyzer/export/tables/folded.h"
 
+#include "analyzer/analyses/sample_kinds.h"
 #include "analyzer/export/tables/self_time.h"
 #include "analyzer/render/printable.h"
 #include "analyzer/support/memory.h"
@@ -11,14 +12,18 @@
 
 void stacks_init(struct stacks *stacks, bool names_processes)
 {
-    *stacks = (struct stacks){
-        names_processes, {.noun = "names in stacks"}, CATALOG_OF(uint64_t, "stacks")};
+    *stacks = (struct stacks){names_processes,
+                              {.noun = "names in stacks"},
+                              CATALOG_OF(uint64_t, "stacks"),
+                              {.noun = "kinds of samples"},
+                              NO_NAME};
 }
 
 void stacks_release(struct stacks *stacks)
 {
     name_table_release(&stacks->names);
     catalog_release(&stacks->weights);
+    name_table_release(&stacks->sample_kinds);
 }
 
 /* A semicolon would start another frame, and a number after a space would be a second weight. */
@@ -111,13 +116,37 @@ void stacks_add_zones(struct stacks *stacks, const struct timeline *timeline)
     free(roots);
 }
 
-void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline)
+static void choose_kind(struct stacks *stacks, struct flr_text kind, const char *wanted_or_null)
 {
+    uint32_t number = name_table_intern(&stacks->sample_kinds, kind);
+    uint32_t chosen = stacks->sample_kind;
+    if (number != chosen &&
+        (wanted_or_null != NULL
+             ? text_equal(kind, flr_text_of(wanted_or_null))
+             : chosen == NO_NAME ||
+                   sample_kind_rank(kind) < sample_kind_rank(stacks->sample_kinds.names[chosen]))) {
+        stacks->sample_kind = number;
+        catalog_release(&stacks->weights);
+        stacks->weights = CATALOG_OF(uint64_t, "stacks");
+    }
+}
+
+void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline,
+                        const char *kind_or_null)
+{
+    for (size_t at = 0; at < timeline->samples.count; at++) {
+        choose_kind(stacks, timeline_word(timeline, timeline->samples.items[at].kind),
+                    kind_or_null);
+    }
     uint32_t *roots = stacks_of_lanes(stacks, timeline);
     uint32_t *names = names_of_sites(stacks, timeline);
     uint32_t *path = allocate_zeroed(timeline->frames.count, sizeof *path);
     for (size_t at = 0; at < timeline->samples.count; at++) {
         const struct stack_sample *sample = &timeline->samples.items[at];
+        if (name_table_find(&stacks->sample_kinds, timeline_word(timeline, sample->kind)) !=
+            stacks->sample_kind) {
+            continue;
+        }
         size_t depth = 0;
         for (uint32_t frame = sample->frame; frame != NO_INDEX;
              frame = timeline->frames.items[frame].caller) {

@@ -8,14 +8,20 @@
 
 /* The sum over any number of timelines. */
 struct stacks {
-    bool names_processes;    /* then a stack starts with its program */
-    struct name_table names; /* as they are written */
-    struct catalog weights;  /* by the number of the stack below, or NO_INDEX, and a name */
+    bool names_processes;           /* then a stack starts with its program */
+    struct name_table names;        /* as they are written */
+    struct catalog weights;         /* by the number of the stack below, or NO_INDEX, and a name */
+    struct name_table sample_kinds; /* all that were seen */
+    uint32_t sample_kind;           /* the one in `weights`, or NO_NAME */
 };
 
 void stacks_init(struct stacks *stacks, bool names_processes);
 void stacks_add_zones(struct stacks *stacks, const struct timeline *timeline); /* by self time */
-void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline);
+
+/* Of one kind: the one given, or else the first in rank of all the timelines so far. */
+void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline,
+                        const char *kind_or_null);
+
 size_t stacks_write(const struct stacks *stacks, struct flr_output *output); /* returns the lines */
 void stacks_release(struct stacks *stacks);
 

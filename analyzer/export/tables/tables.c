@@ -20,7 +20,8 @@
 struct job {
     const struct arguments *arguments;
     const char *path;
-    const char *table_name; /* or NULL */
+    const char *table_name;  /* or NULL */
+    const char *sample_kind; /* or NULL */
     bool is_csv;
     bool to_folder;
     struct sources *sources;
@@ -137,7 +138,18 @@ static void take_samples(struct job *job)
     if (job->table_name != NULL) { /* else the pass for zones has told */
         tell_of_losses(&job->timeline);
     }
-    stacks_add_samples(&job->stacks, &job->timeline);
+    stacks_add_samples(&job->stacks, &job->timeline, job->sample_kind);
+}
+
+static void tell_of_other_kinds(const struct stacks *stacks)
+{
+    const struct flr_text *kinds = stacks->sample_kinds.names;
+    for (uint32_t kind = 0; kind < stacks->sample_kinds.count; kind++) {
+        if (kind != stacks->sample_kind) {
+            complain("only %s samples are folded; --sample-kind %s gives those of that kind",
+                     kinds[stacks->sample_kind].bytes, kinds[kind].bytes);
+        }
+    }
 }
 
 static void write_folded(void *state)
@@ -156,7 +168,12 @@ static void write_folded(void *state)
         read = for_each_process(job, WITH_SAMPLES, take_samples);
         lines = read ? stacks_write(&job->stacks, job->outputs) : 0;
     }
-    if (read && lines == 0) {
+    if (read && job->sample_kind == NULL) {
+        tell_of_other_kinds(&job->stacks);
+    }
+    if (read && lines == 0 && job->sample_kind != NULL) {
+        complain("there are no %s samples to fold", job->sample_kind);
+    } else if (read && lines == 0) {
         complain("there are no %s to fold", name != NULL ? name : "zones or samples");
     }
     job->succeeded = read;
@@ -252,11 +269,13 @@ enum exit_status export_tables(const struct arguments *arguments)
     struct job job = {.arguments = arguments,
                       .path = option_value(arguments, "output"),
                       .table_name = option_value(arguments, "table"),
+                      .sample_kind = option_value(arguments, "sample-kind"),
                       .is_csv = kind != NULL && strcmp(kind, "csv") == 0};
     if (job.path == NULL || job.path[0] == '\0') {
         complain("export needs --output (-o) with a path, or - for standard output");
         return EXIT_TROUBLE;
     }
+    job.table_name = job.sample_kind != NULL ? "samples" : job.table_name;
     if (!choose_tables(&job) || (job.sources = sources_open(arguments)) == NULL) {
         return EXIT_TROUBLE;
     }

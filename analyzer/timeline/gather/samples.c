@@ -1,4 +1,5 @@
 /* samples.c: samples with their stacks. Frames attach to a sample by its id, in any order. */
+#include "analyzer/analyses/sample_kinds.h"
 #include "analyzer/timeline/gather/gather.h"
 #include "analyzer/timeline/sources.h"
 
@@ -48,11 +49,13 @@ static void sampling_add(void *state, struct gathering *gathering, const struct 
     uint32_t site = site_of_frame(gathering, event);
     if (event->kind == FLR_KIND_SAMPLE) {
         bool has_weight = flr_event_has(event, FLR_FIELD_VALUE_U64);
+        uint32_t kind =
+            word_of(gathering, event_text_or(event, FLR_FIELD_SAMPLE_KIND, DEFAULT_SAMPLE_KIND));
         LIST_ADD(sampling->ids) = id;
         LIST_ADD(gathering->timeline->samples) =
             (struct stack_sample){placed(gathering, event->time_ns),
                                   has_weight ? flr_event_u64(event, FLR_FIELD_VALUE_U64) : 1,
-                                  lane_of_actor(gathering, event->thread), site};
+                                  lane_of_actor(gathering, event->thread), site, kind};
     } else if (id != 0) {
         LIST_ADD(sampling->frames) =
             (struct loose_frame){id, (uint32_t)flr_event_u64(event, FLR_FIELD_DEPTH), site};

@@ -8,6 +8,8 @@ import { Kind, NO_BAR } from "./bars.js";
  */
 
 const BARS_PER_STEP = 0x8000;
+/** As in analyses/sample_kinds.h. */
+const SAMPLE_KINDS = ["cpu", "wall", "hardware", "context-switch", "manual"];
 
 /** The zones or stack frames of one name, under one chain of callers. */
 export class Branch {
@@ -72,10 +74,22 @@ export function* zoneTree(capture, lanes, range) {
   return root;
 }
 
-/** @param {Capture} capture @param {Lane[]} lanes @param {Stretch} range @returns {Generator<void, Branch>} */
-export function* sampleTree(capture, lanes, range) {
+/** The words that name the kinds of samples, in the order to show them. @param {Capture} capture */
+export function sampleKinds({ bars, rows, words }) {
+  /** @type {Set<number>} */
+  const kinds = new Set();
+  for (const row of rows.filter(({ kind }) => kind === Kind.SAMPLE)) {
+    for (let bar = row.first; bar < row.stop; bar++) kinds.add(bars.text[bar]);
+  }
+  const rank = (/** @type {number} */ word) =>
+    [...SAMPLE_KINDS, words.get(word)].indexOf(words.get(word));
+  return [...kinds].sort((a, b) => rank(a) - rank(b));
+}
+
+/** @param {Capture} capture @param {number[]} samples of one kind @returns {Generator<void, Branch>} */
+export function* sampleTree(capture, samples) {
   const root = new Branch(null, 0, 0);
-  for (const bar of barsWithin(capture, lanes, Kind.SAMPLE, range)) {
+  for (const bar of samples) {
     let branch = root;
     for (const site of capture.stackOf(bar).reverse()) {
       branch = branch.addToChild(capture, site, Number(capture.bars.value[bar]));

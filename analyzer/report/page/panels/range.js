@@ -1,9 +1,9 @@
 // The tabs that sum up the selected range, or else the view.
 import { Kind } from "../data/bars.js";
-import { barsWithin, sampleTree, sumByName, zoneTree } from "../data/statistics.js";
+import { barsWithin, sampleKinds, sampleTree, sumByName, zoneTree } from "../data/statistics.js";
 import { gapsOf } from "../timeline/draw_gaps.js";
 import { button, byId, element, rove } from "../ui/dom.js";
-import { counted, formatCount, formatDuration } from "../ui/format.js";
+import { counted, formatCount, formatDuration, printable } from "../ui/format.js";
 import { flameGraph } from "./flame.js";
 import { messageTable, waitTable, zoneTable } from "./tables.js";
 
@@ -14,6 +14,7 @@ import { messageTable, waitTable, zoneTable } from "./tables.js";
  * @property {string} title
  * @property {number} kind
  * @property {string} noun
+ * @property {(state: State, range: Stretch) => number[]} [within] if it has only some bars of its kind
  * @property {(state: State, range: Stretch) => Generator<void, HTMLElement>} build
  */
 
@@ -59,16 +60,28 @@ const TABS = [
       return messageTable(state, messages);
     },
   },
-  {
-    title: "Samples",
-    kind: Kind.SAMPLE,
-    noun: "stack samples",
-    *build(state, range) {
-      const tree = yield* sampleTree(state.capture, state.lanes, range);
-      return flameGraph(state, tree, (weight) => counted(weight, "sample"));
-    },
-  },
 ];
+
+/** Weights of different kinds do not add up, so each has a tab. @param {State} state @returns {Tab[]} */
+function sampleTabs({ capture }) {
+  return sampleKinds(capture).map((word, _, all) => {
+    const within = (/** @type {State} */ { lanes }, /** @type {Stretch} */ range) =>
+      barsWithin(capture, lanes, Kind.SAMPLE, range).filter(
+        (bar) => capture.bars.text[bar] === word,
+      );
+    const name = printable(capture.words.get(word));
+    return {
+      title: all.length > 1 ? `Samples (${name})` : "Samples",
+      kind: Kind.SAMPLE,
+      noun: all.length > 1 ? `${name} samples` : "stack samples",
+      within,
+      *build(state, range) {
+        const tree = yield* sampleTree(capture, within(state, range));
+        return flameGraph(state, tree, (weight) => counted(weight, "sample"));
+      },
+    };
+  });
+}
 
 export class RangePanel {
   /** @param {State} state */
@@ -78,7 +91,7 @@ export class RangePanel {
       rows.some((row) => row.kind === tab.kind && row.lane.kind !== "frames");
     this.state = state;
     this.panel = byId("summary");
-    this.tabs = TABS.filter((tab) => tab.kind !== Kind.SAMPLE || has(tab));
+    this.tabs = [...TABS, ...sampleTabs(state)];
     const isStuck = state.selected >= 0 && state.capture.rowOf(state.selected).kind === Kind.WAIT;
     this.tab =
       this.tabs.find((tab) => has(tab) && (!isStuck || tab.kind === Kind.WAIT)) ?? this.tabs[0];
@@ -129,8 +142,9 @@ export class RangePanel {
     this.timer = setTimeout(proceed, delay);
   }
 
-  /** @param {number} kind @param {Stretch} range */
-  countOf(kind, range) {
+  /** @param {Tab} tab @param {Stretch} range */
+  countOf({ kind, within }, range) {
+    if (within) return within(this.state, range).length;
     let count = 0;
     for (const lane of this.state.lanes.filter((one) => one.kind !== "frames")) {
       for (const row of lane.rows.filter((one) => one.kind === kind)) {
@@ -145,14 +159,14 @@ export class RangePanel {
     const { state, tab } = this;
     const { capture } = state;
     const range = state.range ?? state.view;
-    const content = this.countOf(tab.kind, range)
+    const content = this.countOf(tab, range)
       ? yield* tab.build(state, range)
       : element("p", "note", `There are no ${tab.noun} in this range.`);
     this.panel.replaceChildren(content);
     this.panel.ariaBusy = "false";
-    this.tabs.forEach(({ title, kind }, index) => {
-      const count = element("span", "", ` ${formatCount(this.countOf(kind, range))}`);
-      this.buttons[index].replaceChildren(title, index > 0 ? count : "");
+    this.tabs.forEach((each, index) => {
+      const count = element("span", "", ` ${formatCount(this.countOf(each, range))}`);
+      this.buttons[index].replaceChildren(each.title, index > 0 ? count : "");
     });
 
     const gaps = capture.head.processes.flatMap((_, process) =>

@@ -99,6 +99,7 @@ export function briefFacts(capture, bar) {
     flags & Flag.GAVE_UP && "gave up",
   ].filter(Boolean);
   const text = words.get(bars.text[bar]);
+  const textLabel = kind === Kind.SAMPLE ? "Kind" : "Text";
   const valueLabel = { [Kind.ZONE]: "Value", [Kind.SAMPLE]: "Weight" }[kind];
   /** @type {Facts} */
   const facts = [
@@ -106,7 +107,7 @@ export function briefFacts(capture, bar) {
       "Length",
       isInstant ? "" : barLength(capture, bar) + (remarks.length ? ` (${remarks.join(", ")})` : ""),
     ],
-    ["Text", kind === Kind.MESSAGE && text.length < 36 ? "" : printableLines(text)],
+    [textLabel, kind === Kind.MESSAGE && text.length < 36 ? "" : printableLines(text)],
     [valueLabel, valueLabel && flags & Flag.VALUE ? `${bars.value[bar]}` : ""],
     ["Source", sourceLine(capture, bars.site[bar])],
     ["On", fullLaneName(lane)],
