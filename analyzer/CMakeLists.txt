@@ -17,13 +17,14 @@ flr_add_objects(flr_analyzer_objects
   containers/catalog.c containers/id_map.c containers/name_table.c containers/samples.c
   fold/capture.c fold/extent.c fold/figures.c fold/fold.c fold/grade.c fold/selection.c
   fold/topics.c
+  input/input.c
   library/analyzer.c library/feed.c library/options.c library/relay.c library/rows.c
-  readers/flight.c readers/jsonl.c readers/reader.c readers/reading.c readers/row.c
+  readers/flight.c readers/jsonl.c readers/reader.c readers/row.c
   readers/row_fast.c readers/stream.c readers/zone_lines.c
   render/cell.c render/csv.c render/jsonl.c render/kv.c render/printable.c render/render.c
   render/text.c
   support/failure.c support/folder.c support/foreign.c support/memory.c support/numbers.c
-  support/record.c support/strict_json.c support/text.c
+  support/record.c support/scratch.c support/strict_json.c support/text.c
   symbols/binary.c symbols/build.c symbols/places.c symbols/search.c symbols/spans.c
   symbols/symbols.c
   tables/findings.c tables/ranking.c

@@ -2,7 +2,7 @@
 #ifndef FLR_ANALYZER_COMMANDS_NOTICES_H
 #define FLR_ANALYZER_COMMANDS_NOTICES_H
 
-#include "analyzer/include/flightrec_analyzer.h"
+#include "analyzer/input/input.h"
 
 struct notices {
     const char *name; /* of the input */
@@ -17,6 +17,11 @@ struct notices notices_begin(const char *input, bool shows_progress);
 
 flr_damage_callback notices_damage;
 flr_progress_callback notices_progress;
+
+static inline struct listener notices_listener(struct notices *notices)
+{
+    return (struct listener){notices_damage, notices, notices_progress, notices};
+}
 
 void notices_end(struct notices *notices, const char *refusal_or_null);
 

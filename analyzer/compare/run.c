@@ -5,14 +5,10 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/notices.h"
 #include "analyzer/fold/fold.h"
-#include "analyzer/naming/naming.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define MEASURED_KINDS                                                                            \
     (KIND(ZONE_END) | KIND(FRAME) | OBTAIN_KINDS | RELEASE_KINDS | KIND(GPU_TIME) | KIND(ALLOC) | \
@@ -31,9 +27,8 @@ struct collector {
     struct tap tap; /* first, so that it leads back here */
     struct run *run;
     struct study *study;
-    int descriptor;
-    struct reading reading;
-    struct naming naming;
+    struct input input;
+    struct pass pass;
     struct fold fold;
     struct zone_tracker zones;
     struct series *tapped; /* by number, from 1 */
@@ -169,8 +164,7 @@ static void collect(void *state)
     struct run *run = collector->run;
     const struct capture *capture = &collector->fold.context.capture;
     fold_begin(&collector->fold);
-    read_named_items(&collector->naming, &collector->reading, collector->descriptor, NO_COPY,
-                     collect_item, collector);
+    input_read(&collector->input, collector->pass);
     fold_finish(&collector->fold, false);
     run->grade = capture_grade(capture, NULL);
     run->has_holes = run->grade == GRADE_LOSSY || capture->losses.unmarked > 0;
@@ -189,8 +183,7 @@ static void collect(void *state)
 
 static void collector_release(struct collector *collector)
 {
-    reading_end(&collector->reading);
-    naming_end(&collector->naming);
+    input_close(&collector->input);
     fold_release(&collector->fold);
     zone_tracker_release(&collector->zones);
     for (uint32_t series = 1; series <= collector->tapped_count; series++) {
@@ -211,23 +204,18 @@ bool run_read(struct run *run, const char *name_pattern_or_null, struct symbols 
               struct study *study)
 {
     struct notices notices = notices_begin(run->path, true);
-    bool is_piped = strcmp(run->path, "-") == 0;
-    int descriptor = is_piped ? STDIN_FILENO : open(run->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        complain("%s: cannot open: %s", run->path, strerror(errno));
-        return false;
-    }
     run->is_empty = true;
     struct collector collector = {
         .tap = {collect_value, name_series},
         .run = run,
         .study = study,
-        .descriptor = descriptor,
-        .reading = {.on_damage = notices_damage,
-                    .damage_user = &notices,
-                    .on_progress = notices_progress,
-                    .progress_user = &notices},
-        .naming = {.symbols = symbols, .kinds = ZONE_KINDS | LOCK_KINDS, .without_lines = true},
+        .input = input_of_argument(run->path),
+        .pass = {.sink = collect_item,
+                 .state = &collector,
+                 .naming = {.symbols = symbols,
+                            .kinds = ZONE_KINDS | LOCK_KINDS,
+                            .without_lines = true},
+                 .listener = notices_listener(&notices)},
         .fold = {.topic = &compared,
                  .context.options.period = WHOLE_PERIOD,
                  .context.options.ranking.has_top = true, /* of 0: the tap has seen each row */
@@ -242,8 +230,5 @@ bool run_read(struct run *run, const char *name_pattern_or_null, struct symbols 
     bool was_read = attempt(collect, &collector, &failure) == 0;
     notices_end(&notices, was_read ? NULL : failure.reason);
     collector_release(&collector);
-    if (!is_piped) {
-        close(descriptor);
-    }
     return was_read;
 }

@@ -4,20 +4,16 @@
 #include "analyzer/export/copy.h"
 
 #include "analyzer/commands/notices.h"
-#include "analyzer/readers/reading.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/support/numbers.h"
 #include "analyzer/support/record.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 struct copy_job {
-    const char *input;
-    struct reading reading;
-    int opened; /* the input, unless that is standard input; or -1 */
+    struct input input;
+    struct notices notices;
     const struct row_writer *rows;
     void *writer;
     struct flr_output *output;
@@ -97,41 +93,22 @@ static void declare_damage(struct copy_job *job)
 static void read_input(void *state)
 {
     struct copy_job *job = state;
-    if (strcmp(job->input, "-") != 0) {
-        job->opened = open(job->input, O_RDONLY | O_CLOEXEC);
-        if (job->opened < 0) {
-            give_up(errno, "cannot open: %s", strerror(errno));
-        }
-    }
-    read_items(&job->reading, job->opened >= 0 ? job->opened : STDIN_FILENO, NO_COPY, copy_item,
-               job);
-}
-
-/* Returns false, having said why, if the capture is refused. */
-static bool read_rows(struct copy_job *job, const char *input, bool shows_progress)
-{
-    struct notices notices = notices_begin(input, shows_progress);
-    job->input = input;
-    job->opened = -1;
-    job->reading = (struct reading){.on_damage = notices_damage,
-                                    .damage_user = &notices,
-                                    .on_progress = notices_progress,
-                                    .progress_user = &notices};
-    struct failure failure;
-    attempt(read_input, job, &failure);
-    reading_end(&job->reading);
-    job->reading = (struct reading){0};
-    if (job->opened >= 0) {
-        close(job->opened);
-    }
-    notices_end(&notices, failure.code != 0 ? failure.reason : NULL);
-    return failure.code == 0;
+    input_read(&job->input, (struct pass){.sink = copy_item,
+                                          .state = job,
+                                          .listener = notices_listener(&job->notices)});
 }
 
 bool copy_rows(const char *input, const struct row_writer *rows, struct flr_output *output)
 {
-    struct copy_job job = {.rows = rows, .writer = rows->open(output), .output = output};
-    bool done = read_rows(&job, input, !isatty(output->descriptor));
+    struct copy_job job = {.input = input_of_argument(input),
+                           .notices = notices_begin(input, !isatty(output->descriptor)),
+                           .rows = rows,
+                           .writer = rows->open(output),
+                           .output = output};
+    struct failure failure;
+    bool done = attempt(read_input, &job, &failure) == 0;
+    input_close(&job.input);
+    notices_end(&job.notices, done ? NULL : failure.reason);
     if (!done) {
         flr_output_init(output, FLR_OUTPUT_COUNT_ONLY); /* nothing more goes out */
     } else if (job.problems > 0) {

@@ -46,14 +46,14 @@ const char *flr_analyzer_error(const flr_analyzer *analyzer)
 
 void flr_analyzer_on_damage(flr_analyzer *analyzer, flr_damage_callback *callback, void *user)
 {
-    analyzer->reading.on_damage = callback;
-    analyzer->reading.damage_user = user;
+    analyzer->listener.on_damage = callback;
+    analyzer->listener.damage_user = user;
 }
 
 void flr_analyzer_on_progress(flr_analyzer *analyzer, flr_progress_callback *callback, void *user)
 {
-    analyzer->reading.on_progress = callback;
-    analyzer->reading.progress_user = user;
+    analyzer->listener.on_progress = callback;
+    analyzer->listener.progress_user = user;
 }
 
 bool flr_analyzer_stream_to(flr_analyzer *analyzer, FILE *out)

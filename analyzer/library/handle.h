@@ -4,7 +4,7 @@
 
 #include "analyzer/fold/fold.h"
 #include "analyzer/include/flightrec_analyzer.h"
-#include "analyzer/readers/reading.h"
+#include "analyzer/input/input.h"
 #include "analyzer/render/render.h"
 #include "analyzer/support/failure.h"
 
@@ -28,7 +28,7 @@ struct flr_analyzer {
     renderer *render;
     struct page page; /* it has a stream before the end only if a listing goes out as it comes */
 
-    struct reading reading;
+    struct listener listener;
 };
 
 #endif

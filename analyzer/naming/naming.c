@@ -27,11 +27,9 @@ enum lock_naming {
     LOCK_SETTLED      /* it has its name, or can get none */
 };
 
-struct naming_pass {
-    const struct naming *naming;
-    struct reading *reading;
-    item_sink *sink;
-    void *state;
+struct namer {
+    struct naming naming;
+    struct reader *reader;
     uint64_t kinds; /* none until the start row shows whose capture it is */
     bool has_looked_ahead;
 
@@ -48,19 +46,19 @@ struct naming_pass {
     struct name_table saved_texts; /* of the row that the look ahead interrupted */
 };
 
-static struct flr_event *editable(struct naming_pass *pass)
+static struct flr_event *editable(struct namer *namer)
 {
-    if (pass->given != &pass->named) {
-        pass->named = *pass->given;
-        pass->given = &pass->named;
+    if (namer->given != &namer->named) {
+        namer->named = *namer->given;
+        namer->given = &namer->named;
     }
-    return &pass->named;
+    return &namer->named;
 }
 
-static void save_text(struct naming_pass *pass, struct flr_text *text)
+static void save_text(struct namer *namer, struct flr_text *text)
 {
-    uint32_t number = name_table_intern(&pass->saved_texts, *text);
-    *text = pass->saved_texts.names[number];
+    uint32_t number = name_table_intern(&namer->saved_texts, *text);
+    *text = namer->saved_texts.names[number];
 }
 
 static void take_module(void *symbols, struct flr_text extra)
@@ -71,77 +69,77 @@ static void take_module(void *symbols, struct flr_text extra)
 }
 
 /* Whatever pointed to the row or its text before this must be read again from `given`. */
-static struct labeller *labeller_with_modules(struct naming_pass *pass)
+static struct labeller *labeller_with_modules(struct namer *namer)
 {
-    if (!pass->has_looked_ahead) {
-        pass->has_looked_ahead = true;
-        struct flr_event *event = editable(pass);
-        save_text(pass, &event->extra);
+    if (!namer->has_looked_ahead) {
+        namer->has_looked_ahead = true;
+        struct flr_event *event = editable(namer);
+        save_text(namer, &event->extra);
         for (uint64_t fields = event->present; fields != 0;) {
             enum flr_field field = flr_take_field(&fields);
             if (flr_fields[field].type == FLR_TYPE_TEXT) {
-                save_text(pass, &event->values[field].text);
+                save_text(namer, &event->values[field].text);
             }
         }
-        struct symbols *symbols = pass->labeller.symbols;
-        if (!reader_look_ahead(pass->reading->reader, "\"module\"", take_module, symbols)) {
+        struct symbols *symbols = namer->labeller.symbols;
+        if (!reader_look_ahead(namer->reader, "\"module\"", take_module, symbols)) {
             symbols_add_note(symbols, "Names need the modules at the end of the capture, and "
                                       "TMPDIR could not take a copy of the pipe. Give a file.");
         }
     }
-    return &pass->labeller;
+    return &namer->labeller;
 }
 
-static void put_word(struct naming_pass *pass, enum flr_field field, uint32_t word)
+static void put_word(struct namer *namer, enum flr_field field, uint32_t word)
 {
     if (word != NO_NAME) {
-        flr_event_set_text(editable(pass), field, pass->labeller.words.names[word]);
-        flr_event_set_u64(editable(pass), FLR_FIELD_SITE, 0);
+        flr_event_set_text(editable(namer), field, namer->labeller.words.names[word]);
+        flr_event_set_u64(editable(namer), FLR_FIELD_SITE, 0);
     }
 }
 
-static void put_label(struct naming_pass *pass, struct label label)
+static void put_label(struct namer *namer, struct label label)
 {
     if (label.name != NO_NAME) {
-        put_word(pass, FLR_FIELD_FUNCTION, label.name);
-        put_word(pass, FLR_FIELD_FILE, label.file);
+        put_word(namer, FLR_FIELD_FUNCTION, label.name);
+        put_word(namer, FLR_FIELD_FILE, label.file);
         if (label.line != 0) {
-            flr_event_set_u64(editable(pass), FLR_FIELD_LINE, label.line);
+            flr_event_set_u64(editable(namer), FLR_FIELD_LINE, label.line);
         }
     }
 }
 
 /* A sample repeats its innermost frame, which is exact if an interrupt took it. */
-static bool is_exact(struct naming_pass *pass, uint64_t address)
+static bool is_exact(struct namer *namer, uint64_t address)
 {
-    const struct flr_event *event = pass->given;
+    const struct flr_event *event = namer->given;
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     if (event->kind == FLR_KIND_SAMPLE) {
         bool exact =
             is_listed_word(flr_event_text(event, FLR_FIELD_SAMPLE_KIND), "cpu wall hardware");
-        *(uint64_t *)recent_map_put(&pass->exact_addresses, id, NULL, NULL) = exact ? address : 0;
+        *(uint64_t *)recent_map_put(&namer->exact_addresses, id, NULL, NULL) = exact ? address : 0;
         return exact;
     }
-    const uint64_t *innermost = recent_map_find(&pass->exact_addresses, id);
+    const uint64_t *innermost = recent_map_find(&namer->exact_addresses, id);
     return event->kind == FLR_KIND_HW_SAMPLE || (innermost != NULL && *innermost == address);
 }
 
-static void name_sampled_place(struct naming_pass *pass)
+static void name_sampled_place(struct namer *namer)
 {
-    const struct flr_event *event = pass->given;
+    const struct flr_event *event = namer->given;
     uint64_t address = flr_event_u64(event, FLR_FIELD_ADDRESS);
     uint64_t says_where = FLR_BIT(FLR_FIELD_FUNCTION) | FLR_BIT(FLR_FIELD_FILE) |
                           (event->kind == FLR_KIND_SAMPLE_FRAME ? FLR_BIT(FLR_FIELD_NAME) : 0);
     if (address == 0 || (event->present & says_where) != 0) {
         return;
     }
-    address -= !is_exact(pass, address); /* a return address is past its call */
-    struct known_label *known = recent_map_put(&pass->instructions, address, NULL, NULL);
+    address -= !is_exact(namer, address); /* a return address is past its call */
+    struct known_label *known = recent_map_put(&namer->instructions, address, NULL, NULL);
     if (!known->is_known) {
         *known =
-            (struct known_label){true, label_instruction(labeller_with_modules(pass), address)};
+            (struct known_label){true, label_instruction(labeller_with_modules(namer), address)};
     }
-    put_label(pass, known->label);
+    put_label(namer, known->label);
 }
 
 /* Whether the name is the file name of the path, +0x, and hex digits. */
@@ -167,106 +165,95 @@ static bool parse_function_zone(struct flr_text name, struct flr_text path, uint
     return end > digits && end == digits + number.length - 2;
 }
 
-static void name_function_zone(struct naming_pass *pass)
+static void name_function_zone(struct namer *namer)
 {
-    const struct flr_event *event = pass->given;
+    const struct flr_event *event = namer->given;
     struct flr_text path = flr_event_text(event, FLR_FIELD_FILE);
     uint64_t offset = 0;
     if (path.length == 0 || flr_event_has(event, FLR_FIELD_FUNCTION) ||
         !parse_function_zone(flr_event_text(event, FLR_FIELD_NAME), path, &offset)) {
         return;
     }
-    uint32_t number = name_table_intern(&pass->paths, path);
-    struct known_label *known = catalog_put(&pass->functions, PAIR_KEY(number, offset));
+    uint32_t number = name_table_intern(&namer->paths, path);
+    struct known_label *known = catalog_put(&namer->functions, PAIR_KEY(number, offset));
     if (!known->is_known) {
         *known = (struct known_label){
-            true, label_function(labeller_with_modules(pass), pass->paths.names[number], offset)};
+            true, label_function(labeller_with_modules(namer), namer->paths.names[number], offset)};
     }
-    put_word(pass, FLR_FIELD_NAME, known->label.name);
-    put_label(pass, known->label);
+    put_word(namer, FLR_FIELD_NAME, known->label.name);
+    put_label(namer, known->label);
 }
 
-static void follow_lock(struct naming_pass *pass)
+static void follow_lock(struct namer *namer)
 {
-    const struct flr_event *event = pass->given;
+    const struct flr_event *event = namer->given;
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     if (event->kind != FLR_KIND_LOCK_TERMINATE && flr_event_has(event, FLR_FIELD_NAME)) {
-        *(enum lock_naming *)id_map_put(&pass->locks, id) = LOCK_SETTLED;
+        *(enum lock_naming *)id_map_put(&namer->locks, id) = LOCK_SETTLED;
     } else if (event->kind != FLR_KIND_LOCK_NAME) {
-        id_map_take(&pass->locks, id, &(enum lock_naming){0});
+        id_map_take(&namer->locks, id, &(enum lock_naming){0});
     }
 }
 
-static uint32_t name_after_caller(struct naming_pass *pass, uint64_t caller)
+static uint32_t name_after_caller(struct namer *namer, uint64_t caller)
 {
-    struct known_label *known = recent_map_put(&pass->callers, caller, NULL, NULL);
+    struct known_label *known = recent_map_put(&namer->callers, caller, NULL, NULL);
     if (!known->is_known) {
-        known->label.name =
-            label_lock_by_caller(labeller_with_modules(pass), caller, !pass->naming->without_lines);
+        known->label.name = label_lock_by_caller(labeller_with_modules(namer), caller,
+                                                 !namer->naming.without_lines);
         known->is_known = true;
     }
     return known->label.name;
 }
 
-static void name_lock(struct naming_pass *pass)
+static void name_lock(struct namer *namer)
 {
-    uint64_t id = flr_event_u64(pass->given, FLR_FIELD_ID);
-    uint64_t caller = flr_event_u64(pass->given, FLR_FIELD_CALLER);
-    enum lock_naming *state = id != 0 && caller != 0 ? id_map_put(&pass->locks, id) : NULL;
+    uint64_t id = flr_event_u64(namer->given, FLR_FIELD_ID);
+    uint64_t caller = flr_event_u64(namer->given, FLR_FIELD_CALLER);
+    enum lock_naming *state = id != 0 && caller != 0 ? id_map_put(&namer->locks, id) : NULL;
     if (state == NULL || *state == LOCK_SETTLED) {
         return;
     }
     bool is_address = id % 2 == 0; /* the ids that the recorder makes up are odd */
     uint32_t name = *state == LOCK_UNNAMED && is_address
-                        ? label_lock_by_address(labeller_with_modules(pass), id)
+                        ? label_lock_by_address(labeller_with_modules(namer), id)
                         : NO_NAME;
-    name = name != NO_NAME ? name : name_after_caller(pass, caller);
+    name = name != NO_NAME ? name : name_after_caller(namer, caller);
     bool says_little =
-        name != NO_NAME && text_equal(pass->labeller.words.names[name], flr_text_of(CXX_LOCK));
+        name != NO_NAME && text_equal(namer->labeller.words.names[name], flr_text_of(CXX_LOCK));
     if (*state == LOCK_UNNAMED || !says_little) {
-        put_word(pass, FLR_FIELD_NAME, name);
+        put_word(namer, FLR_FIELD_NAME, name);
     }
     *state = says_little ? LOCK_PROVISIONAL : LOCK_SETTLED;
 }
 
-static bool name_item(void *state, const struct flr_item *item)
+const struct flr_event *namer_name(struct namer *namer, const struct flr_event *event)
 {
-    struct naming_pass *pass = state;
-    if (item->type != FLR_ITEM_EVENT) {
-        return pass->sink(pass->state, item);
-    }
-    pass->given = item->event;
-    uint64_t kind = FLR_BIT(item->event->kind) & pass->kinds;
+    namer->given = event;
+    uint64_t kind = FLR_BIT(event->kind) & namer->kinds;
     if (kind & (KIND(ZONE_BEGIN) | KIND(ZONE_END))) {
-        name_function_zone(pass);
+        name_function_zone(namer);
     } else if (kind & REQUEST_KINDS) {
-        name_lock(pass);
+        name_lock(namer);
     } else if (kind & LOCK_LIFE_KINDS) {
-        follow_lock(pass);
+        follow_lock(namer);
     } else if (kind & SAMPLED_KINDS) {
-        name_sampled_place(pass);
-    } else if (item->event->kind == FLR_KIND_START && item->event->extra.length > 0) {
-        uint64_t kinds = pass->naming->kinds;
-        pass->kinds = kinds | (kinds & REQUEST_KINDS ? LOCK_LIFE_KINDS : 0);
+        name_sampled_place(namer);
+    } else if (event->kind == FLR_KIND_START && event->extra.length > 0) {
+        uint64_t kinds = namer->naming.kinds;
+        namer->kinds = kinds | (kinds & REQUEST_KINDS ? LOCK_LIFE_KINDS : 0);
     }
-    return pass->sink(pass->state, &(struct flr_item){FLR_ITEM_EVENT, .event = pass->given});
+    return namer->given;
 }
 
-void read_named_items(struct naming *naming, struct reading *reading, int descriptor, int copy,
-                      item_sink *sink, void *state)
+struct namer *namer_new(struct naming naming, struct reader *reader)
 {
-    if (naming->kinds == 0) {
-        read_items(reading, descriptor, copy, sink, state);
-        return;
-    }
-    symbols_forget_modules(naming->symbols);
-    naming->pass = allocate_zeroed(1, sizeof *naming->pass);
-    *naming->pass = (struct naming_pass){
+    symbols_forget_modules(naming.symbols);
+    struct namer *namer = allocate_zeroed(1, sizeof *namer);
+    *namer = (struct namer){
         .naming = naming,
-        .reading = reading,
-        .sink = sink,
-        .state = state,
-        .labeller = {naming->symbols, {.noun = "names of functions, files and locks"}},
+        .reader = reader,
+        .labeller = {naming.symbols, {.noun = "names of functions, files and locks"}},
         .instructions = RECENT_MAP_OF(struct known_label, ADDRESS_HORIZON),
         .callers = RECENT_MAP_OF(struct known_label, ADDRESS_HORIZON),
         .exact_addresses = RECENT_MAP_OF(uint64_t, SAMPLE_HORIZON),
@@ -274,24 +261,22 @@ void read_named_items(struct naming *naming, struct reading *reading, int descri
         .paths.noun = "modules",
         .locks = ID_MAP_OF(enum lock_naming),
         .saved_texts.noun = "texts of a row"};
-    read_items(reading, descriptor, copy, name_item, naming->pass);
-    naming_end(naming);
+    return namer;
 }
 
-void naming_end(struct naming *naming)
+void namer_release(struct namer *namer_or_null)
 {
-    struct naming_pass *pass = naming->pass;
-    if (pass != NULL) {
-        name_table_release(&pass->labeller.words);
-        recent_map_release(&pass->instructions);
-        recent_map_release(&pass->callers);
-        recent_map_release(&pass->exact_addresses);
-        catalog_release(&pass->functions);
-        name_table_release(&pass->paths);
-        id_map_release(&pass->locks);
-        name_table_release(&pass->saved_texts);
-        free(pass);
-        naming->pass = NULL;
+    struct namer *namer = namer_or_null;
+    if (namer != NULL) {
+        name_table_release(&namer->labeller.words);
+        recent_map_release(&namer->instructions);
+        recent_map_release(&namer->callers);
+        recent_map_release(&namer->exact_addresses);
+        catalog_release(&namer->functions);
+        name_table_release(&namer->paths);
+        id_map_release(&namer->locks);
+        name_table_release(&namer->saved_texts);
+        free(namer);
     }
 }
 

@@ -1,4 +1,4 @@
-/* naming.h: a pass over a capture in which rows that have only addresses come with names.
+/* naming.h: gives names to the rows of a capture that have only addresses.
  *   sample, sample.frame, hw.sample   get FUNCTION, and FILE and LINE where they are known
  *   a zone named MODULE+0xOFFSET      gets its function as NAME and FUNCTION, with FILE and LINE
  *   a lock's first wait or obtain     gets NAME, unless the program has named the lock
@@ -8,7 +8,7 @@
 #define FLR_ANALYZER_NAMING_NAMING_H
 
 #include "analyzer/naming/named.h"
-#include "analyzer/readers/reading.h"
+#include "analyzer/readers/reader.h"
 #include "analyzer/symbols/symbols.h"
 #include "analyzer/tables/findings.h"
 
@@ -16,15 +16,16 @@ struct naming {
     struct symbols *symbols; /* borrowed */
     uint64_t kinds;          /* of the rows to name; with none, there need be no symbols */
     bool without_lines;      /* in the names of locks, so that they outlast edits to the source */
-    struct naming_pass *pass;
 };
 
-/* As read_items. The symbols forget the modules of any earlier capture. */
-void read_named_items(struct naming *naming, struct reading *reading, int descriptor, int copy,
-                      item_sink *sink, void *state);
+struct namer;
 
-/* Releases what a pass that gave up has left. */
-void naming_end(struct naming *naming);
+/* For one pass. The symbols forget the modules of any earlier capture. */
+struct namer *namer_new(struct naming naming, struct reader *reader);
+void namer_release(struct namer *namer_or_null);
+
+/* Takes each event that the reader gives. The result lasts until the next. */
+const struct flr_event *namer_name(struct namer *namer, const struct flr_event *event);
 
 /* Tells what went without a name, if anything did and the head has no `symbol_notes` yet. */
 void add_symbol_notes(struct findings *findings, struct symbols *symbols);

@@ -3,6 +3,7 @@
 #include "analyzer/readers/row.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
+#include "analyzer/support/scratch.h"
 #include "recorder/packed/frame.h"
 #include "recorder/snapshot/region_file.h"
 
@@ -23,7 +24,7 @@ struct mapping {
 };
 
 struct flight_reader {
-    struct input *input;
+    struct raw_input *input;
     struct mapping file;
     size_t file_bytes;
     int spill; /* while a copy goes to a file; or -1 */
@@ -123,7 +124,7 @@ static void append(struct flight_reader *reader, struct flr_text more)
 {
     size_t held = reader->file_bytes;
     if (held <= MOST_HELD_BYTES && held + more.length > MOST_HELD_BYTES) {
-        reader->spill = open_spill_file();
+        reader->spill = open_nameless_file(temporary_folder());
         if (reader->spill >= 0 && !write_all(reader->spill, reader->file.bytes, held)) {
             close_spill(reader);
         }
@@ -223,7 +224,7 @@ static inline bool extra_is_sound(struct flr_item item)
 static struct flr_item flight_next(void *state)
 {
     struct flight_reader *reader = state;
-    struct input *input = reader->input;
+    struct raw_input *input = reader->input;
     if (!reader->started) {
         reader->started = true;
         if (stream_peek(input->stream, FLR_MAGIC_BYTES).length < FLR_MAGIC_BYTES) {
@@ -274,7 +275,7 @@ static bool flight_recognizes(struct flr_text head)
            (head.length > 0 && text_starts_with(flr_text_of(FLR_FLIGHT_MAGIC), head));
 }
 
-static void *flight_open(struct input *input)
+static void *flight_open(struct raw_input *input)
 {
     struct flight_reader *reader = allocate_zeroed(1, sizeof *reader);
     reader->input = input;

@@ -12,7 +12,7 @@
     "not a capture: expected " FLR_EVENT_SCHEMA \
     " JSONL, a .flight file, a region file or a Chrome trace"
 
-struct input {
+struct raw_input {
     struct stream *stream; /* decompressed, and UTF-8 if it was UTF-16 */
     uint64_t line;         /* of the latest item, in a format that has lines */
     char *problem;
@@ -22,7 +22,7 @@ struct input {
 
 struct input_format {
     bool (*recognizes)(struct flr_text head); /* given HEAD_BYTES or more, or all there is */
-    void *(*open)(struct input *input);
+    void *(*open)(struct raw_input *input);
     struct flr_item (*next)(void *state); /* not called again after END or REFUSED */
     bool (*look_ahead)(void *state, const char *key, extra_taker *take, void *taker_state);
     void (*close)(void *state);
@@ -35,7 +35,7 @@ extern const struct input_format flight_format;
 extern const struct input_format jsonl_format;
 
 /* A DAMAGE or REFUSED item that names the current line, if any. */
-struct flr_item input_problem(struct input *input, enum flr_item_type type, const char *format, ...)
-    PRINTF_LIKE(3);
+struct flr_item input_problem(struct raw_input *input, enum flr_item_type type, const char *format,
+                              ...) PRINTF_LIKE(3);
 
 #endif

@@ -12,13 +12,13 @@
 #define LOOK_AHEAD_BYTES (STREAM_BYTES / 2)
 
 struct jsonl_reader {
-    struct input *input;
+    struct raw_input *input;
     struct row_parser parser;
     struct catalog endings;
     bool recognized;
     bool inside_long_line;
-    uint64_t further_lines; /* of the latest row, after its first */
-    struct input scouted;   /* a second reading of the same text, while it looks ahead */
+    uint64_t further_lines;   /* of the latest row, after its first */
+    struct raw_input scouted; /* a second reading of the same text, while it looks ahead */
 };
 
 static bool is_spacing(char byte)
@@ -99,7 +99,7 @@ static bool take_line(struct jsonl_reader *reader, struct flr_text *line)
  * Returns that refusal, or END. */
 static struct flr_item recognize(struct jsonl_reader *reader)
 {
-    struct input *input = reader->input;
+    struct raw_input *input = reader->input;
     struct flr_text ahead = stream_peek(input->stream, LOOK_AHEAD_BYTES);
     struct flr_item verdict = {.type = FLR_ITEM_END};
     if (text_starts_with(flr_text_of("{\"schema\":\"tracy."), ahead)) {
@@ -200,7 +200,7 @@ static void end_scouting(struct jsonl_reader *reader)
 static bool jsonl_look_ahead(void *state, const char *key, extra_taker *take, void *taker_state)
 {
     struct jsonl_reader *reader = state;
-    struct input *input = reader->input;
+    struct raw_input *input = reader->input;
     int file = input->descriptor;
     if (input->start < 0) {
         input->stream = stream_set_aside(input->stream, &file);
@@ -233,7 +233,7 @@ static bool jsonl_recognizes(struct flr_text head)
     return true; /* it has no magic, so it comes last and looks further once open */
 }
 
-static void *jsonl_open(struct input *input)
+static void *jsonl_open(struct raw_input *input)
 {
     struct jsonl_reader *reader = allocate_zeroed(1, sizeof *reader);
     reader->input = input;

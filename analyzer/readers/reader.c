@@ -14,14 +14,15 @@
 static const struct input_format *const formats[] = {&flight_format, &chrome_format, &jsonl_format};
 
 struct reader {
-    struct input input;
+    struct raw_input input;
     const struct input_format *format;
     void *state;
     bool unreadable; /* not one byte could be read */
     bool ended;
 };
 
-struct flr_item input_problem(struct input *input, enum flr_item_type type, const char *format, ...)
+struct flr_item input_problem(struct raw_input *input, enum flr_item_type type, const char *format,
+                              ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -97,7 +98,7 @@ static uint64_t format_version(const struct flr_event *start)
 /* The checks that are the same for every format. Of the events, only a start needs any. */
 __attribute__((noinline)) static struct flr_item vetted(struct reader *reader, struct flr_item item)
 {
-    struct input *input = &reader->input;
+    struct raw_input *input = &reader->input;
     if (stream_was_refused(input->stream)) {
         input->line = 0; /* no one line is at fault */
         return input_problem(input, FLR_ITEM_REFUSED, "%s", stream_fault(input->stream));

@@ -2,9 +2,9 @@
 
 #include "analyzer/support/memory.h"
 #include "analyzer/support/numbers.h"
+#include "analyzer/support/scratch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <iconv.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -39,19 +39,6 @@ static struct stream *stream_new(const struct codec *codec, void *state, struct 
     stream->source = source;
     stream->may_be_endless = source != NULL && source->may_be_endless;
     return stream;
-}
-
-bool write_all(int descriptor, const char *bytes, size_t size)
-{
-    while (size > 0) {
-        ssize_t written = write(descriptor, bytes, size);
-        if (written < 0 && errno != EINTR) {
-            return false;
-        }
-        bytes += written > 0 ? written : 0;
-        size -= written > 0 ? (size_t)written : 0;
-    }
-    return true;
 }
 
 static void read_step(struct stream *stream)
@@ -241,17 +228,6 @@ struct stream *stream_as_utf8(struct stream *source)
     return stream;
 }
 
-const char *temporary_folder(void)
-{
-    const char *folder = secure_getenv("TMPDIR");
-    return folder != NULL && folder[0] != '\0' ? folder : "/tmp";
-}
-
-int open_spill_file(void)
-{
-    return open(temporary_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-}
-
 struct aside {
     int file; /* or -1 */
     uint64_t bytes;
@@ -294,7 +270,7 @@ struct stream *stream_set_aside(struct stream *source, int *file)
 {
     static const struct codec set_aside = {aside_step, aside_release};
     struct aside *aside = allocate_zeroed(1, sizeof *aside);
-    aside->file = open_spill_file();
+    aside->file = open_nameless_file(temporary_folder());
     struct flr_text more;
     while ((more = stream_peek(source, 1)).length > 0 && aside->file >= 0 &&
            write_all(aside->file, more.bytes, more.length)) {

@@ -67,13 +67,4 @@ const char *stream_fault(const struct stream *stream);
 
 bool stream_was_refused(const struct stream *stream);
 
-/* TMPDIR, or else /tmp. */
-const char *temporary_folder(void);
-
-/* A nameless file there, or -1. */
-int open_spill_file(void);
-
-/* Returns false with errno set. */
-bool write_all(int descriptor, const char *bytes, size_t size);
-
 #endif

@@ -78,7 +78,7 @@ bool tell_stories(struct sources *sources, const struct arguments *arguments, js
     const char *debug_dirs = option_value(arguments, "debug-dir");
     bool told = true;
     for (size_t i = 0; i < arguments->input_count && told; i++) {
-        int descriptor = sources_rewind(sources, i);
+        int descriptor = input_rewind(sources_input(sources, i));
         flr_analyzer *analyzer = allocated(flr_analyzer_open("postmortem"));
         told = (debug_dirs == NULL || flr_analyzer_set(analyzer, "debug-dir", debug_dirs) == 0) &&
                flr_analyzer_feed_descriptor(analyzer, descriptor) == 0;

@@ -1,5 +1,6 @@
 #include "analyzer/support/failure.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <setjmp.h>
 #include <stdio.h>
@@ -54,4 +55,11 @@ void give_up(int error, const char *format, ...)
     va_end(arguments);
     innermost->failure->code = -error;
     longjmp(innermost->place, 1);
+}
+
+void check_call(bool succeeded, const char *what)
+{
+    if (!succeeded) {
+        give_up(errno, "%s: %s", what, strerror(errno));
+    }
 }

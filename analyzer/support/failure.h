@@ -17,4 +17,7 @@ int attempt(void (*work)(void *state), void *state, struct failure *failure);
 /* Returns from this thread's innermost `attempt`. `error` is an errno value. */
 _Noreturn void give_up(int error, const char *format, ...) PRINTF_LIKE(2);
 
+/* Unless the call succeeded, gives up with `what` and the reason in errno. */
+void check_call(bool succeeded, const char *what);
+
 #endif

@@ -1,4 +1,4 @@
-target_sources(flr_analyzer_objects PRIVATE ../fold/period.c ../fold/placement.c ../library/scratch.c)
+target_sources(flr_analyzer_objects PRIVATE ../fold/period.c ../fold/placement.c)
 
 # Apart from the command, so that the tests can look into a timeline.
 add_library(flr_timeline STATIC arrange.c sources.c timeline.c

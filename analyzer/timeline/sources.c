@@ -5,24 +5,18 @@
 
 #include "analyzer/commands/notices.h"
 #include "analyzer/containers/hash.h"
-#include "analyzer/library/scratch.h"
-#include "analyzer/naming/naming.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/timeline/gather/gather.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define NAMED_KINDS (KIND(ZONE_BEGIN) | LOCK_KINDS)
 
-struct input {
+struct listed_input {
     const char *path;
-    int kept; /* standard input, or the copy of a pipe; else -1 */
-    off_t start;
-    bool was_loaded; /* so its damage has been told */
+    struct input input;
     uint64_t first_ns;
     uint64_t latest_activity_ns;
 };
@@ -38,7 +32,8 @@ struct sources {
     const struct arguments *arguments;
     struct period period;
     size_t count;
-    struct input *inputs;
+    struct listed_input *inputs;
+    size_t latest;            /* the only input that may be open */
     struct placement *places; /* they own their origins */
     size_t *order;            /* of the inputs, by process and then the latest first */
     size_t *group_starts;     /* in `order`, and then its end */
@@ -52,11 +47,8 @@ struct sources {
     size_t notes_told; /* of the symbols' */
 
     /* Of the pass in progress, so that they can be released if it gives up. */
-    int opened;
     bool is_reading;
     struct notices notices;
-    struct reading reading;
-    struct naming naming;
     struct survey survey;
     struct gathering gathering;
     struct draft draft;
@@ -78,7 +70,6 @@ struct sources *sources_open(const struct arguments *arguments)
     struct sources *sources = allocate_zeroed(1, sizeof *sources);
     sources->arguments = arguments;
     sources->period = WHOLE_PERIOD;
-    sources->opened = -1;
     size_t count = arguments->input_count > 0 ? arguments->input_count : 1;
     sources->inputs = allocate_zeroed(count, sizeof *sources->inputs);
     sources->places = allocate_zeroed(count, sizeof *sources->places);
@@ -86,7 +77,9 @@ struct sources *sources_open(const struct arguments *arguments)
     for (; sources->count < count; sources->count++) {
         const char *path =
             arguments->input_count > 0 ? arguments->inputs[sources->count] : arguments->input;
-        sources->inputs[sources->count] = (struct input){.path = path, .kept = -1};
+        sources->inputs[sources->count] =
+            (struct listed_input){.path = path, .input = input_of_argument(path)};
+        sources->inputs[sources->count].input.may_reread = true;
         dashes += strcmp(path, "-") == 0;
     }
     struct failure failure;
@@ -101,14 +94,6 @@ struct sources *sources_open(const struct arguments *arguments)
     return NULL;
 }
 
-static void close_opened(struct sources *sources)
-{
-    if (sources->opened >= 0) {
-        close(sources->opened);
-        sources->opened = -1;
-    }
-}
-
 void sources_close(struct sources *sources)
 {
     if (sources == NULL) {
@@ -116,11 +101,8 @@ void sources_close(struct sources *sources)
     }
     for (size_t at = 0; at < sources->count; at++) {
         json_object_put(sources->places[at].origin);
-        if (sources->inputs[at].kept >= 0) {
-            close(sources->inputs[at].kept);
-        }
+        input_close(&sources->inputs[at].input);
     }
-    close_opened(sources);
     symbols_release(sources->symbols);
     free(sources->inputs);
     free(sources->places);
@@ -129,53 +111,24 @@ void sources_close(struct sources *sources)
     free(sources);
 }
 
-int sources_begin_pass(struct sources *sources, size_t input, int *copy)
+struct input *sources_input(struct sources *sources, size_t number)
 {
-    *copy = NO_COPY;
-    struct input *source = &sources->inputs[input];
-    close_opened(sources);
-    if (source->kept < 0) {
-        bool is_dash = strcmp(source->path, "-") == 0;
-        struct stat status;
-        sources->opened = is_dash ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                  : open(source->path, O_RDONLY | O_CLOEXEC);
-        check_call(sources->opened >= 0, "cannot open");
-        check_call(fstat(sources->opened, &status) == 0, "cannot read");
-        if (S_ISDIR(status.st_mode)) {
-            give_up(EISDIR, "it is a folder; give the captures in it, as in %s/*", source->path);
-        }
-        if (!S_ISREG(status.st_mode)) {
-            *copy = source->kept = open_nameless_file();
-        }
-        if (!S_ISREG(status.st_mode) || !is_dash) {
-            return sources->opened;
-        }
-        source->start = lseek(sources->opened, 0, SEEK_CUR);
-        source->kept = sources->opened;
-        sources->opened = -1;
-    }
-    check_call(lseek(source->kept, source->start, SEEK_SET) >= 0, "cannot read it again");
-    return source->kept;
+    input_suspend(&sources->inputs[sources->latest].input);
+    sources->latest = number;
+    return &sources->inputs[number].input;
 }
 
-int sources_rewind(struct sources *sources, size_t input)
+static void read_input(struct sources *sources, size_t number, struct pass pass)
 {
-    int copy = NO_COPY;
-    return sources_begin_pass(sources, input, &copy);
-}
-
-static void read_input(struct sources *sources, size_t input, item_sink *sink, void *state,
-                       bool tells_of_damage)
-{
-    sources->notices = notices_begin(sources->inputs[input].path, true);
+    struct input *input = sources_input(sources, number);
+    sources->notices = notices_begin(sources->inputs[number].path, true);
     sources->is_reading = true;
-    sources->reading = (struct reading){.on_damage = tells_of_damage ? notices_damage : NULL,
-                                        .damage_user = &sources->notices,
-                                        .on_progress = notices_progress,
-                                        .progress_user = &sources->notices};
-    int copy = NO_COPY;
-    int descriptor = sources_begin_pass(sources, input, &copy);
-    read_named_items(&sources->naming, &sources->reading, descriptor, copy, sink, state);
+    struct stat status;
+    if (input->path != NULL && stat(input->path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        give_up(EISDIR, "it is a folder; give the captures in it, as in %s/*", input->path);
+    }
+    pass.listener = notices_listener(&sources->notices);
+    input_read(input, pass);
     sources->is_reading = false;
     notices_end(&sources->notices, NULL);
 }
@@ -229,8 +182,8 @@ static void survey_input(struct sources *sources, size_t at)
     const struct capture *capture = &survey->capture;
     capture_init(&survey->capture);
     holes_init(&survey->holes);
-    sources->naming.kinds = 0;
-    read_input(sources, at, add_to_survey, survey, false);
+    read_input(sources, at,
+               (struct pass){.sink = add_to_survey, .state = survey, .is_survey = true});
     sources->inputs[at].first_ns = capture->first_ns;
     sources->inputs[at].latest_activity_ns = capture->latest_activity_ns;
     json_object_put(sources->places[at].origin);
@@ -255,7 +208,7 @@ static void find_origin(struct sources *sources)
     uint64_t end_ns = 0;
     for (size_t at = 0; at < sources->count; at++) {
         struct placement *place = &sources->places[at];
-        const struct input *input = &sources->inputs[at];
+        const struct listed_input *input = &sources->inputs[at];
         int64_t offset_ns = 0;
         place->shift_ns -= wall_offset_of(place->origin, &offset_ns) ? least_ns : 0;
         if (input->first_ns != 0) {
@@ -303,7 +256,7 @@ struct request {
     unsigned parts;
 };
 
-static void load_group(struct sources *sources, size_t group)
+static void load_group(struct sources *sources, size_t group, struct naming naming)
 {
     size_t first = sources->group_starts[group];
     size_t end = sources->group_starts[group + 1];
@@ -317,9 +270,9 @@ static void load_group(struct sources *sources, size_t group)
                                                 .place = sources->places[input],
                                                 .shares_process = end - first > 1};
         gathering_begin(&sources->gathering);
-        read_input(sources, input, gathering_add, &sources->gathering,
-                   !sources->inputs[input].was_loaded);
-        sources->inputs[input].was_loaded = true;
+        read_input(
+            sources, input,
+            (struct pass){.sink = gathering_add, .state = &sources->gathering, .naming = naming});
         extent_add(&sources->extent, &sources->gathering.context.capture,
                    sources->places[input].shift_ns);
         gathering_finish(&sources->gathering);
@@ -359,15 +312,16 @@ static void work(void *state)
     if (sources->symbols == NULL) {
         sources->symbols = symbols_new(option_value(sources->arguments, "debug-dir"));
     }
-    sources->naming.symbols = sources->symbols;
-    sources->naming.kinds = NAMED_KINDS | (request->parts & WITH_SAMPLES ? SAMPLE_KINDS : 0);
+    struct naming naming = {.symbols = sources->symbols,
+                            .kinds =
+                                NAMED_KINDS | (request->parts & WITH_SAMPLES ? SAMPLE_KINDS : 0)};
     request->timeline->origin_ns = sources->origin_ns;
     request->timeline->aligned_by = alignment_names[sources->alignment];
     draft_init(&sources->draft, request->timeline, request->parts, sources->period);
     size_t group = request->first_group;
     for (; group - request->first_group < request->most_groups && group < sources->group_count;
          group++) {
-        load_group(sources, group);
+        load_group(sources, group, naming);
     }
     if (group == sources->group_count && !sources->times_told) {
         sources->times_told = true;
@@ -391,8 +345,6 @@ static bool serve(struct request request)
         complain("%s", failure.reason);
     }
     sources->is_reading = false;
-    reading_end(&sources->reading);
-    naming_end(&sources->naming);
     release_survey(&sources->survey);
     gathering_release(&sources->gathering);
     draft_release(&sources->draft);

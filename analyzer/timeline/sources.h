@@ -4,6 +4,7 @@
 
 #include "analyzer/commands/command.h"
 #include "analyzer/fold/extent.h"
+#include "analyzer/input/input.h"
 #include "analyzer/timeline/timeline.h"
 
 struct sources;
@@ -12,13 +13,8 @@ struct sources;
 struct sources *sources_open(const struct arguments *arguments);
 void sources_close(struct sources *sources_or_null);
 
-/* A descriptor at the start of an input. It stays the sources', and lasts until the next call of
- * any of these. The first pass over a pipe must give `*copy` to its reader, and read to the end: so
- * a pipe that is refused is never copied in full. Gives up on failure. */
-int sources_begin_pass(struct sources *sources, size_t input, int *copy);
-
-/* Likewise, for an input that has been read before. */
-int sources_rewind(struct sources *sources, size_t input);
+/* One that can be read again and again. The one that was asked for before is suspended. */
+struct input *sources_input(struct sources *sources, size_t number);
 
 /* The slice in the times of one input, with both its ends; 0 and UINT64_MAX where it has none.
  * Returns false, having said why. */

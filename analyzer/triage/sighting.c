@@ -1,16 +1,14 @@
 #include "analyzer/triage/sighting.h"
 
 #include "analyzer/analyses/postmortem/findings/inquiry.h"
-#include "analyzer/naming/naming.h"
+#include "analyzer/input/input.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
 #include "analyzer/support/strict_json.h"
 #include "analyzer/triage/frames.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define INNER_ZONES 3
 #define MOST_LISTED 16
@@ -18,10 +16,7 @@
 #define STUCK_NS FLR_NS_PER_S
 
 struct visit {
-    const char *path;
-    int descriptor;
-    struct reading reading;
-    struct naming naming;
+    struct input input;
     struct analysis_context context;
     struct inquiry inquiry; /* its symbols are borrowed */
     uint64_t last_actor;
@@ -286,42 +281,34 @@ static void conclude(struct visit *visit)
 static void read_dump(void *state)
 {
     struct visit *visit = state;
-    visit->descriptor =
-        strcmp(visit->path, "-") == 0 ? dup(STDIN_FILENO) : open(visit->path, O_RDONLY | O_CLOEXEC);
-    if (visit->descriptor < 0) {
-        give_up(errno, "%s", strerror(errno));
-    }
     capture_init(&visit->context.capture);
     situation_init(&visit->inquiry.situation);
     visit->inquiry.situation.capture = &visit->context.capture;
     visit->inquiry.callers = ID_MAP_OF(void *);
-    visit->naming.symbols = visit->inquiry.symbols;
-    visit->naming.kinds = ZONE_KINDS | LOCK_KINDS;
-    read_named_items(&visit->naming, &visit->reading, visit->descriptor, NO_COPY, take_item, visit);
+    struct naming naming = {.symbols = visit->inquiry.symbols, .kinds = ZONE_KINDS | LOCK_KINDS};
+    input_read(&visit->input, (struct pass){.sink = take_item, .state = visit, .naming = naming});
     situation_finish(&visit->inquiry.situation);
     conclude(visit);
 }
 
 struct sighting sighting_read(const char *path, struct symbols *symbols)
 {
-    struct visit visit = {
-        .path = path, .inquiry.symbols = symbols, .context.options.depth = DEPTH_FULL};
-    symbols_forget_modules(symbols);
+    struct visit visit = {.input = input_of_argument(path),
+                          .inquiry.symbols = symbols,
+                          .context.options.depth = DEPTH_FULL};
     struct failure failure;
     if (attempt(read_dump, &visit, &failure) != 0) {
         sighting_release(&visit.sighting);
-        visit.sighting.problem = format_string("%s", failure.reason);
+        bool was_opened = visit.input.descriptor >= 0;
+        visit.sighting.problem =
+            format_string("%s", was_opened ? failure.reason : strerror(-failure.code));
     }
-    reading_end(&visit.reading);
-    naming_end(&visit.naming);
+    input_close(&visit.input);
     findings_release(&visit.findings);
     release_callers(&visit.inquiry);
     situation_release(&visit.inquiry.situation);
     capture_release(&visit.context.capture);
     json_object_put(visit.crash);
-    if (visit.descriptor >= 0) {
-        close(visit.descriptor);
-    }
     return visit.sighting;
 }
 

@@ -7,7 +7,7 @@ add_dependencies(analyzer_test_shell flightrec_command)
 
 foreach(path analyses/filter analyses/rules analyses/sample_kinds analyses/show analyses/summary
              analyses/times conformance controls files/export files/grade files/input
-             files/permissions files/row files/streams json_c library support terminal)
+             files/permissions files/row files/sources files/streams json_c library support terminal)
   get_filename_component(subject ${path} NAME)
   flr_add_test(analyzer_${subject}_test SOURCES ${path}_test.c LIBRARIES analyzer_test_shell)
 endforeach()

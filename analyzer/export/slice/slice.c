@@ -5,7 +5,6 @@
 
 #include "analyzer/commands/notices.h"
 #include "analyzer/export/slice/survey.h"
-#include "analyzer/readers/reading.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
 #include "analyzer/support/numbers.h"
@@ -16,12 +15,11 @@
 #include <unistd.h>
 
 struct slicer {
-    struct sources *sources;
+    struct input *input;
     const struct row_writer *rows;
     void *writer;
     struct flr_output *output;
     struct notices notices;
-    struct reading reading;
     struct survey survey;
     struct walk walk; /* the second */
 
@@ -287,15 +285,15 @@ static void cut(void *state)
 {
     struct slicer *slicer = state;
     const struct walk *surveyed = &slicer->survey.walk;
-    int copy = NO_COPY;
-    int descriptor = sources_begin_pass(slicer->sources, 0, &copy);
-    read_items(&slicer->reading, descriptor, copy, survey_add, &slicer->survey);
+    struct listener listener = notices_listener(&slicer->notices);
+    input_read(slicer->input,
+               (struct pass){.sink = survey_add, .state = &slicer->survey, .listener = listener});
     if (surveyed->capture.events == 0 && surveyed->capture.unreadable == 0) {
         return;
     }
     plan(slicer);
-    slicer->reading.on_damage = NULL; /* that has been told */
-    read_items(&slicer->reading, sources_rewind(slicer->sources, 0), NO_COPY, write_item, slicer);
+    input_read(slicer->input,
+               (struct pass){.sink = write_item, .state = slicer, .listener = listener});
     if (slicer->output->error == 0 &&
         (memcmp(slicer->walk.rows, surveyed->rows, sizeof surveyed->rows) != 0 ||
          slicer->walk.capture.sequence.last != surveyed->capture.sequence.last)) {
@@ -316,15 +314,11 @@ bool write_slice(struct sources *sources, const char *input, const struct row_wr
     if (!sources_slice(sources, 0, &since_ns, &until_ns)) {
         return false;
     }
-    struct slicer slicer = {.sources = sources,
+    struct slicer slicer = {.input = sources_input(sources, 0),
                             .rows = rows,
                             .writer = rows->open(output),
                             .output = output,
                             .notices = notices_begin(input, !isatty(output->descriptor))};
-    slicer.reading = (struct reading){.on_damage = notices_damage,
-                                      .damage_user = &slicer.notices,
-                                      .on_progress = notices_progress,
-                                      .progress_user = &slicer.notices};
     walk_init(&slicer.survey.walk, since_ns, until_ns);
     walk_init(&slicer.walk, since_ns, until_ns);
     standing_init(&slicer.survey.standing);
@@ -332,7 +326,6 @@ bool write_slice(struct sources *sources, const char *input, const struct row_wr
 
     struct failure failure;
     bool done = attempt(cut, &slicer, &failure) == 0;
-    reading_end(&slicer.reading);
     notices_end(&slicer.notices, done ? NULL : failure.reason);
     struct extent extent = {0};
     extent_add(&extent, &slicer.survey.walk.capture, 0);

@@ -5,9 +5,9 @@
 #include "analyzer/commands/permissions.h"
 #include "analyzer/export/tables/csv.h"
 #include "analyzer/export/tables/folded.h"
-#include "analyzer/library/scratch.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
+#include "analyzer/support/scratch.h"
 #include "analyzer/timeline/sources.h"
 
 #include <errno.h>
@@ -238,7 +238,7 @@ static bool write_folder(struct job *job)
     int error = is_new || errno == EEXIST ? 0 : errno;
     size_t opened = 0;
     while (error == 0 && opened < job->count) {
-        int draft = open_nameless_file_in(job->path);
+        int draft = open_nameless_file(job->path);
         if (draft >= 0) {
             flr_output_init(&job->outputs[opened++], draft);
         } else {

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 struct chrome_reader {
-    struct input *input;
+    struct raw_input *input;
     struct document document;
     struct event_parser parser;
     struct trace trace;
@@ -95,7 +95,7 @@ static bool chrome_recognizes(struct flr_text head)
     return document_is_trace(head, is_whole);
 }
 
-static void *chrome_open(struct input *input)
+static void *chrome_open(struct raw_input *input)
 {
     struct chrome_reader *reader = allocate_zeroed(1, sizeof *reader);
     reader->input = input;

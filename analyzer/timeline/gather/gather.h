@@ -97,7 +97,7 @@ void draft_release(struct draft *draft);
 
 /* Set the members down to `place`, and `shares_process`; then begin. */
 void gathering_begin(struct gathering *gathering);
-bool gathering_add(void *gathering, const struct flr_item *item); /* an item_sink */
+bool gathering_add(void *gathering, const struct flr_item *item); /* a pass's sink */
 void gathering_finish(struct gathering *gathering);
 void gathering_release(struct gathering *gathering); /* at any stage */
 

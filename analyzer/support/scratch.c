@@ -1,7 +1,4 @@
-#include "analyzer/library/scratch.h"
-
-#include "analyzer/readers/stream.h"
-#include "analyzer/support/failure.h"
+#include "analyzer/support/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,14 +7,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void check_call(bool succeeded, const char *what)
+const char *temporary_folder(void)
 {
-    if (!succeeded) {
-        give_up(errno, "%s: %s", what, strerror(errno));
-    }
+    const char *folder = secure_getenv("TMPDIR");
+    return folder != NULL && folder[0] != '\0' ? folder : "/tmp";
 }
 
-int open_nameless_file_in(const char *folder)
+int open_nameless_file(const char *folder)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/flightrec-XXXXXX", folder);
@@ -28,11 +24,17 @@ int open_nameless_file_in(const char *folder)
     return descriptor;
 }
 
-int open_nameless_file(void)
+bool write_all(int descriptor, const char *bytes, size_t size)
 {
-    int descriptor = open_nameless_file_in(temporary_folder());
-    check_call(descriptor >= 0, CANNOT_KEEP_COPY);
-    return descriptor;
+    while (size > 0) {
+        ssize_t written = write(descriptor, bytes, size);
+        if (written < 0 && errno != EINTR) {
+            return false;
+        }
+        bytes += written > 0 ? written : 0;
+        size -= written > 0 ? (size_t)written : 0;
+    }
+    return true;
 }
 
 int copy_to_end(int from, int to)
