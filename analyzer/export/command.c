@@ -118,9 +118,9 @@ enum exit_status command_export(const struct arguments *arguments)
     const char *path = option_value(arguments, "output");
     const struct kind *kind = choose_kind(option_value(arguments, "to"), path);
     const char *table = option_value(arguments, "table");
-    if (kind != NULL && option_value(arguments, "sample-kind") != NULL &&
+    if (kind != NULL && option_value(arguments, "samples") != NULL &&
         (strcmp(kind->name, "folded") != 0 || (table != NULL && strcmp(table, "samples") != 0))) {
-        complain("--sample-kind is for folded samples");
+        complain("--samples is for folded stacks of samples");
         return EXIT_TROUBLE;
     }
     if (kind != NULL && kind->rows == NULL && kind->draw == NULL) {

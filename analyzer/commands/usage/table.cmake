@@ -246,8 +246,8 @@ takes(output OUT "Where to write; `-` is standard output. For csv, a folder gets
 takes(to KIND "What to write" ONE_OF jsonl flight perfetto chrome folded csv)
 takes(table NAME "The one table to write, where folded takes only zones or samples, and csv all
   but samples" ONE_OF zones messages plots allocations waits captures losses samples)
-takes(sample-kind KIND "The one kind of samples to fold"
-      SUCH_AS cpu wall hardware context-switch manual DEFAULT "the first of these that there is")
+takes(samples KIND "The one kind of samples to fold" SUCH_AS cpu wall hardware context-switch manual
+      DEFAULT "the first there is of cpu, wall, hardware, context-switch and manual")
 takes_slice()
 takes_debug_dir()
 example("Cut out a small dump" "flightrec export crash.flight --last 200ms -o end.jsonl")

@@ -146,7 +146,7 @@ static void tell_of_other_kinds(const struct stacks *stacks)
     const struct flr_text *kinds = stacks->sample_kinds.names;
     for (uint32_t kind = 0; kind < stacks->sample_kinds.count; kind++) {
         if (kind != stacks->sample_kind) {
-            complain("only %s samples are folded; --sample-kind %s gives those of that kind",
+            complain("only %s samples are folded; --samples %s gives those of that kind",
                      kinds[stacks->sample_kind].bytes, kinds[kind].bytes);
         }
     }
@@ -269,7 +269,7 @@ enum exit_status export_tables(const struct arguments *arguments)
     struct job job = {.arguments = arguments,
                       .path = option_value(arguments, "output"),
                       .table_name = option_value(arguments, "table"),
-                      .sample_kind = option_value(arguments, "sample-kind"),
+                      .sample_kind = option_value(arguments, "samples"),
                       .is_csv = kind != NULL && strcmp(kind, "csv") == 0};
     if (job.path == NULL || job.path[0] == '\0') {
         complain("export needs --output (-o) with a path, or - for standard output");

@@ -50,18 +50,18 @@ TEST(test_folded_stacks_have_one_kind_and_name_the_others)
     write_mixed_trace();
     shell(0, "flightrec export trace --to folded -o -");
     assert_string_equal(last.out, "<thread>;main 1\n<thread>;main;burn 3\n");
-    assert_contains(last.err, "only cpu samples are folded; --sample-kind manual gives");
+    assert_contains(last.err, "only cpu samples are folded; --samples manual gives");
 
-    shell(0, "flightrec export trace --to folded --sample-kind manual -o -");
+    shell(0, "flightrec export trace --to folded --samples manual -o -");
     assert_string_equal(last.out, "<thread>;main;cheap 90\n<thread>;cheap 6\n<thread>;burn 4\n");
     assert_string_equal(last.err, "");
 
-    shell(0, "flightrec export trace --to folded --sample-kind wall -o -");
+    shell(0, "flightrec export trace --to folded --samples wall -o -");
     assert_one_complaint("there are no wall samples to fold");
     static const char *const others[] = {"csv", "chrome", "folded --table zones"};
     for (size_t i = 0; i < COUNT_OF(others); i++) {
-        shell(2, "flightrec export trace --to %s --sample-kind cpu -o -", others[i]);
-        assert_one_complaint("--sample-kind is for folded samples");
+        shell(2, "flightrec export trace --to %s --samples cpu -o -", others[i]);
+        assert_one_complaint("--samples is for folded stacks of samples");
     }
 }
 
