@@ -12,6 +12,7 @@
 #define SAMPLED_KINDS (SAMPLE_KINDS | KIND(HW_SAMPLE))
 #define REQUEST_KINDS (WAIT_KINDS | OBTAIN_KINDS)
 #define SHORTEST_CUT_STEM 64 /* a longer file name may be cut in the name of a zone */
+#define MODULE_KEY "\"module\""
 #define ADDRESS_HORIZON 262144
 /* a sample's frames follow it at once, but for ties with other threads */
 #define SAMPLE_HORIZON 1024
@@ -32,6 +33,7 @@ struct namer {
     struct reader *reader;
     uint64_t kinds; /* none until the start row shows whose capture it is */
     bool has_looked_ahead;
+    bool has_all_modules;
 
     struct labeller labeller;
     struct recent_map instructions;
@@ -82,7 +84,8 @@ static struct labeller *labeller_with_modules(struct namer *namer)
             }
         }
         struct symbols *symbols = namer->labeller.symbols;
-        if (!reader_look_ahead(namer->reader, "\"module\"", take_module, symbols)) {
+        namer->has_all_modules = reader_look_ahead(namer->reader, MODULE_KEY, take_module, symbols);
+        if (!namer->has_all_modules) {
             symbols_add_note(symbols, "Names need the modules at the end of the capture, and "
                                       "TMPDIR could not take a copy of the pipe. Give a file.");
         }
@@ -239,6 +242,9 @@ const struct flr_event *namer_name(struct namer *namer, const struct flr_event *
         follow_lock(namer);
     } else if (kind & SAMPLED_KINDS) {
         name_sampled_place(namer);
+    } else if (event->kind == FLR_KIND_APP_INFO && !namer->has_all_modules &&
+               event->extra.length > 0 && text_contains(event->extra, MODULE_KEY)) {
+        take_module(namer->naming.symbols, event->extra);
     } else if (event->kind == FLR_KIND_START && event->extra.length > 0) {
         uint64_t kinds = namer->naming.kinds;
         namer->kinds = kinds | (kinds & REQUEST_KINDS ? LOCK_LIFE_KINDS : 0);

@@ -20,7 +20,8 @@ struct naming {
 
 struct namer;
 
-/* For one pass. The symbols forget the modules of any earlier capture. */
+/* For one pass. The symbols forget any earlier capture's modules, and by its end have all of this
+ * one's. */
 struct namer *namer_new(struct naming naming, struct reader *reader);
 void namer_release(struct namer *namer_or_null);
 

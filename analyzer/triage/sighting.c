@@ -28,7 +28,6 @@ struct visit {
 static void take_closing_row(struct visit *visit, const struct flr_event *event)
 {
     json_object *members = parse_extra(event->extra);
-    symbols_add_module(visit->inquiry.symbols, record_get(members, "module", json_type_object));
     situation_add_closing_row(&visit->inquiry.situation, members);
     if (visit->crash == NULL) {
         visit->crash = json_object_get(record_get(members, "crash", json_type_object));

@@ -50,10 +50,6 @@ static void note_path(struct postmortem *postmortem, const char *name)
 static void add_closing_row(struct inquiry *inquiry, const struct flr_event *event)
 {
     json_object *members = parse_extra(event->extra);
-    json_object *module = record_get(members, "module", json_type_object);
-    if (module != NULL) {
-        symbols_add_module(inquiry->symbols, module);
-    }
     situation_add_closing_row(&inquiry->situation, members);
     json_object_put(members);
 }

@@ -37,6 +37,17 @@ TEST(test_closed_standard_input_is_not_taken_for_an_empty_capture)
     }
 }
 
+TEST(test_module_names_an_address_whether_its_row_comes_before_or_after)
+{
+    shell(0, "row 1 start 1 1 '\"flightrec\":{\"format\":1}' >start\n"
+             "row 0 sample 2 1 '\"address\":4200' >sample\n"
+             "row 0 app.info 2 0 '\"flightrec\":{\"module\":{\"path\":\"/absent/shop\",'"
+             "'\"start\":\"0x1000\",\"end\":\"0x2000\",\"bias\":\"0x1000\"}}' >module\n"
+             "cat start sample module | flightrec show samples - --format jsonl\n"
+             "cat start module sample | flightrec show samples - --format jsonl");
+    assert_column("sample", "label", "'[shop]' '[shop]'");
+}
+
 TEST(test_inputs_are_open_one_at_a_time)
 {
     shell(0, "for i in $(seq 30); do cp game.jsonl copy$i; done; ulimit -n 20\n"
@@ -49,6 +60,7 @@ int main(void)
         cmocka_unit_test(
             test_file_standard_input_and_pipes_give_one_result_and_tell_of_damage_once),
         cmocka_unit_test(test_closed_standard_input_is_not_taken_for_an_empty_capture),
+        cmocka_unit_test(test_module_names_an_address_whether_its_row_comes_before_or_after),
         cmocka_unit_test(test_inputs_are_open_one_at_a_time),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
