@@ -9,13 +9,13 @@ flr_add_objects(flr_analyzer_objects
   analyses/frames/discrepancy.c analyses/frames/frames.c
   analyses/gpu/clock.c analyses/gpu/gpu.c analyses/gpu/pairing.c
   analyses/listings/events.c analyses/listings/messages.c
-  analyses/locks/locks.c analyses/locks/tracker.c
+  analyses/locks.c
   analyses/trust/check.c analyses/trust/counts.c analyses/trust/integrity.c
   analyses/trust/ledger.c analyses/trust/origin.c analyses/trust/slice.c
-  analyses/zones/open.c analyses/zones/source.c analyses/zones/tracker.c analyses/zones/tree.c
+  analyses/zones/open.c analyses/zones/source.c analyses/zones/tree.c
   analyses/zones/zone_times.c analyses/zones/zones.c
   containers/catalog.c containers/id_map.c containers/name_table.c containers/samples.c
-  fold/capture.c fold/extent.c fold/figures.c fold/fold.c fold/grade.c fold/selection.c
+  fold/extent.c fold/figures.c fold/fold.c fold/selection.c
   fold/topics.c
   input/input.c
   library/analyzer.c library/feed.c library/options.c library/relay.c library/rows.c
@@ -54,6 +54,6 @@ set_target_properties(flightrec_command PROPERTIES OUTPUT_NAME flightrec EXPORT_
 target_link_libraries(flightrec_command PRIVATE flr_analyzer)
 
 foreach(part analyses/explain analyses/postmortem commands/run commands/usage compare export naming
-             readers/chrome report timeline triage)
+             readers/chrome replay report timeline triage)
   add_subdirectory(${part})
 endforeach()

@@ -136,8 +136,9 @@ static void fibers_add(void *state, const struct analysis_context *context,
     }
 }
 
-static uint64_t fibers_unbalanced(const void *state)
+static uint64_t fibers_unbalanced(const void *state, const struct replay *replay)
 {
+    (void)replay;
     const struct fibers *fibers = state;
     uint64_t unbalanced = fibers->leaves_of_no_fiber;
     for (uint32_t number = 0; number < catalog_count(&fibers->by_id); number++) {

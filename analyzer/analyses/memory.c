@@ -1,18 +1,9 @@
 /* memory.c: allocations and frees by pool, and the blocks left live.
- * One table of live addresses serves all pools. A block belongs to the pool and thread that
- * allocated it. In a slice, the level of live bytes includes the blocks from before it. */
-#include "analyzer/containers/catalog.h"
+ * A block belongs to the pool and thread that allocated it. In a slice, the level of live bytes
+ * includes the blocks from before it. */
 #include "analyzer/fold/figures.h"
 
-#define UNSELECTED NO_NAME
-
-struct block {
-    uint64_t address;
-    uint64_t size;
-    uint64_t time_ns;
-    uint64_t thread;
-    uint32_t pool; /* or UNSELECTED, when it is kept only to meet its free */
-};
+#include <stdlib.h>
 
 struct usage {
     uint64_t live_bytes;
@@ -32,11 +23,12 @@ struct pool {
 };
 
 struct memory {
-    struct id_map live;
-    struct catalog pools;
+    struct pool *pools; /* by the replay's number */
+    size_t pool_capacity;
     struct usage all;
     uint64_t unmatched_frees;
     uint64_t duplicates;
+    uint64_t nested; /* of those, the ones in another pool, which are blocks of their own */
     uint64_t untracked;
     uint64_t size_mismatches;
     struct table *live_table; /* NULL in a summary, and once the findings have it */
@@ -78,8 +70,6 @@ static const struct table_layout block_layout = {.kind = "live_block",
 static void memory_init(void *state, struct findings *findings)
 {
     struct memory *memory = state;
-    memory->live = ID_MAP_OF(struct block);
-    memory->pools = CATALOG_OF(struct pool, "memory pools");
     if (findings->one_topic) {
         memory->live_table = table_new(findings, &block_layout);
     }
@@ -116,78 +106,76 @@ static void count_free(struct usage *usage, uint64_t size, bool in_slice, bool w
     }
 }
 
-static struct block block_of(struct memory *memory, const struct selection *selection,
-                             const struct flr_event *event)
+/* NULL if the block is not selected. */
+static struct pool *pool_of(struct memory *memory, const struct analysis_context *context,
+                            const struct block *block)
 {
-    struct flr_text pool = event_text_or(event, FLR_FIELD_NAME, "default");
-    bool selected = event->time_ns <= selection->until_ns &&
-                    selects_thread(selection, event->thread) && selects_name(selection, pool);
-    return (struct block){flr_event_u64(event, FLR_FIELD_ADDRESS),
-                          flr_event_u64(event, FLR_FIELD_SIZE), event->time_ns, event->thread,
-                          selected ? catalog_number(&memory->pools, pool) : UNSELECTED};
+    const struct selection *selection = &context->selection;
+    if (block->time_ns > selection->until_ns || !selects_thread(selection, block->thread) ||
+        !selects_name(selection, context->replay->blocks.pools.names[block->pool])) {
+        return NULL;
+    }
+    memory->pools = array_reserve(memory->pools, &memory->pool_capacity, (size_t)block->pool + 1,
+                                  sizeof *memory->pools);
+    return &memory->pools[block->pool];
 }
 
 static void add_allocation(struct memory *memory, const struct analysis_context *context,
                            const struct flr_event *event)
 {
     const struct selection *selection = &context->selection;
-    struct block block = block_of(memory, selection, event);
-    struct block *slot = block.address != 0 ? id_map_put(&memory->live, block.address) : NULL;
-    bool becomes_live = slot != NULL && slot->address == 0;
-    if (becomes_live) {
-        *slot = block;
-    }
-    if (block.pool != UNSELECTED) {
-        struct pool *pool = catalog_at(&memory->pools, block.pool);
+    const struct blocks *blocks = &context->replay->blocks;
+    const struct block *block = &blocks->latest;
+    bool becomes_live = blocks->is_paired;
+    struct pool *pool = pool_of(memory, context, block);
+    if (pool != NULL) {
         bool in_slice = selects_time(selection, event->time_ns);
-        count_allocation(&pool->usage, block.size, in_slice, becomes_live);
-        count_allocation(&memory->all, block.size, in_slice, becomes_live);
-        tap_value(context->tap, &pool->size_series, (double)block.size);
+        count_allocation(&pool->usage, block->size, in_slice, becomes_live);
+        count_allocation(&memory->all, block->size, in_slice, becomes_live);
+        tap_value(context->tap, &pool->size_series, (double)block->size);
         tap_value(context->tap, &pool->live_series, (double)pool->usage.live_bytes);
-        memory->untracked += in_slice && slot == NULL;
-        memory->duplicates += in_slice && slot != NULL && !becomes_live;
+        memory->untracked += in_slice && block->address == 0;
+        memory->duplicates += in_slice && blocks->address_was_live;
+        memory->nested += in_slice && blocks->address_was_live && becomes_live;
     }
 }
 
-static void list_live_block(struct memory *memory, const struct capture *capture,
+static void list_live_block(struct memory *memory, const struct analysis_context *context,
                             const struct block *block)
 {
     json_object *row = table_add_row(memory->live_table);
-    record_put_text(row, "name", catalog_name(&memory->pools, block->pool));
+    record_put_text(row, "name", context->replay->blocks.pools.names[block->pool]);
     record_put_u64(row, "address", block->address);
     record_put_u64(row, "size", block->size);
     record_put_u64(row, "time_ns", block->time_ns);
-    capture_put_thread(capture, row, block->thread);
+    capture_put_thread(&context->capture, row, block->thread);
 }
 
 static void add_free(struct memory *memory, const struct analysis_context *context,
                      const struct flr_event *event)
 {
     const struct selection *selection = &context->selection;
-    struct block block;
-    bool was_live = id_map_take(&memory->live, flr_event_u64(event, FLR_FIELD_ADDRESS), &block);
-    if (!was_live) {
-        block = block_of(memory, selection, event);
-    }
-    if (block.pool == UNSELECTED) {
+    const struct block *block = &context->replay->blocks.latest;
+    bool was_live = context->replay->blocks.is_paired;
+    struct pool *pool = pool_of(memory, context, block);
+    if (pool == NULL) {
         return;
     }
     if (event->time_ns > selection->until_ns) {
-        list_live_block(memory, &context->capture, &block);
+        list_live_block(memory, context, block);
         return;
     }
-    struct pool *pool = catalog_at(&memory->pools, block.pool);
     bool in_slice = selects_time(selection, event->time_ns);
-    count_free(&pool->usage, block.size, in_slice, was_live);
-    count_free(&memory->all, block.size, in_slice, was_live);
+    count_free(&pool->usage, block->size, in_slice, was_live);
+    count_free(&memory->all, block->size, in_slice, was_live);
     if (in_slice && was_live) {
         uint64_t size = flr_event_u64(event, FLR_FIELD_SIZE);
-        memory->size_mismatches += size != 0 && size != block.size;
+        memory->size_mismatches += size != 0 && size != block->size;
         if (!tap_value(context->tap, &pool->live_series, (double)pool->usage.live_bytes)) {
-            distribution_add(&pool->lifetimes, context, block.time_ns, event->time_ns);
+            distribution_add(&pool->lifetimes, context, block->time_ns, event->time_ns);
         }
     } else if (in_slice) {
-        memory->unmatched_frees += block.address != 0 || block.size != 0;
+        memory->unmatched_frees += block->address != 0 || block->size != 0;
     }
 }
 
@@ -201,8 +189,9 @@ static void memory_add(void *state, const struct analysis_context *context,
     }
 }
 
-static uint64_t memory_unbalanced(const void *state)
+static uint64_t memory_unbalanced(const void *state, const struct replay *replay)
 {
+    (void)replay;
     return ((const struct memory *)state)->unmatched_frees;
 }
 
@@ -220,13 +209,14 @@ static void put_usage(const struct usage *usage, const struct durations *lifetim
     record_put_u64(row, "lifetime_samples", lifetimes->samples);
 }
 
-static void tabulate_live_blocks(struct memory *memory, const struct capture *capture,
+static void tabulate_live_blocks(struct memory *memory, const struct analysis_context *context,
                                  struct findings *findings)
 {
-    size_t cursor = 0;
-    for (const struct block *block; (block = id_map_next(&memory->live, &cursor)) != NULL;) {
-        if (block->pool != UNSELECTED) {
-            list_live_block(memory, capture, block);
+    size_t cursors[2] = {0};
+    for (const struct block *block;
+         (block = next_live_block(&context->replay->blocks, cursors)) != NULL;) {
+        if (pool_of(memory, context, block) != NULL) {
+            list_live_block(memory, context, block);
         }
     }
     findings_attach(findings, memory->live_table);
@@ -239,11 +229,11 @@ static void memory_tabulate(void *state, const struct analysis_context *context,
     struct memory *memory = state;
     struct table *table = findings_add_table(findings, &pool_layout);
     struct durations lifetimes = {0};
-    for (uint32_t number = 0; number < catalog_count(&memory->pools); number++) {
-        const struct pool *pool = catalog_at(&memory->pools, number);
+    for (size_t number = 0; number < memory->pool_capacity; number++) {
+        const struct pool *pool = &memory->pools[number];
         if (pool->usage.allocations + pool->usage.frees + pool->usage.live_blocks > 0) {
             json_object *row = table_add_row(table);
-            record_put_text(row, "name", catalog_name(&memory->pools, number));
+            record_put_text(row, "name", context->replay->blocks.pools.names[number]);
             put_usage(&pool->usage, &pool->lifetimes.totals, row);
             distribution_put(&pool->lifetimes, context->tap, row, "lifetime_");
             tap_name(context->tap, pool->size_series, row, "allocated_");
@@ -253,12 +243,13 @@ static void memory_tabulate(void *state, const struct analysis_context *context,
     }
     uint64_t backwards = durations_backwards(&lifetimes);
     note_unmatched(table, memory->unmatched_frees, "free", "allocation");
-    note_count(table, memory->duplicates, "allocation", "had an address that was already live");
+    note_count(table, memory->duplicates - memory->nested, "allocation",
+               "had an address that was already live");
     note_count(table, memory->untracked, "allocation", "had no address");
     note_count(table, memory->size_mismatches, "free", "gave a size other than the block's");
     note_count(table, backwards, "free", "had an earlier time than the allocation");
     if (memory->live_table != NULL) {
-        tabulate_live_blocks(memory, &context->capture, findings);
+        tabulate_live_blocks(memory, context, findings);
     }
 
     json_object *head = findings->head;
@@ -277,16 +268,16 @@ static void memory_tabulate(void *state, const struct analysis_context *context,
 static void memory_release(void *state)
 {
     struct memory *memory = state;
-    for (uint32_t number = 0; number < catalog_count(&memory->pools); number++) {
-        samples_release(&((struct pool *)catalog_at(&memory->pools, number))->lifetimes.lengths);
+    for (size_t number = 0; number < memory->pool_capacity; number++) {
+        samples_release(&memory->pools[number].lifetimes.lengths);
     }
-    catalog_release(&memory->pools);
-    id_map_release(&memory->live);
+    free(memory->pools);
     table_release(memory->live_table);
 }
 
 const struct analysis memory_analysis = {
     .kinds = MEMORY_KINDS,
+    .replays = REPLAY_BLOCKS,
     .state_bytes = sizeof(struct memory),
     .sortable = {&pool_layout, &block_layout},
     .init = memory_init,

@@ -1,9 +1,9 @@
 /* run.c: the usual analyses pair the rows, and a tap collects the values that they find. */
 #include "analyzer/compare/run.h"
 
-#include "analyzer/analyses/zones/tracker.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/notices.h"
+#include "analyzer/fold/figures.h"
 #include "analyzer/fold/fold.h"
 #include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
@@ -30,7 +30,6 @@ struct collector {
     struct input input;
     struct pass pass;
     struct fold fold;
-    struct zone_tracker zones;
     struct series *tapped; /* by number, from 1 */
     size_t tapped_capacity;
     uint32_t tapped_count;
@@ -38,16 +37,6 @@ struct collector {
     uint64_t window_begin_ns;
     bool has_fine_zones; /* some duration is no whole number of microseconds */
     double second;       /* of the row being read */
-};
-
-extern const struct analysis frames_analysis, gpu_analysis, locks_analysis, memory_analysis,
-    plots_analysis;
-
-static const struct topic compared = {
-    .name = "compare",
-    .depth = DEPTH_SUMMARY,
-    .analyses = {&frames_analysis, &locks_analysis, &gpu_analysis, &memory_analysis,
-                 &plots_analysis},
 };
 
 /* The series that are compared, by the table and the prefix that their figures have there. */
@@ -99,22 +88,36 @@ static void name_series(struct tap *tap, uint32_t series, json_object *row, cons
     }
 }
 
-static void collect_zone(struct collector *collector, const struct flr_event *event)
+static void collect_zone(void *state, const struct analysis_context *context,
+                         const struct flr_event *event)
 {
-    const struct analysis_context *context = &collector->fold.context;
-    struct zone zone;
-    if (zone_tracker_add(&collector->zones, context, event, &zone) &&
-        event->time_ns >= zone.begin_ns &&
-        selects_name(&context->selection, zone_name(&collector->zones, &zone))) {
+    (void)state;
+    struct collector *collector = (struct collector *)context->tap;
+    const struct zone *zone = replay_ended_zone(context->replay);
+    if (zone != NULL && event->time_ns >= zone->begin_ns &&
+        selects_name(&context->selection, zone_name(&context->replay->zones, zone))) {
         struct named *named =
-            catalog_put(&collector->named[SUBJECT_ZONE], zone_name(&collector->zones, &zone));
+            catalog_put(&collector->named[SUBJECT_ZONE], zone_name(&context->replay->zones, zone));
         if (named->values.count == 0) {
             named->unit = name_table_intern(&collector->study->units, flr_text_of("nanoseconds"));
         }
-        series_add(&named->values, collector->second, (double)(event->time_ns - zone.begin_ns));
-        collector->has_fine_zones |= (event->time_ns - zone.begin_ns) % MICROSECOND_NS != 0;
+        series_add(&named->values, collector->second, (double)(event->time_ns - zone->begin_ns));
+        collector->has_fine_zones |= (event->time_ns - zone->begin_ns) % MICROSECOND_NS != 0;
     }
 }
+
+static const struct analysis zone_collector = {
+    .kinds = KIND(ZONE_END), .replays = REPLAY_ZONES, .add = collect_zone};
+
+extern const struct analysis frames_analysis, gpu_analysis, locks_analysis, memory_analysis,
+    plots_analysis;
+
+static const struct topic compared = {
+    .name = "compare",
+    .depth = DEPTH_SUMMARY,
+    .analyses = {&frames_analysis, &locks_analysis, &gpu_analysis, &memory_analysis,
+                 &plots_analysis, &zone_collector},
+};
 
 static bool collect_item(void *state, const struct flr_item *item)
 {
@@ -130,9 +133,6 @@ static bool collect_item(void *state, const struct flr_item *item)
         collector->second = (double)flr_excess(event->time_ns, collector->window_begin_ns) / 1e9;
     }
     fold_add(&collector->fold, item);
-    if ((kind & ZONE_KINDS) != 0) {
-        collect_zone(collector, event);
-    }
     return true;
 }
 
@@ -165,6 +165,7 @@ static void collect(void *state)
     const struct capture *capture = &collector->fold.context.capture;
     fold_begin(&collector->fold);
     input_read(&collector->input, collector->pass);
+    fold_end_pass(&collector->fold);
     fold_finish(&collector->fold, false);
     run->grade = capture_grade(capture, NULL);
     run->has_holes = run->grade == GRADE_LOSSY || capture->losses.unmarked > 0;
@@ -185,7 +186,6 @@ static void collector_release(struct collector *collector)
 {
     input_close(&collector->input);
     fold_release(&collector->fold);
-    zone_tracker_release(&collector->zones);
     for (uint32_t series = 1; series <= collector->tapped_count; series++) {
         series_release(&collector->tapped[series]);
     }
@@ -222,7 +222,6 @@ bool run_read(struct run *run, const char *name_pattern_or_null, struct symbols 
                  .context.selection = {name_pattern_or_null, ID_MAP_OF(char), 0, UINT64_MAX}},
     };
     collector.fold.context.tap = &collector.tap;
-    zone_tracker_init(&collector.zones);
     for (size_t kind = 0; kind < SUBJECT_KIND_COUNT; kind++) {
         collector.named[kind] = CATALOG_OF(struct named, "names");
     }

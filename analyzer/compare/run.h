@@ -3,7 +3,7 @@
 #define FLR_ANALYZER_COMPARE_RUN_H
 
 #include "analyzer/compare/study.h"
-#include "analyzer/fold/grade.h"
+#include "analyzer/replay/grade.h"
 #include "analyzer/symbols/symbols.h"
 
 struct run {

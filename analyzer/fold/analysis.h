@@ -1,12 +1,14 @@
 /* analysis.h: an analysis is a fold over events that yields tables.
+ * It pairs no events itself, but asks the replay. The parts of the timeline are analyses too.
  * To add one, define a `struct analysis` in a file of its own and name it in topics.c. */
 #ifndef FLR_ANALYZER_FOLD_ANALYSIS_H
 #define FLR_ANALYZER_FOLD_ANALYSIS_H
 
-#include "analyzer/fold/grade.h"
 #include "analyzer/fold/period.h"
 #include "analyzer/fold/selection.h"
 #include "analyzer/naming/named.h"
+#include "analyzer/replay/grade.h"
+#include "analyzer/replay/replay.h"
 #include "analyzer/tables/findings.h"
 
 #define EVERY_KIND UINT64_MAX
@@ -32,6 +34,8 @@ struct analysis_context {
     struct analysis_options options;
     struct selection selection;
     struct capture capture;   /* the one being read, and in the end the last */
+    struct replay *replay;    /* of that capture, up to and including the latest event */
+    void *owner;              /* for analyses that yield something other than tables */
     const char *capture_name; /* its path, or NULL */
     struct capture *earlier;  /* those before it, for a topic that takes several */
     size_t earlier_count;
@@ -49,11 +53,16 @@ static inline const struct capture *capture_numbered(const struct analysis_conte
 struct analysis {
     uint64_t kinds;   /* the events that `add` is given */
     bool takes_holes; /* and any that events are missing before */
+    unsigned replays; /* the replay_parts that it asks about */
     size_t state_bytes;
     const struct table_layout *sortable[MOST_TABLES];
     bool lists_rows; /* `init` adds a table, to which `add` adds rows that are final */
     void (*init)(void *state, struct findings *findings);
     void (*add)(void *state, const struct analysis_context *context, const struct flr_event *event);
+
+    /* Like `add`, but before the replay has taken the event. */
+    void (*before)(void *state, const struct analysis_context *context,
+                   const struct flr_event *event);
 
     /* The same as `add` for each row of the run, below full depth and with no filter. The
      * capture includes all of them. */
@@ -69,24 +78,11 @@ struct analysis {
      * analysis that has this is asked to tabulate. */
     void (*end_capture)(void *state, const struct analysis_context *context);
 
-    uint64_t (*unbalanced)(const void *state); /* its share of `unbalanced_event_count` */
+    uint64_t (*unbalanced)(const void *state,
+                           const struct replay *replay); /* its share of `unbalanced_event_count` */
     void (*tabulate)(void *state, const struct analysis_context *context,
                      struct findings *findings);
     void (*release)(void *state);
 };
-
-static inline struct flr_text event_text_or(const struct flr_event *event, enum flr_field field,
-                                            const char *fallback)
-{
-    return flr_event_has(event, field) ? flr_event_text(event, field) : flr_text_of(fallback);
-}
-
-/* The number of the field's text in `table`, or NO_NAME if the event lacks it. */
-static inline uint32_t event_intern(const struct flr_event *event, enum flr_field field,
-                                    struct name_table *table)
-{
-    return flr_event_has(event, field) ? name_table_intern(table, flr_event_text(event, field))
-                                       : NO_NAME;
-}
 
 #endif

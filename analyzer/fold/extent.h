@@ -2,8 +2,8 @@
 #ifndef FLR_ANALYZER_FOLD_EXTENT_H
 #define FLR_ANALYZER_FOLD_EXTENT_H
 
-#include "analyzer/fold/capture.h"
 #include "analyzer/fold/period.h"
+#include "analyzer/replay/capture.h"
 #include "analyzer/support/numbers.h"
 
 /* All zero covers nothing. */

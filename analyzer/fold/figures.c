@@ -67,12 +67,6 @@ double readings_mean(const struct readings *readings)
     return readings->count > 0 ? readings->sum / (double)readings->count : 0;
 }
 
-struct source source_of(const struct flr_event *event, struct name_table *names)
-{
-    return (struct source){event_intern(event, FLR_FIELD_FILE, names),
-                           (uint32_t)flr_event_u64(event, FLR_FIELD_LINE)};
-}
-
 void source_put(struct source source, const struct name_table *names, json_object *row)
 {
     if (source.file != NO_NAME) {

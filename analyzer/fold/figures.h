@@ -100,14 +100,23 @@ double plotted_value(const struct flr_event *event); /* NaN if the row has none 
 void readings_add(struct readings *readings, double value);
 double readings_mean(const struct readings *readings);
 
-/* Where something is in the program, as numbers in a table of names. */
-struct source {
-    uint32_t file; /* or NO_NAME */
-    uint32_t line;
-};
-
-struct source source_of(const struct flr_event *event, struct name_table *names);
 void source_put(struct source source, const struct name_table *names, json_object *row);
+
+/* Goes by thread and time, and leaves the name to the caller. */
+static inline bool selects_zone(const struct selection *selection, const struct zone *zone,
+                                uint64_t end_ns)
+{
+    return selects_interval(selection, zone->begin_ns, end_ns) &&
+           selects_thread(selection, zone->thread);
+}
+
+/* Whether the event is a selected end of a zone that was not open. */
+static inline bool is_unmatched_end(const struct analysis_context *context,
+                                    const struct flr_event *event)
+{
+    return event->kind == FLR_KIND_ZONE_END && replay_ended_zone(context->replay) == NULL &&
+           selects_nameless_row(&context->selection, event);
+}
 
 /* Adds the key unless `number` is NO_NAME. */
 void put_name(json_object *row, const char *key, const struct name_table *names, uint32_t number);

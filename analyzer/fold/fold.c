@@ -16,11 +16,23 @@ static void place_slice(struct fold *fold)
     fold->context.selection.until_ns = moment_time(fold->context.options.period.until, origin_ns);
 }
 
+static void begin_pass(struct fold *fold)
+{
+    unsigned parts = fold->topic->depth == DEPTH_FULL ? REPLAY_NESTING : 0;
+    for (size_t i = 0; i < MOST_ANALYSES && fold->topic->analyses[i] != NULL; i++) {
+        parts |= fold->topic->analyses[i]->replays;
+    }
+    capture_init(&fold->context.capture);
+    replay_release(&fold->replay);
+    replay_init(&fold->replay, &fold->context.capture, parts);
+    fold->context.replay = &fold->replay;
+}
+
 void fold_begin(struct fold *fold)
 {
     fold->context.options.depth = fold->topic->depth;
     fold->context.symbols = symbols_new(fold->context.options.debug_dirs);
-    capture_init(&fold->context.capture);
+    begin_pass(fold);
     fold->findings.one_topic = fold->topic->depth == DEPTH_FULL;
     fold->findings.ranking = &fold->context.options.ranking;
     place_slice(fold);
@@ -33,6 +45,7 @@ void fold_begin(struct fold *fold)
         if (analysis->init != NULL) {
             analysis->init(fold->states[i], &fold->findings);
         }
+        fold->previewers |= (uint32_t)(analysis->before != NULL) << i;
         fold->hole_takers |= (uint32_t)analysis->takes_holes << i;
         for (size_t kind = 0; kind < FLR_KIND_COUNT; kind++) {
             fold->takers[kind] |= (uint32_t)(analysis->kinds >> kind & 1) << i;
@@ -48,9 +61,13 @@ void fold_add(struct fold *fold, const struct flr_item *item)
             place_slice(fold);
         }
         const struct capture *capture = &fold->context.capture;
-        uint32_t takers =
-            fold->takers[item->event->kind] |
-            (capture->hole_row_of_any_thread == capture->events ? fold->hole_takers : 0);
+        uint32_t takers = fold->takers[item->event->kind] |
+                          (capture->holes.all.last_row == capture->events ? fold->hole_takers : 0);
+        for (uint32_t rest = takers & fold->previewers; rest != 0; rest &= rest - 1) {
+            int i = __builtin_ctz(rest);
+            fold->topic->analyses[i]->before(fold->states[i], &fold->context, item->event);
+        }
+        replay_add(&fold->replay, item->event);
         for (; takers != 0; takers &= takers - 1) {
             int i = __builtin_ctz(takers);
             fold->topic->analyses[i]->add(fold->states[i], &fold->context, item->event);
@@ -84,7 +101,7 @@ void fold_add_zones(struct fold *fold, const struct flr_zone_run *run)
 
 uint64_t fold_kinds_to_name(const struct fold *fold)
 {
-    uint64_t kinds = 0;
+    uint64_t kinds = fold->replay.parts & REPLAY_ZONES ? ZONE_KINDS : 0;
     for (size_t kind = 0; kind < FLR_KIND_COUNT; kind++) {
         kinds |= fold->takers[kind] != 0 ? FLR_BIT(kind) : 0;
     }
@@ -126,10 +143,15 @@ bool fold_may_reread(const struct fold *fold)
 bool fold_end_pass(struct fold *fold)
 {
     const struct analysis *const *analyses = fold->topic->analyses;
+    replay_finish(&fold->replay);
     for (size_t i = 0; i < fold->count; i++) {
         if (may_reread(fold, analyses[i]) && analyses[i]->reread(fold->states[i], &fold->context)) {
+            holes_release(&fold->known_holes);
+            fold->known_holes = fold->context.capture.holes;
+            holes_init(&fold->context.capture.holes);
             capture_release(&fold->context.capture);
-            capture_init(&fold->context.capture);
+            begin_pass(fold);
+            fold->replay.holes = &fold->known_holes;
             return true;
         }
     }
@@ -147,7 +169,7 @@ void fold_next_capture(struct fold *fold)
     context->earlier = array_reserve(context->earlier, &fold->earlier_capacity,
                                      context->earlier_count + 1, sizeof *context->earlier);
     context->earlier[context->earlier_count++] = context->capture;
-    capture_init(&context->capture);
+    begin_pass(fold);
 }
 
 static void order_head(struct findings *findings, const char *keys)
@@ -193,8 +215,8 @@ void fold_finish(struct fold *fold, bool listed_some)
     const struct analysis *const *analyses = fold->topic->analyses;
     for (size_t i = 0; i < fold->count && fold->topic->depth != DEPTH_FULL; i++) {
         if (analyses[i]->unbalanced != NULL) {
-            capture->unbalanced =
-                saturating_add(capture->unbalanced, analyses[i]->unbalanced(fold->states[i]));
+            capture->unbalanced = saturating_add(
+                capture->unbalanced, analyses[i]->unbalanced(fold->states[i], &fold->replay));
         }
     }
     for (size_t i = 0; i < fold->count; i++) {
@@ -226,6 +248,8 @@ void fold_release(struct fold *fold)
         }
         free(fold->states[i]);
     }
+    replay_release(&fold->replay);
+    holes_release(&fold->known_holes);
     symbols_release(fold->context.symbols);
     findings_release(&fold->findings);
     capture_release(&fold->context.capture);

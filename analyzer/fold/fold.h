@@ -8,11 +8,14 @@
 struct fold {
     const struct topic *topic;
     struct analysis_context context;
+    struct replay replay;
+    struct holes known_holes; /* from the last pass, if the capture is read again */
     struct findings findings;
     size_t earlier_capacity;
     size_t count; /* of the analyses that have a state */
     void *states[MOST_ANALYSES];
     uint32_t hole_takers;
+    uint32_t previewers;             /* those that have a `before` */
     uint32_t takers[FLR_KIND_COUNT]; /* for each kind, a bit for each analysis that is given it */
 };
 

@@ -64,7 +64,7 @@ static void settle_selection(struct feeding *feeding)
     } else if (analyzer->thread != NULL) {
         id_map_put(threads, id);
     }
-    period_count_back(&analyzer->period, survey->first_ns, survey->latest_activity_ns);
+    period_count_back(&analyzer->period, survey->first_ns, capture_last_moment_ns(survey));
     analyzer->fold.context.options.period = analyzer->period;
 }
 

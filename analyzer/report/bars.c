@@ -56,6 +56,14 @@ static struct bar flow_bar(const struct flow_span *flow)
     return bar;
 }
 
+/* Its text is the zone that its holder was in. */
+static struct bar wait_bar(const struct lock_span *wait)
+{
+    struct bar bar = lock_bar(wait, wait->hold);
+    bar.text = wait->holder_zone;
+    return bar;
+}
+
 static struct bar message_bar(const struct message *message)
 {
     struct bar bar = plain_bar(message->time_ns, message->time_ns, message->lane);
@@ -85,7 +93,7 @@ struct bar bar_at(const struct timeline *timeline, enum bar_kind kind, size_t in
     case BAR_HOLD:
         return lock_bar(&timeline->holds.items[index], NO_INDEX);
     case BAR_WAIT:
-        return lock_bar(&timeline->waits.items[index], timeline->waits.items[index].hold);
+        return wait_bar(&timeline->waits.items[index]);
     case BAR_FLOW:
         return flow_bar(&timeline->flows.items[index]);
     case BAR_MESSAGE:

@@ -136,6 +136,7 @@ static void renumber_lanes(struct draft *draft, const uint32_t *numbers)
     struct timeline *timeline = draft->timeline;
     RENUMBER(timeline->processes, cause_lane);
     RENUMBER(timeline->waits, lane);
+    RENUMBER(timeline->waits, holder);
     RENUMBER(timeline->holds, lane);
     RENUMBER(timeline->messages, lane);
     RENUMBER(timeline->flows, lane);
@@ -208,7 +209,7 @@ static void find_depths(struct timeline *timeline)
     free(open.items);
 }
 
-static uint32_t find_hold(const struct timeline *timeline, struct blame blame, uint64_t lock)
+static uint32_t find_hold(const struct timeline *timeline, struct blamed_hold blame, uint64_t lock)
 {
     const struct lock_span *holds = timeline->holds.items;
     const struct lock_span sought = {

@@ -18,12 +18,11 @@ struct listed_input {
     const char *path;
     struct input input;
     uint64_t first_ns;
-    uint64_t latest_activity_ns;
+    uint64_t last_moment_ns;
 };
 
 struct survey {
     struct capture capture;
-    struct holes holes;
     bool names_process; /* and so needs no fingerprint */
     uint64_t fingerprint;
 };
@@ -159,7 +158,6 @@ static bool add_to_survey(void *state, const struct flr_item *item)
         return true;
     }
     const struct flr_event *event = item->event;
-    holes_add(&survey->holes, &survey->capture, event);
     if (event->kind == FLR_KIND_START) {
         survey->names_process = names_its_process(survey->capture.origin);
     }
@@ -172,7 +170,6 @@ static bool add_to_survey(void *state, const struct flr_item *item)
 static void release_survey(struct survey *survey)
 {
     capture_release(&survey->capture);
-    holes_release(&survey->holes);
     *survey = (struct survey){0};
 }
 
@@ -181,17 +178,16 @@ static void survey_input(struct sources *sources, size_t at)
     struct survey *survey = &sources->survey;
     const struct capture *capture = &survey->capture;
     capture_init(&survey->capture);
-    holes_init(&survey->holes);
     read_input(sources, at,
                (struct pass){.sink = add_to_survey, .state = survey, .is_survey = true});
     sources->inputs[at].first_ns = capture->first_ns;
-    sources->inputs[at].latest_activity_ns = capture->latest_activity_ns;
+    sources->inputs[at].last_moment_ns = capture_last_moment_ns(capture);
     json_object_put(sources->places[at].origin);
     sources->places[at] = (struct placement){
         .origin = json_object_get(capture->origin != NULL ? capture->origin : capture->import),
         .begin_ns = capture->begin_ns,
         .fingerprint = survey->fingerprint,
-        .from_ns = survey->holes.window_start_ns,
+        .from_ns = capture->losses.window_start_ns,
         .until_ns = capture->latest_ns};
     release_survey(survey);
 }
@@ -213,7 +209,7 @@ static void find_origin(struct sources *sources)
         place->shift_ns -= wall_offset_of(place->origin, &offset_ns) ? least_ns : 0;
         if (input->first_ns != 0) {
             origin_ns = flr_min(origin_ns, shifted(input->first_ns, place->shift_ns));
-            end_ns = flr_max(end_ns, shifted(input->latest_activity_ns, place->shift_ns));
+            end_ns = flr_max(end_ns, shifted(input->last_moment_ns, place->shift_ns));
         }
     }
     sources->origin_ns = origin_ns != UINT64_MAX ? origin_ns : 0;
@@ -273,7 +269,7 @@ static void load_group(struct sources *sources, size_t group, struct naming nami
         read_input(
             sources, input,
             (struct pass){.sink = gathering_add, .state = &sources->gathering, .naming = naming});
-        extent_add(&sources->extent, &sources->gathering.context.capture,
+        extent_add(&sources->extent, &sources->gathering.fold.context.capture,
                    sources->places[input].shift_ns);
         gathering_finish(&sources->gathering);
         gathering_release(&sources->gathering);

@@ -6,7 +6,7 @@
 #define FLR_ANALYZER_TIMELINE_TIMELINE_H
 
 #include "analyzer/containers/name_table.h"
-#include "analyzer/fold/grade.h"
+#include "analyzer/replay/grade.h"
 #include "analyzer/support/record.h"
 
 #define NO_INDEX UINT32_MAX
@@ -124,8 +124,13 @@ struct lock_span {
     uint64_t lock;
     uint32_t name;
     uint32_t lane;
-    uint32_t hold; /* of a wait: the hold that kept it waiting last, or NO_INDEX */
     uint8_t flags;
+
+    /* Of a wait: who held the lock for most of it, and in which zone for most of that. */
+    uint32_t holder; /* a lane, or NO_INDEX */
+    uint32_t holder_zone;
+    uint32_t hold; /* that holder's longest there; NO_INDEX also if it lies outside the slice */
+    uint64_t held_ns;
 };
 
 /* The rest are sorted by time. */

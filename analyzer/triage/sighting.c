@@ -18,6 +18,7 @@
 struct visit {
     struct input input;
     struct analysis_context context;
+    struct replay replay;
     struct inquiry inquiry; /* its symbols are borrowed */
     uint64_t last_actor;
     json_object *crash;
@@ -44,12 +45,11 @@ static bool take_item(void *state, const struct flr_item *item)
         return true;
     }
     const struct flr_event *event = item->event;
-    if (event->kind == FLR_KIND_APP_INFO && event->extra.length > 0 && !flr_is_flow(event)) {
+    replay_add(&visit->replay, event);
+    if (is_closing_row(event)) {
         take_closing_row(visit, event);
-    } else if (event->kind != FLR_KIND_START && event->kind != FLR_KIND_STOP &&
-               flr_kind_actors[event->kind] != FLR_ACTOR_SUBJECT) {
-        struct zone ended;
-        situation_add(&visit->inquiry.situation, &visit->context, event, &ended);
+    } else if (is_application_row(event)) {
+        situation_add(&visit->inquiry.situation, event);
         visit->last_actor = FLR_BIT(event->kind) & ZONE_KINDS ? event->thread : visit->last_actor;
     }
     return true;
@@ -100,20 +100,14 @@ static void add_to_set(json_object *set, json_object *value)
     }
 }
 
-static bool is_surely_open(const struct visit *visit, const struct zone *zone)
-{
-    return !zone->uncertain &&
-           !situation_doubts(&visit->inquiry.situation, zone->thread, zone->begin_row);
-}
-
 /* Innermost first. How deep a zone is nested in itself is left out. */
 static void put_inner_zones(struct visit *visit, uint64_t actor)
 {
     json_object *names = record_put(visit->sighting.evidence, "zones", list_new());
-    for (const struct zone *zone = outermost_zone(&visit->inquiry.situation.zones, actor);
-         zone != NULL; zone = zone_inside(&visit->inquiry.situation.zones, zone)) {
-        json_object *name = without_numbers(zone_name(&visit->inquiry.situation.zones, zone));
-        if (!is_surely_open(visit, zone) ||
+    for (const struct zone *zone = outermost_zone(&visit->replay.zones, actor); zone != NULL;
+         zone = zone_inside(&visit->replay.zones, zone)) {
+        json_object *name = without_numbers(zone_name(&visit->replay.zones, zone));
+        if (!zone_is_certain(&visit->replay, zone) ||
             json_object_equal(name, json_object_array_get_idx(names, 0))) {
             json_object_put(name);
             continue;
@@ -132,12 +126,11 @@ static void put_telling_zones(struct visit *visit, uint64_t end_ns)
 {
     json_object *names = record_put(visit->sighting.evidence, "zones", list_new());
     size_t cursor = 0;
-    for (const struct zone *zone;
-         (zone = next_open_zone(&visit->inquiry.situation.zones, &cursor)) != NULL;) {
+    for (const struct zone *zone; (zone = next_open_zone(&visit->replay.zones, &cursor)) != NULL;) {
         bool is_stuck = flr_excess(end_ns, zone->begin_ns) >= STUCK_NS;
-        if (zone->inner == 0 && is_surely_open(visit, zone) &&
+        if (zone->inner == 0 && zone_is_certain(&visit->replay, zone) &&
             (is_stuck || zone->thread == visit->last_actor)) {
-            add_to_set(names, without_numbers(zone_name(&visit->inquiry.situation.zones, zone)));
+            add_to_set(names, without_numbers(zone_name(&visit->replay.zones, zone)));
         }
     }
 }
@@ -264,7 +257,7 @@ static void conclude(struct visit *visit)
     }
     sighting->problem = damage_of(capture);
     sighting->origin = json_object_get(capture->origin);
-    uint64_t end_ns = capture->latest_ns;
+    uint64_t end_ns = visit->replay.end_ns;
     record_get_u64(capture->origin, "cause_time_ns", &end_ns);
     json_object *offset = record_get(capture->origin, "wall_offset_ns", json_type_int);
     if (offset == NULL ||
@@ -273,7 +266,7 @@ static void conclude(struct visit *visit)
     }
     sighting->evidence = record_new();
     if (!put_deadlock(visit)) {
-        put_cause(visit, capture->origin, end_ns);
+        put_cause(visit, capture->origin, visit->replay.end_ns);
     }
 }
 
@@ -282,11 +275,13 @@ static void read_dump(void *state)
     struct visit *visit = state;
     capture_init(&visit->context.capture);
     situation_init(&visit->inquiry.situation);
-    visit->inquiry.situation.capture = &visit->context.capture;
+    replay_init(&visit->replay, &visit->context.capture, REPLAY_THREADS);
+    situation_attach(&visit->inquiry.situation, &visit->replay);
     visit->inquiry.callers = ID_MAP_OF(void *);
     struct naming naming = {.symbols = visit->inquiry.symbols, .kinds = ZONE_KINDS | LOCK_KINDS};
     input_read(&visit->input, (struct pass){.sink = take_item, .state = visit, .naming = naming});
-    situation_finish(&visit->inquiry.situation);
+    replay_finish(&visit->replay);
+situation_finish(&visit->inquiry.situation);
     conclude(visit);
 }
 
@@ -306,6 +301,7 @@ struct sighting sighting_read(const char *path, struct symbols *symbols)
     findings_release(&visit.findings);
     release_callers(&visit.inquiry);
     situation_release(&visit.inquiry.situation);
+    replay_release(&visit.replay);
     capture_release(&visit.context.capture);
     json_object_put(visit.crash);
     return visit.sighting;

@@ -85,11 +85,11 @@ TEST(test_waits_that_can_still_end_are_no_deadlock)
     assert_row("/0", "findings=0");
 }
 
-TEST(test_a_long_wait_is_laid_at_the_last_reader_that_still_holds_the_lock)
+TEST(test_a_long_wait_is_laid_at_the_first_reader_that_still_holds_the_lock)
 {
     static const char *const cases[][2] = {
-        {"1+a 2+a 3+a 3-a 4?A", "holder/thread=2"},
-        {"1+a 2+a 3+a 2-a 3-a 4?A", "holder/thread=1"},
+        {"1+a 2+a 3+a 3-a 4?A", "holder/thread=1"},
+        {"1+a 2+a 3+a 1-a 4?A", "holder/thread=2"},
         {"1+a 2+a 3+A 3-A 4?A", "holder=absent"}, /* the writer shows that both had let go */
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -250,7 +250,7 @@ int main(void)
         cmocka_unit_test(test_relocking_upgrading_and_readers_can_deadlock),
         cmocka_unit_test(test_a_release_that_is_reported_after_the_next_obtain_hides_no_deadlock),
         cmocka_unit_test(test_waits_that_can_still_end_are_no_deadlock),
-        cmocka_unit_test(test_a_long_wait_is_laid_at_the_last_reader_that_still_holds_the_lock),
+        cmocka_unit_test(test_a_long_wait_is_laid_at_the_first_reader_that_still_holds_the_lock),
         cmocka_unit_test(test_a_cycle_that_closes_while_threads_are_being_copied_is_no_deadlock),
         cmocka_unit_test(test_a_cycle_from_long_before_the_window_counts_unless_it_is_uncertain),
         cmocka_unit_test(test_a_hole_on_a_member_voids_a_cycle_and_one_elsewhere_does_not),

@@ -34,7 +34,7 @@ TEST(test_folder_gets_every_table_with_the_process_and_date_on_each_row)
         "2,2000,1,main,thread,outer,ended,4000,3000,0,0,,5,f,a.c,3\n" WHO
         "3,3000,1,main,thread,inner,ended,1000,1000,0,1,,,,,\n" WHO "3,3400,1,main,hello\n" WHO
         "3,3300,1,main,queue,-0.5,\n" WHO "3,3100,1,main,default,0xff,16,freed,100\n" WHO
-        "2,2200,1,main,<lock>,9,false,obtained,200,2,\n");
+        "2,2200,1,main,<lock>,9,false,obtained,200,2,,,100\n");
     shell(0, "for column in $(head -qn 1 out/*.csv | tr , ' '); do\n"
              "  grep -q \"\\`$column\\`\" " FLR_SOURCE_DIR "/docs/fleet.md || echo $column\ndone");
     assert_string_equal(last.out, "");

@@ -1,2 +1,2 @@
 target_sources(flr_analyzer_objects PRIVATE
-  alignment.c comparison.c flow.c holes.c journeys.c outliers.c scene.c split.c timeline.c)
+  alignment.c comparison.c flow.c journeys.c outliers.c split.c timeline.c wording.c)

@@ -1,5 +1,6 @@
 /* comparison.c: sets each slow instance of a zone beside the median one, part by part. */
 #include "analyzer/analyses/explain/outliers.h"
+#include "analyzer/replay/blame.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -241,6 +242,18 @@ static void tabulate_parts(const struct comparison *comparison, struct findings 
     }
 }
 
+static struct most_held blame_shares(const struct share *shares, size_t count)
+{
+    struct held_time *times = allocate_zeroed(count, sizeof *times);
+    for (size_t at = 0; at < count; at++) {
+        times[at] = (struct held_time){shares[at].cause.holder, shares[at].cause.holder_zone,
+                                       shares[at].total_ns};
+    }
+    struct most_held most = find_most_held(times, count);
+    free(times);
+    return most;
+}
+
 static void name_main_cause(const struct comparison *comparison, json_object *notes)
 {
     const struct part_pair *pair = &comparison->pairs[0];
@@ -254,9 +267,11 @@ static void name_main_cause(const struct comparison *comparison, json_object *no
                     spell_duration(comparison->instance->duration_ns - usual_ns).text,
                     part_labels[pair->part], word(comparison, pair->name),
                     spell_duration(pair->duration_ns - pair->median_ns).text);
-    if (largest->cause.holder != 0) {
-        char *holder = describe_holder(&largest->cause, comparison->words, comparison->capture);
-        list_add_string(notes, "For %s of that, it was %s.", spell_duration(largest->total_ns).text,
+    struct most_held most = blame_shares(largest, pair->share_count);
+    if (most.index < pair->share_count) {
+        char *holder =
+            describe_holder(&largest[most.index].cause, comparison->words, comparison->capture);
+        list_add_string(notes, "For %s of that, it was %s.", spell_duration(most.zone_ns).text,
                         holder);
         free(holder);
     } else if (largest->cause.within != NO_NAME) {
@@ -310,9 +325,10 @@ static void put_instance(const struct comparison *comparison, json_object *row)
     }
 }
 
-void tabulate_comparison(struct group *group, struct flr_text name, const struct scene *scene,
-                         const struct capture *capture, struct findings *findings)
+void tabulate_comparison(struct group *group, struct flr_text name, const struct name_table *words,
+                         const struct replay *replay, struct findings *findings)
 {
+    const struct capture *capture = replay->capture;
     struct table *verdict = findings_add_notes(findings);
     struct table *instances = findings_add_table(findings, &instance_layout);
     const struct instance *median = group->has_median ? &group->instances[group->slow_count] : NULL;
@@ -321,7 +337,7 @@ void tabulate_comparison(struct group *group, struct flr_text name, const struct
     for (size_t at = 0; at < group->slow_count + group->has_median; at++) {
         bool is_slow = at < group->slow_count;
         struct comparison comparison = {.name = name,
-                                        .words = &scene->words,
+                                        .words = words,
                                         .capture = capture,
                                         .instance = &group->instances[at],
                                         .median = is_slow ? median : NULL,
@@ -341,7 +357,7 @@ void tabulate_comparison(struct group *group, struct flr_text name, const struct
         free(comparison.shares);
         free(comparison.pairs);
     }
-    if (led_by_own_code && !scene->has_context_switches) {
+    if (led_by_own_code && !replay->actors.has_context_switches) {
         list_add_string(
             verdict->notes,
             "No context switches were recorded, so that includes any time off the CPU.");
@@ -357,7 +373,7 @@ void tabulate_comparison(struct group *group, struct flr_text name, const struct
         list_add_string(instances->notes,
                         "An instance that lacks events has its true length, but is not split up.");
     }
-    if (capture_end_is_unsure(capture) && group->open > 0) {
+    if (replay->end_is_unsure && group->open > 0) {
         list_add_string(instances->notes,
                         "The capture may lack its end, so an open instance may have ended.");
     }

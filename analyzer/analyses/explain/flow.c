@@ -2,20 +2,17 @@
 #include "analyzer/analyses/explain/flow.h"
 
 #include "analyzer/containers/hash.h"
+#include "analyzer/replay/blame.h"
 
 #include <stdlib.h>
 
 #define DEEPEST_SHOWN 16
+#define MOST_ZONES_SEARCHED 256 /* for a step's depth; it keeps the time for an event bounded */
 
 struct stint {
     struct span span; /* so far */
     uint64_t tagged_ns;
     bool uncertain;
-};
-
-struct wait {
-    struct split split;
-    size_t step;
 };
 
 struct gathering {
@@ -25,9 +22,8 @@ struct gathering {
     size_t first_step;
     struct id_map stints;     /* by actor */
     struct id_map zone_steps; /* by the id of an open zone, an index */
-    struct wait *waits;
-    size_t wait_count;
-    size_t wait_capacity;
+    struct id_map wait_steps; /* by the row of an open wait, likewise */
+    struct replay *replay;
 };
 
 static void flow_init(void *state, struct findings *findings)
@@ -35,7 +31,7 @@ static void flow_init(void *state, struct findings *findings)
     (void)findings;
     struct gathering *gathering = state;
     gathering->stints = ID_MAP_OF(struct stint);
-    gathering->zone_steps = ID_MAP_OF(size_t);
+    gathering->zone_steps = gathering->wait_steps = ID_MAP_OF(size_t);
 }
 
 static uint32_t dump_number(const struct gathering *gathering)
@@ -49,7 +45,7 @@ static struct dump *current_dump(struct gathering *gathering)
     if (!gathering->in_dump) {
         flows->dumps = array_reserve(flows->dumps, &flows->dump_capacity, flows->dump_count + 1,
                                      sizeof *flows->dumps);
-        scene_init(&flows->dumps[flows->dump_count++].scene);
+        flows->dumps[flows->dump_count++].words.noun = "names and paths of zones";
         gathering->in_dump = true;
         gathering->first_span = flows->span_count;
         gathering->first_step = flows->step_count;
@@ -57,9 +53,9 @@ static struct dump *current_dump(struct gathering *gathering)
     return &flows->dumps[dump_number(gathering)];
 }
 
-static struct scene *scene_of(struct gathering *gathering)
+static struct name_table *words_of(struct gathering *gathering)
 {
-    return &current_dump(gathering)->scene;
+    return &current_dump(gathering)->words;
 }
 
 static void add_span(struct flows *flows, struct span span)
@@ -97,11 +93,11 @@ static void retire_actor(struct gathering *gathering, uint64_t actor, uint64_t e
     }
 }
 
-static void place_span(struct span *span, const struct scene *scene)
+static void place_span(struct span *span, const struct replay *replay)
 {
-    struct actor actor = actor_with_id(scene, span->actor);
-    span->kind = actor.switched_out ? STEP_SWITCHED_OUT : STEP_WORK;
-    span->runner = actor.switched_out ? ANY_THREAD : actor.host != 0 ? actor.host : span->actor;
+    const struct actor_state *actor = actor_with_id(&replay->actors, span->actor);
+    span->kind = actor->switched_out ? STEP_SWITCHED_OUT : STEP_WORK;
+    span->runner = actor->switched_out ? ANY_THREAD : actor->host != 0 ? actor->host : span->actor;
 }
 
 static void follow_switch(struct gathering *gathering, uint64_t actor, uint64_t now_ns)
@@ -111,7 +107,7 @@ static void follow_switch(struct gathering *gathering, uint64_t actor, uint64_t 
         return;
     }
     struct span next = stint->span;
-    place_span(&next, scene_of(gathering));
+    place_span(&next, gathering->replay);
     if (next.kind != stint->span.kind || next.runner != stint->span.runner) {
         end_span(&gathering->flows, stint, now_ns);
         next.begin_ns = flr_max(next.begin_ns, now_ns);
@@ -123,83 +119,73 @@ static void follow_switch(struct gathering *gathering, uint64_t actor, uint64_t 
 static struct step *begin_step(struct gathering *gathering, enum step_kind kind, uint64_t actor,
                                uint64_t begin_ns, uint64_t row)
 {
-    const struct zone_tracker *zones = &scene_of(gathering)->zones;
+    const struct zone_tracker *zones = &gathering->replay->zones;
     struct step *step = add_step(&gathering->flows, kind, dump_number(gathering));
     step->actor = actor;
     step->begin_ns = step->end_ns = begin_ns;
     step->row = row;
     step->open = kind != STEP_MESSAGE;
     step->depth = 1;
-    for (const struct zone *zone = outermost_zone(zones, actor);
-         zone != NULL && step->depth < DEEPEST_SHOWN; zone = zone_inside(zones, zone)) {
-        step->depth += id_map_find(&gathering->zone_steps, zone->id) != NULL;
+    const struct zone *zone = innermost_zone(zones, actor);
+    for (int searched = 0;
+         zone != NULL && step->depth < DEEPEST_SHOWN && searched < MOST_ZONES_SEARCHED;
+         zone = zone_around(zones, zone), searched++) {
+        step->depth += id_map_find(&gathering->zone_steps, zone->id) != NULL &&
+                       zone_is_certain(gathering->replay, zone);
     }
     return step;
 }
 
 static void begin_zone_step(struct gathering *gathering, const struct zone *zone)
 {
-    struct scene *scene = scene_of(gathering);
     struct step *step =
         begin_step(gathering, STEP_ZONE, zone->thread, zone->begin_ns, zone->begin_row);
     step->id = zone->id;
     step->hole = zone->uncertain;
-    step->name = name_table_intern(&scene->words, zone_name(&scene->zones, zone));
+    step->name = name_table_intern(words_of(gathering), zone_name(&gathering->replay->zones, zone));
     *(size_t *)id_map_put(&gathering->zone_steps, zone->id) = gathering->flows.step_count - 1;
 }
 
-static void begin_wait_step(struct gathering *gathering, const struct capture *capture,
-                            const struct lock_claim *claim)
+static void begin_wait_step(struct gathering *gathering, const struct lock_claim *claim)
 {
-    struct scene *scene = scene_of(gathering);
     struct step *step =
         begin_step(gathering, STEP_LOCK_WAIT, claim->actor, claim->since_ns, claim->row);
     step->id = claim->lock;
     step->hole = claim->uncertain;
-    step->name = name_table_intern(&scene->words, lock_name(&scene->locks, claim->lock));
-    gathering->waits = array_reserve(gathering->waits, &gathering->wait_capacity,
-                                     gathering->wait_count + 1, sizeof *gathering->waits);
-    struct wait *wait = &gathering->waits[gathering->wait_count++];
-    *wait = (struct wait){.split = {.actor = claim->actor,
-                                    .first_row = claim->row,
-                                    .credited_ns = claim->since_ns,
-                                    .until_ns = UINT64_MAX},
-                          .step = gathering->flows.step_count - 1};
-    split_begin(&wait->split, scene, capture);
+    step->name =
+        name_table_intern(words_of(gathering), lock_name(&gathering->replay->locks, claim->lock));
+    *(size_t *)id_map_put(&gathering->wait_steps, claim->row) = gathering->flows.step_count - 1;
 }
 
-static void end_wait_step(struct gathering *gathering, const struct capture *capture, size_t at,
+static void end_wait_step(struct gathering *gathering, const struct lock_claim *wait,
                           uint64_t end_ns, bool open)
 {
-    struct wait *wait = &gathering->waits[at];
-    struct step *step = &gathering->flows.steps[wait->step];
-    split_credit(&wait->split, scene_of(gathering), capture, end_ns);
-    step->end_ns = flr_max(end_ns, step->begin_ns);
-    step->open = open;
-    for (uint32_t i = 0; i < catalog_count(&wait->split.shares); i++) {
-        const struct share *share = catalog_at(&wait->split.shares, i);
-        if (share->cause.holder != 0 && share->total_ns > step->blame.total_ns) {
-            step->blame = *share;
-        }
+    size_t index = 0;
+    if (id_map_take(&gathering->wait_steps, wait->row, &index)) {
+        struct blame blame = blame_wait(gathering->replay, wait, end_ns);
+        struct step *step = &gathering->flows.steps[index];
+        step->end_ns = flr_max(end_ns, step->begin_ns);
+        step->open = open;
+        step->blame = (struct share){
+            {.holder = blame.holder,
+             .holder_path = spell_path(gathering->replay, blame.path, words_of(gathering))},
+            blame.held_ns};
     }
-    split_release(&wait->split);
-    *wait = gathering->waits[--gathering->wait_count];
 }
 
 /* Carried rows come in no set order, so what was begun under this tag may be here before it. */
-static void adopt_carried(struct gathering *gathering, const struct capture *capture,
-                          const struct flr_event *tag)
+static void adopt_carried(struct gathering *gathering, const struct flr_event *tag)
 {
-    const struct scene *scene = scene_of(gathering);
-    for (const struct zone *zone = outermost_zone(&scene->zones, tag->thread); zone != NULL;
-         zone = zone_inside(&scene->zones, zone)) {
+
+    for (const struct zone *zone = outermost_zone(&gathering->replay->zones, tag->thread);
+         zone != NULL; zone = zone_inside(&gathering->replay->zones, zone)) {
         if (zone->begin_ns >= tag->time_ns && !id_map_find(&gathering->zone_steps, zone->id)) {
             begin_zone_step(gathering, zone);
         }
     }
-    const struct lock_claim *wait = awaited_by(&scene->locks, tag->thread);
+    const struct lock_claim *wait = awaited_by(&gathering->replay->locks, tag->thread);
     if (wait != NULL && wait->since_ns >= tag->time_ns) {
-        begin_wait_step(gathering, capture, wait);
+        begin_wait_step(gathering, wait);
     }
 }
 
@@ -225,19 +211,18 @@ static void take_tag(struct gathering *gathering, const struct analysis_context 
                                     .within = NO_NAME},
                            .tagged_ns = event->time_ns,
                            .uncertain = event->uncertain};
-    place_span(&stint.span, &dump->scene);
+    place_span(&stint.span, context->replay);
     if (follows && event->carried) {
-        adopt_carried(gathering, &context->capture, event);
+        adopt_carried(gathering, event);
     } else if (follows) {
-        stint.span.within = path_inward_from(&dump->scene, &context->capture,
-                                             outermost_zone(&dump->scene.zones, event->thread));
+        stint.span.within = spell_path(
+            context->replay, replay_path(context->replay, event->thread, 0), &dump->words);
     }
     *(struct stint *)id_map_put(&gathering->stints, event->thread) = stint;
 }
 
 static void update_zone_step(struct gathering *gathering, const struct flr_event *event)
 {
-    struct scene *scene = scene_of(gathering);
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     size_t *index = id_map_find(&gathering->zone_steps, id);
     if (index == NULL) {
@@ -245,9 +230,11 @@ static void update_zone_step(struct gathering *gathering, const struct flr_event
     }
     struct step *step = &gathering->flows.steps[*index];
     if (event->kind == FLR_KIND_ZONE_TEXT) {
-        step->text = event_intern(event, FLR_FIELD_TEXT, &scene->words);
-    } else if (scene->ended_zone) {
-        step->name = name_table_intern(&scene->words, zone_name(&scene->zones, &scene->ended));
+        step->text = event_intern(event, FLR_FIELD_TEXT, words_of(gathering));
+    } else if (replay_ended_zone(gathering->replay) != NULL) {
+        step->name =
+            name_table_intern(words_of(gathering), zone_name(&gathering->replay->zones,
+                                                             replay_ended_zone(gathering->replay)));
         step->end_ns = flr_max(event->time_ns, step->begin_ns);
         step->open = false;
         id_map_take(&gathering->zone_steps, id, &(size_t){0});
@@ -257,15 +244,10 @@ static void update_zone_step(struct gathering *gathering, const struct flr_event
 static void note_steps(struct gathering *gathering, const struct capture *capture,
                        const struct flr_event *event)
 {
-    struct scene *scene = scene_of(gathering);
-    for (size_t at = gathering->wait_count; at-- > 0;) {
-        struct split *split = &gathering->waits[at].split;
-        const struct lock_claim *claim = awaited_by(&scene->locks, split->actor);
-        if (claim == NULL || claim->row != split->first_row) {
-            end_wait_step(gathering, capture, at, event->time_ns, false);
-        } else {
-            split_follow(split, scene, capture, event);
-        }
+
+    const struct lock_tracker *locks = &gathering->replay->locks;
+    for (size_t at = 0; at < locks->ended_count; at++) {
+        end_wait_step(gathering, &locks->ended[at].claim, event->time_ns, false);
     }
     if (event->kind == FLR_KIND_ZONE_END || event->kind == FLR_KIND_ZONE_TEXT) {
         update_zone_step(gathering, event);
@@ -274,25 +256,17 @@ static void note_steps(struct gathering *gathering, const struct capture *captur
     if (stint == NULL || event->time_ns < stint->tagged_ns) {
         return;
     }
-    const struct zone *zone = zone_with_id(&scene->zones, flr_event_u64(event, FLR_FIELD_ID));
-    const struct lock_claim *wait = awaited_by(&scene->locks, event->thread);
+    const struct zone *zone =
+        zone_with_id(&gathering->replay->zones, flr_event_u64(event, FLR_FIELD_ID));
+    const struct lock_claim *wait = awaited_by(&gathering->replay->locks, event->thread);
     if (event->kind == FLR_KIND_ZONE_BEGIN && zone != NULL) {
         begin_zone_step(gathering, zone);
     } else if (wait != NULL && wait->row == capture->events) {
-        begin_wait_step(gathering, capture, wait);
+        begin_wait_step(gathering, wait);
     } else if (event->kind == FLR_KIND_MESSAGE) {
-        uint32_t text = event_intern(event, FLR_FIELD_TEXT, &scene->words);
+        uint32_t text = event_intern(event, FLR_FIELD_TEXT, words_of(gathering));
         begin_step(gathering, STEP_MESSAGE, event->thread, event->time_ns, capture->events)->text =
             text;
-    }
-}
-
-static void read_ledger(struct gathering *gathering, const struct flr_event *event)
-{
-    uint64_t last_ns = 0;
-    uint64_t thread = thread_ended_by(event, &last_ns);
-    if (thread != 0) {
-        retire_actor(gathering, thread, last_ns);
     }
 }
 
@@ -300,18 +274,18 @@ static void flow_add(void *state, const struct analysis_context *context,
                      const struct flr_event *event)
 {
     struct gathering *gathering = state;
-    struct scene *scene = scene_of(gathering);
-    scene_add(scene, context, event);
+
+    const struct actors *actors = &context->replay->actors;
+    gathering->replay = context->replay;
+    current_dump(gathering);
     if (flr_is_flow(event)) {
         take_tag(gathering, context, event);
-    } else if (fiber_destroyed_by(event) != 0) {
-        retire_actor(gathering, fiber_destroyed_by(event), event->time_ns);
-    } else if (event->kind == FLR_KIND_APP_INFO && event->extra.length > 0) {
-        read_ledger(gathering, event);
-    } else {
+    } else if (actors->gone != 0) {
+        retire_actor(gathering, actors->gone, actors->gone_ns);
+    } else if (event->kind != FLR_KIND_APP_INFO || event->extra.length == 0) {
         bool enters = event->kind == FLR_KIND_FIBER_ENTER;
-        if (scene->left != 0) {
-            follow_switch(gathering, scene->left, event->time_ns);
+        if (actors->left != 0) {
+            follow_switch(gathering, actors->left, event->time_ns);
         }
         follow_switch(gathering, enters ? flr_event_u64(event, FLR_FIELD_ID) : event->thread,
                       event->time_ns);
@@ -334,7 +308,7 @@ static void doubt_span(struct flows *flows, size_t at, const struct capture *cap
         early.open = false;
         add_span(flows, early);
     }
-    uint64_t hole_ns = first_hole(&dump->scene.holes, span.runner, span.begin_ns, span.end_ns);
+    uint64_t hole_ns = first_hole(&capture->holes, span.runner, span.begin_ns, span.end_ns);
     if (hole_ns != NO_HOLE && span.kind == STEP_WORK) {
         struct span late = span;
         late.kind = STEP_UNKNOWN;
@@ -358,8 +332,8 @@ static void flow_end_capture(void *state, const struct analysis_context *context
     if (context->capture_name != NULL) {
         dump->name = format_string("%s", context->capture_name);
     }
-    dump->place.until_ns = capture->latest_ns;
-    dump->place.from_ns = dump->scene.holes.window_start_ns;
+    dump->place.until_ns = context->replay->end_ns;
+    dump->place.from_ns = capture->losses.window_start_ns;
     if (capture->report.window_start_ns != 0) {
         dump->place.from_ns = flr_min(dump->place.from_ns, capture->report.window_start_ns);
     }
@@ -368,21 +342,27 @@ static void flow_end_capture(void *state, const struct analysis_context *context
         stint->span.open = true;
         end_span(flows, stint, dump->place.until_ns);
     }
-    while (gathering->wait_count > 0) {
-        end_wait_step(gathering, capture, 0, dump->place.until_ns, true);
+    cursor = 0;
+    for (struct claimant **each;
+         (each = id_map_next(&context->replay->locks.claimants, &cursor)) != NULL;) {
+        end_wait_step(gathering, &(*each)->wait,
+                      open_claim_ending(context->replay, &(*each)->wait).end_ns, true);
     }
     for (size_t at = flows->span_count; at-- > gathering->first_span;) {
         doubt_span(flows, at, capture);
     }
     for (size_t at = gathering->first_step; at < flows->step_count; at++) {
         struct step *step = &flows->steps[at];
-        step->end_ns = step->open ? dump->place.until_ns : step->end_ns;
-        step->hole |= step->kind != STEP_MESSAGE && crosses_hole(&dump->scene, capture, step->actor,
-                                                                 step->begin_ns, step->end_ns);
+        step->end_ns =
+            step->open
+                ? open_ending(context->replay, step->actor, step->begin_ns, step->hole).end_ns
+                : step->end_ns;
+        step->hole |= step->kind != STEP_MESSAGE &&
+                      replay_first_loss(context->replay, step->actor, step->begin_ns,
+                                        step->open ? UINT64_MAX : step->end_ns) != NO_HOLE;
     }
     id_map_clear(&gathering->stints);
     id_map_clear(&gathering->zone_steps);
-    scene_rewind(&dump->scene); /* which keeps only its words and holes */
     gathering->in_dump = false;
 }
 
@@ -390,6 +370,7 @@ static void flow_tabulate(void *state, const struct analysis_context *context,
                           struct findings *findings)
 {
     struct flows *flows = &((struct gathering *)state)->flows;
+    flows->context = context;
     align_dumps(flows, context);
     if (flows->dump_count > 1) {
         tabulate_dumps(flows, context, findings);
@@ -401,13 +382,10 @@ static void flow_release(void *state)
 {
     struct gathering *gathering = state;
     for (size_t i = 0; i < gathering->flows.dump_count; i++) {
-        scene_release(&gathering->flows.dumps[i].scene);
+        name_table_release(&gathering->flows.dumps[i].words);
         free(gathering->flows.dumps[i].name);
     }
-    for (size_t i = 0; i < gathering->wait_count; i++) {
-        split_release(&gathering->waits[i].split);
-    }
-    free(gathering->waits);
+    id_map_release(&gathering->wait_steps);
     free(gathering->flows.dumps);
     free(gathering->flows.spans);
     free(gathering->flows.steps);
@@ -417,6 +395,7 @@ static void flow_release(void *state)
 
 const struct analysis flow_analysis = {
     .kinds = EVERY_KIND,
+    .replays = REPLAY_BLAME,
     .state_bytes = sizeof(struct gathering),
     .sortable = {&flows_layout, &timeline_layout},
     .init = flow_init,

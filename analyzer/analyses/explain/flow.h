@@ -44,14 +44,15 @@ struct step {
     uint32_t name;
     uint32_t text;
     uint32_t within;
-    struct share blame; /* for a wait: its largest share that has a holder */
+    struct share blame; /* for a wait: the holder that took most of it */
     bool open;
     bool hole;
 };
 
 struct dump {
     char *name;
-    struct scene scene;
+    struct name_table words;
+
     struct placement place; /* its fingerprint is of its flow rows */
 };
 
@@ -65,6 +66,7 @@ struct flows {
     struct step *steps;
     size_t step_count;
     size_t step_capacity;
+    const struct analysis_context *context; /* once the dumps have been read */
     size_t process_count;
     enum alignment alignment;
 };

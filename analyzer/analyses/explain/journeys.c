@@ -64,9 +64,9 @@ static bool any_hole(const struct flows *flows, uint64_t begin_ns, uint64_t end_
 {
     bool found = false;
     for (const struct dump *dump = flows->dumps; dump < flows->dumps + flows->dump_count; dump++) {
-        found |=
-            first_hole(&dump->scene.holes, ANY_THREAD, shifted(begin_ns, -dump->place.shift_ns),
-                       shifted(end_ns, -dump->place.shift_ns)) != NO_HOLE;
+        found |= first_hole(&capture_numbered(flows->context, (size_t)(dump - flows->dumps))->holes,
+                            ANY_THREAD, shifted(begin_ns, -dump->place.shift_ns),
+                            shifted(end_ns, -dump->place.shift_ns)) != NO_HOLE;
     }
     return found;
 }

@@ -20,8 +20,8 @@ struct choice {
 };
 
 struct outliers {
-    struct scene scene;
-    struct catalog groups; /* by name */
+    struct name_table words; /* they outlast a pass */
+    struct catalog groups;   /* by name */
     bool following;
     struct id_map choices; /* by the row of the begin */
     struct choice *active; /* those that have begun and not ended */
@@ -78,7 +78,7 @@ static void outliers_init(void *state, struct findings *findings)
 {
     (void)findings;
     struct outliers *outliers = state;
-    scene_init(&outliers->scene);
+    outliers->words.noun = "names and paths of zones";
     init_groups(outliers);
     outliers->choices = ID_MAP_OF(struct choice);
 }
@@ -92,7 +92,7 @@ static bool compares(const struct analysis_context *context)
 static struct group *group_of(struct outliers *outliers, const struct analysis_context *context,
                               const struct zone *zone, uint64_t end_ns)
 {
-    struct flr_text name = zone_name(&outliers->scene.zones, zone);
+    struct flr_text name = zone_name(&context->replay->zones, zone);
     struct group *group = catalog_put(&outliers->groups, name);
     if (!group->judged) {
         group->judged = true;
@@ -101,13 +101,14 @@ static struct group *group_of(struct outliers *outliers, const struct analysis_c
     return group->selected && selects_zone(&context->selection, zone, end_ns) ? group : NULL;
 }
 
-static enum wholeness judge(const struct scene *scene, const struct capture *capture,
-                            const struct zone *zone, uint64_t end_ns, bool open)
+static enum wholeness judge(const struct replay *replay, const struct zone *zone, uint64_t end_ns,
+                            bool open)
 {
-    if (zone->uncertain || crosses_hole(scene, capture, zone->thread, zone->begin_ns, end_ns)) {
+    if (zone->uncertain ||
+        replay_first_loss(replay, zone->thread, zone->begin_ns, end_ns) != NO_HOLE) {
         return INSTANCE_HOLE;
     }
-    if (zone->begin_ns < scene->holes.window_start_ns) {
+    if (zone->begin_ns < replay->capture->losses.window_start_ns) {
         return INSTANCE_BEFORE_WINDOW;
     }
     return open ? INSTANCE_OPEN : INSTANCE_WHOLE;
@@ -139,33 +140,32 @@ static bool read_log(struct flr_cursor *cursor, struct log_entry *entry)
 static void count_ended(struct outliers *outliers, const struct analysis_context *context,
                         uint64_t end_ns)
 {
-    const struct zone *zone = &outliers->scene.ended;
+    const struct zone *zone = replay_ended_zone(context->replay);
     struct group *group = group_of(outliers, context, zone, end_ns);
     if (group == NULL) {
         return;
     }
     distribution_add(&group->ended, context, zone->begin_ns, end_ns);
     if (compares(context) && end_ns >= zone->begin_ns) {
-        log_instance(group, (struct log_entry){
-                                end_ns - zone->begin_ns, zone->begin_row,
-                                judge(&outliers->scene, &context->capture, zone, end_ns, false)});
+        log_instance(group, (struct log_entry){end_ns - zone->begin_ns, zone->begin_row,
+                                               judge(context->replay, zone, end_ns, false)});
     }
 }
 
 static void count_open(struct outliers *outliers, const struct analysis_context *context)
 {
-    const struct capture *capture = &context->capture;
+    const struct replay *replay = context->replay;
     size_t cursor = 0;
-    for (const struct zone *zone; (zone = next_open_zone(&outliers->scene.zones, &cursor));) {
-        struct group *group = group_of(outliers, context, zone, capture->latest_ns);
+    for (const struct zone *zone; (zone = next_open_zone(&context->replay->zones, &cursor));) {
+        struct group *group = group_of(outliers, context, zone, replay->end_ns);
         if (group == NULL) {
             continue;
         }
-        if (judge(&outliers->scene, capture, zone, capture->latest_ns, true) == INSTANCE_HOLE) {
+        if (judge(replay, zone, UINT64_MAX, true) == INSTANCE_HOLE) {
             group->unsure++;
             continue;
         }
-        uint64_t age_ns = flr_excess(capture->latest_ns, zone->begin_ns);
+        uint64_t age_ns = open_zone_ending(replay, zone).end_ns - zone->begin_ns;
         group->open++;
         group->longest_open_ns = flr_max(group->longest_open_ns, age_ns);
         if (compares(context)) {
@@ -260,30 +260,32 @@ static void change_flow(struct instance *instance, uint64_t flow, uint64_t now_n
     instance->latest_flow_since_ns = now_ns;
 }
 
-static void begin_instance(struct outliers *outliers, const struct capture *capture,
+static void begin_instance(struct outliers *outliers, const struct replay *replay,
                            const struct flr_event *event, struct choice choice)
 {
     struct instance *instance = instance_at(outliers, choice);
     instance->begin_ns = event->time_ns;
     instance->split =
-        (struct split){.actor = event->thread,
+        (struct split){.replay = replay,
+                       .words = &outliers->words,
+                       .actor = event->thread,
                        .zone = flr_event_u64(event, FLR_FIELD_ID),
-                       .first_row = capture->events,
+                       .first_row = replay->capture->events,
                        .credited_ns = event->time_ns,
                        .until_ns = saturating_add(event->time_ns, instance->duration_ns)};
-    split_begin(&instance->split, &outliers->scene, capture);
-    change_flow(instance, actor_with_id(&outliers->scene, event->thread).flow, event->time_ns);
+    split_begin(&instance->split);
+    change_flow(instance, actor_with_id(&replay->actors, event->thread)->flow.id, event->time_ns);
     outliers->active = array_reserve(outliers->active, &outliers->active_capacity,
                                      outliers->active_count + 1, sizeof choice);
     outliers->active[outliers->active_count++] = choice;
 }
 
-static void end_instance(const struct scene *scene, const struct capture *capture,
-                         struct instance *instance, const struct zone *zone, uint64_t end_ns)
+static void end_instance(const struct replay *replay, struct instance *instance,
+                         const struct zone *zone, uint64_t end_ns)
 {
-    split_credit(&instance->split, scene, capture, end_ns);
+    split_credit(&instance->split, end_ns);
     change_flow(instance, 0, end_ns);
-    instance->wholeness = judge(scene, capture, zone, end_ns, instance->open);
+    instance->wholeness = judge(replay, zone, end_ns, instance->open);
     instance->measured = flr_excess(end_ns, zone->begin_ns) == instance->duration_ns;
 }
 
@@ -309,24 +311,24 @@ static void annotate(struct instance *instance, const struct flr_event *event)
     }
 }
 
-static void follow(struct outliers *outliers, const struct capture *capture,
+static void follow(struct outliers *outliers, const struct replay *replay,
                    const struct flr_event *event)
 {
-    struct scene *scene = &outliers->scene;
+    const struct zone *ended = replay_ended_zone(replay);
     for (size_t at = outliers->active_count; at-- > 0;) {
         struct instance *instance = instance_at(outliers, outliers->active[at]);
-        if (scene->ended_zone && scene->ended.begin_row == instance->begin_row) {
-            end_instance(scene, capture, instance, &scene->ended, event->time_ns);
+        if (ended != NULL && ended->begin_row == instance->begin_row) {
+            end_instance(replay, instance, ended, event->time_ns);
             outliers->active[at] = outliers->active[--outliers->active_count];
         } else {
-            split_follow(&instance->split, scene, capture, event);
+            split_follow(&instance->split, event);
             annotate(instance, event);
         }
     }
     if (event->kind == FLR_KIND_ZONE_BEGIN) {
-        const struct choice *choice = id_map_find(&outliers->choices, capture->events);
+        const struct choice *choice = id_map_find(&outliers->choices, replay->capture->events);
         if (choice != NULL) {
-            begin_instance(outliers, capture, event, *choice);
+            begin_instance(outliers, replay, event, *choice);
         }
     }
 }
@@ -335,23 +337,22 @@ static void outliers_add(void *state, const struct analysis_context *context,
                          const struct flr_event *event)
 {
     struct outliers *outliers = state;
-    scene_add(&outliers->scene, context, event);
     if (outliers->following) {
-        follow(outliers, &context->capture, event);
-    } else if (outliers->scene.ended_zone) {
+        follow(outliers, context->replay, event);
+    } else if (replay_ended_zone(context->replay) != NULL) {
         count_ended(outliers, context, event->time_ns);
     }
 }
 
-static void finish_following(struct outliers *outliers, const struct capture *capture)
+static void finish_following(struct outliers *outliers, const struct analysis_context *context)
 {
+    const struct replay *replay = context->replay;
     for (size_t at = 0; at < outliers->active_count; at++) {
         struct instance *instance = instance_at(outliers, outliers->active[at]);
-        const struct zone *zone = zone_with_id(&outliers->scene.zones, instance->split.zone);
+        const struct zone *zone = zone_with_id(&context->replay->zones, instance->split.zone);
         if (zone != NULL && instance->open) {
             /* The region of a process that hangs has the same rows each time, but a later end. */
-            end_instance(&outliers->scene, capture, instance, zone,
-                         flr_min(capture->latest_ns, instance->split.until_ns));
+            end_instance(replay, instance, zone, flr_min(replay->end_ns, instance->split.until_ns));
         }
     }
     size_t cursor = 0;
@@ -366,13 +367,12 @@ static bool outliers_reread(void *state, const struct analysis_context *context)
 {
     struct outliers *outliers = state;
     if (outliers->following) {
-        finish_following(outliers, &context->capture);
+        finish_following(outliers, context);
         return false;
     }
-    if (outliers->scene.holes.all.count > 0 && !outliers->scene.knows_every_hole) {
+    if (context->capture.holes.all.count > 0 && context->replay->holes == &context->capture.holes) {
         release_groups(outliers);
         init_groups(outliers);
-        scene_rewind(&outliers->scene);
         return true;
     }
     count_open(outliers, context);
@@ -383,7 +383,6 @@ static bool outliers_reread(void *state, const struct analysis_context *context)
         }
     }
     outliers->following = outliers->choices.count > 0;
-    scene_rewind(&outliers->scene);
     return outliers->following;
 }
 
@@ -462,7 +461,7 @@ static void outliers_tabulate(void *state, const struct analysis_context *contex
             put_tail(group, name, table_add_row(tails));
         }
         if (compares(context)) {
-            tabulate_comparison(group, name, &outliers->scene, &context->capture, findings);
+            tabulate_comparison(group, name, &outliers->words, context->replay, findings);
         } else if (i == 0) {
             suggest_command(tails, name);
         }
@@ -478,13 +477,14 @@ static void outliers_release(void *state)
 {
     struct outliers *outliers = state;
     release_groups(outliers);
-    scene_release(&outliers->scene);
+    name_table_release(&outliers->words);
     id_map_release(&outliers->choices);
     free(outliers->active);
 }
 
 const struct analysis outliers_analysis = {
     .kinds = EVERY_KIND,
+    .replays = REPLAY_THREADS,
     .state_bytes = sizeof(struct outliers),
     .init = outliers_init,
     .add = outliers_add,

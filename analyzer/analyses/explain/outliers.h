@@ -52,7 +52,7 @@ struct group {
     bool has_median;
 };
 
-void tabulate_comparison(struct group *group, struct flr_text name, const struct scene *scene,
-                         const struct capture *capture, struct findings *findings);
+void tabulate_comparison(struct group *group, struct flr_text name, const struct name_table *words,
+                         const struct replay *replay, struct findings *findings);
 
 #endif

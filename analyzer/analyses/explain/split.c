@@ -5,21 +5,18 @@
 #define CAUSES "causes of one zone's time"
 #define SWITCH_KINDS (KIND(FIBER_ENTER) | KIND(FIBER_LEAVE) | KIND(CONTEXT_SWITCH))
 
-_Static_assert(sizeof(struct cause) == 2 * sizeof(uint64_t) + 4 * sizeof(uint32_t), "no padding");
+_Static_assert(sizeof(struct cause) == 3 * sizeof(uint64_t) + 4 * sizeof(uint32_t), "no padding");
 
-/* Of several readers, the one that came first is blamed. */
-static void blame_holder(struct split *split, struct scene *scene, const struct capture *capture)
+static void blame_holder(struct split *split, const struct lock_claim *wait)
 {
-    const struct lock_claim *hold = first_hold(&scene->locks, split->cause.lock);
-    while (hold != NULL && (hold->uncertain || crosses_hole(scene, capture, hold->actor,
-                                                            hold->since_ns, capture->last_ns))) {
-        hold = next_hold(hold);
-    }
+    const struct replay *replay = split->replay;
+    const struct lock_claim *hold = replay_blocker(replay, wait);
     if (hold != NULL) {
+        struct zone_path path = replay_path(replay, replay_running(replay, hold->actor), 0);
         split->held_since_ns = hold->since_ns;
         split->cause.holder = hold->actor;
-        split->cause.holder_path =
-            path_inward_from(scene, capture, outermost_zone(&scene->zones, hold->actor));
+        split->cause.holder_path = spell_path(replay, path, split->words);
+        split->cause.holder_zone = innermost_name(path);
     }
 }
 
@@ -51,42 +48,46 @@ static void rename_child(struct split *split, uint32_t name)
 }
 
 /* A wait or an enter from before the stretch has lost its end, as the actor has run since. */
-static void find_cause(struct split *split, struct scene *scene, const struct capture *capture)
+static void find_cause(struct split *split)
 {
-    struct actor actor = actor_with_id(scene, split->actor);
-    const struct lock_claim *wait = awaited_by(&scene->locks, split->actor);
-    const struct zone *zone = zone_with_id(&scene->zones, split->zone);
-    const struct zone *child = zone != NULL ? zone_inside(&scene->zones, zone) : NULL;
+    const struct replay *replay = split->replay;
+    const struct actor_state *actor = actor_with_id(&replay->actors, split->actor);
+    const struct lock_claim *wait = awaited_by(&replay->locks, split->actor);
+    const struct zone *zone = zone_with_id(&replay->zones, split->zone);
+    const struct zone *child = zone != NULL ? zone_inside(&replay->zones, zone) : NULL;
     struct cause *cause = &split->cause;
     *cause = (struct cause){.part = PART_SELF, .name = NO_NAME, .holder_path = NO_NAME};
     if (wait != NULL && wait->row >= split->first_row) {
         cause->part = PART_LOCK_WAIT;
         cause->lock = wait->lock;
-        cause->name = name_table_intern(&scene->words, lock_name(&scene->locks, wait->lock));
-        blame_holder(split, scene, capture);
-    } else if (actor.switched_out) {
+        cause->name = name_table_intern(split->words, lock_name(&replay->locks, wait->lock));
+        blame_holder(split, wait);
+    } else if (actor->switched_out) {
         cause->part = PART_SWITCHED_OUT;
-    } else if (actor.fiber != 0 && actor.fiber_row >= split->first_row) {
+    } else if (actor->fiber.id != 0 && actor->fiber.row >= split->first_row) {
         cause->part = PART_IN_FIBERS;
-    } else if (actor.off_cpu || (actor.host != 0 && actor_with_id(scene, actor.host).off_cpu)) {
+    } else if (actor->off_cpu ||
+               (actor->host != 0 && actor_with_id(&replay->actors, actor->host)->off_cpu)) {
         cause->part = PART_OFF_CPU;
     } else if (child != NULL) {
         cause->part = PART_ZONE;
-        cause->name = name_table_intern(&scene->words, zone_name(&scene->zones, child));
+        cause->name = name_table_intern(split->words, zone_name(&replay->zones, child));
         take_child(split, child->begin_row);
-        child = zone_inside(&scene->zones, child);
+        child = zone_inside(&replay->zones, child);
     }
-    cause->within = path_inward_from(scene, capture, child);
+    cause->within =
+        child != NULL
+            ? spell_path(replay, replay_path(replay, split->actor, child->begin_row), split->words)
+            : NO_NAME;
 }
 
-void split_begin(struct split *split, struct scene *scene, const struct capture *capture)
+void split_begin(struct split *split)
 {
     split->shares = CATALOG_OF(struct share, CAUSES);
-    find_cause(split, scene, capture);
+    find_cause(split);
 }
 
-void split_credit(struct split *split, const struct scene *scene, const struct capture *capture,
-                  uint64_t now_ns)
+void split_credit(struct split *split, uint64_t now_ns)
 {
     now_ns = flr_min(now_ns, split->until_ns);
     if (now_ns <= split->credited_ns) {
@@ -94,9 +95,10 @@ void split_credit(struct split *split, const struct scene *scene, const struct c
     }
     struct cause cause = split->cause;
     if (cause.holder != 0 &&
-        crosses_hole(scene, capture, cause.holder, split->held_since_ns, now_ns)) {
+        replay_first_loss(split->replay, cause.holder, split->held_since_ns, now_ns) != NO_HOLE) {
         cause.holder = 0; /* it may have let go among the lost events */
         cause.holder_path = NO_NAME;
+        cause.holder_zone = 0;
     }
     share_of(&split->shares, cause)->total_ns += now_ns - split->credited_ns;
     if (cause.part == PART_ZONE) {
@@ -107,25 +109,23 @@ void split_credit(struct split *split, const struct scene *scene, const struct c
     split->credited_ns = now_ns;
 }
 
-void split_follow(struct split *split, struct scene *scene, const struct capture *capture,
-                  const struct flr_event *event)
+void split_follow(struct split *split, const struct flr_event *event)
 {
     uint64_t kind = FLR_BIT(event->kind);
-    bool by_party = scene->subject == split->actor || scene->subject == split->cause.holder;
+    const struct replay *replay = split->replay;
+    const struct zone *zone = replay_zone_of(replay, event);
+    uint64_t subject = zone != NULL ? zone->thread : event->thread;
+    bool by_party =
+        subject == split->actor || subject == replay_running(replay, split->cause.holder);
     bool of_lock = kind & LOCK_KINDS && flr_event_u64(event, FLR_FIELD_ID) == split->cause.lock;
     if (kind & SWITCH_KINDS || of_lock || (by_party && kind & (ZONE_KINDS | LOCK_KINDS))) {
         /* A new name also goes for the time since the row before. */
         if (event->kind != FLR_KIND_ZONE_NAME) {
-            split_credit(split, scene, capture, event->time_ns);
-        } else {
-            const struct zone *zone =
-                zone_with_id(&scene->zones, flr_event_u64(event, FLR_FIELD_ID));
-            if (zone != NULL && zone->begin_row == split->child_row) {
-                rename_child(split,
-                             name_table_intern(&scene->words, zone_name(&scene->zones, zone)));
-            }
+            split_credit(split, event->time_ns);
+        } else if (zone != NULL && zone->begin_row == split->child_row) {
+            rename_child(split, name_table_intern(split->words, zone_name(&replay->zones, zone)));
         }
-        find_cause(split, scene, capture);
+        find_cause(split);
     }
 }
 

@@ -3,7 +3,7 @@
 #ifndef FLR_ANALYZER_ANALYSES_EXPLAIN_SPLIT_H
 #define FLR_ANALYZER_ANALYSES_EXPLAIN_SPLIT_H
 
-#include "analyzer/analyses/explain/scene.h"
+#include "analyzer/analyses/explain/wording.h"
 #include "analyzer/containers/catalog.h"
 
 /* Where several apply, the first wins. */
@@ -17,7 +17,7 @@ enum part {
     PART_COUNT
 };
 
-/* It has no padding, since its bytes are a key. Names are in the scene's `words`, or NO_NAME. */
+/* It has no padding, since its bytes are a key. Names are in the split's `words`, or NO_NAME. */
 struct cause {
     uint64_t lock;
     uint64_t holder;      /* 0 if none is known */
@@ -25,6 +25,7 @@ struct cause {
     uint32_t name;        /* of the child zone or the lock */
     uint32_t within;      /* the actor's own zones, inside whatever the rest names */
     uint32_t holder_path; /* the holder's zones */
+    uint64_t holder_zone; /* the name of the innermost of those, in the replay */
 };
 
 /* A share is 0 if its zone was renamed. */
@@ -33,10 +34,12 @@ struct share {
     uint64_t total_ns;
 };
 
-/* Set the first five members, and then begin it. */
+/* Set the first seven members, and then begin it. */
 struct split {
+    const struct replay *replay;
+    struct name_table *words;
     uint64_t actor;
-    uint64_t zone; /* the id of the zone that the stretch is, or 0 */
+    uint64_t zone; /* the id of the zone that the stretch is */
     uint64_t first_row;
     uint64_t credited_ns;
     uint64_t until_ns;
@@ -47,12 +50,10 @@ struct split {
     struct catalog shares;
 };
 
-/* All three come after the scene has taken the row. */
-void split_begin(struct split *split, struct scene *scene, const struct capture *capture);
-void split_follow(struct split *split, struct scene *scene, const struct capture *capture,
-                  const struct flr_event *event);
-void split_credit(struct split *split, const struct scene *scene, const struct capture *capture,
-                  uint64_t now_ns);
+/* All three come after the replay has taken the row. */
+void split_begin(struct split *split);
+void split_follow(struct split *split, const struct flr_event *event);
+void split_credit(struct split *split, uint64_t now_ns);
 
 void split_release(struct split *split);
 

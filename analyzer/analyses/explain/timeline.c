@@ -108,7 +108,7 @@ static void put_process(const struct capture *capture, uint32_t dump, json_objec
 static void put_step(const struct flows *flows, const struct step *step,
                      const struct capture *capture, json_object *row)
 {
-    const struct name_table *words = &flows->dumps[step->dump].scene.words;
+    const struct name_table *words = &flows->dumps[step->dump].words;
     if (step->kind != STEP_MESSAGE) {
         record_put_u64(row, "duration_ns", step->end_ns - step->begin_ns);
     }

@@ -229,8 +229,9 @@ static void gpu_add(void *state, const struct analysis_context *context,
     }
 }
 
-static uint64_t gpu_unbalanced(const void *state)
+static uint64_t gpu_unbalanced(const void *state, const struct replay *replay)
 {
+    (void)replay;
     const struct gpu *gpu = state;
     return gpu->unmatched_ends + gpu->unmatched_times + gpu->zones - gpu->completed;
 }

@@ -1,5 +1,5 @@
 /* events.c: the rows themselves, each with the name of its thread and of what it is about. */
-#include "analyzer/analyses/zones/tracker.h"
+#include "analyzer/fold/figures.h"
 #include "analyzer/support/strict_json.h"
 
 #include <inttypes.h>
@@ -7,7 +7,6 @@
 
 struct events {
     struct table *table;
-    struct zone_tracker zones;
     struct id_map lock_names; /* by id, a number in `names` or NO_NAME */
     struct name_table names;
 };
@@ -24,7 +23,6 @@ static void events_init(void *state, struct findings *findings)
 {
     static const char *const leading_keys[] = {"kind", "seq", "time_ns", "thread", "thread_name"};
     struct events *events = state;
-    zone_tracker_init(&events->zones);
     events->lock_names = ID_MAP_OF(uint32_t);
     events->names.noun = "lock names";
     events->table = findings_add_table(findings, &layout);
@@ -38,7 +36,7 @@ static void events_init(void *state, struct findings *findings)
     record_put(keys, "flightrec", NULL);
 }
 
-/* Follows the names of zones and locks. Returns the one that the row refers to by id, or NULL. */
+/* Follows the names of locks. Returns the one that the row refers to by id, or NULL. */
 static const struct flr_text *name_by_id(struct events *events,
                                          const struct analysis_context *context,
                                          const struct flr_event *event)
@@ -46,11 +44,8 @@ static const struct flr_text *name_by_id(struct events *events,
     uint64_t kind = FLR_BIT(event->kind);
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     if (kind & (ZONE_KINDS | ZONE_DETAIL_KINDS)) {
-        struct zone ended;
-        const struct zone *zone = zone_tracker_add(&events->zones, context, event, &ended)
-                                      ? &ended
-                                      : zone_with_id(&events->zones, id);
-        return zone != NULL ? &events->zones.names.names[zone->name] : NULL;
+        const struct zone *zone = replay_zone_of(context->replay, event);
+        return zone != NULL ? &context->replay->zones.names.names[zone->name] : NULL;
     }
     if (kind & (KIND(LOCK_ANNOUNCE) | KIND(LOCK_NAME)) ||
         (kind & LOCK_KINDS && event_was_named(event))) {
@@ -157,13 +152,13 @@ static void events_add(void *state, const struct analysis_context *context,
 static void events_release(void *state)
 {
     struct events *events = state;
-    zone_tracker_release(&events->zones);
     id_map_release(&events->lock_names);
     name_table_release(&events->names);
 }
 
 const struct analysis events_analysis = {
     .kinds = EVERY_KIND,
+    .replays = REPLAY_ZONES,
     .state_bytes = sizeof(struct events),
     .sortable = {&layout},
     .lists_rows = true,

@@ -33,7 +33,7 @@ static void postmortem_init(void *state, struct findings *findings)
 static void attend(struct inquiry *inquiry, const struct analysis_context *context)
 {
     if (inquiry->symbols == NULL) {
-        inquiry->situation.capture = &context->capture;
+        situation_attach(&inquiry->situation, context->replay);
         inquiry->symbols = context->symbols;
     }
 }
@@ -60,19 +60,28 @@ static void add_application_row(struct postmortem *postmortem,
 {
     struct situation *situation = &postmortem->inquiry.situation;
     uint64_t kind = FLR_BIT(event->kind);
-    stall_advance(&postmortem->stall, situation, event);
-    if (kind & OBTAIN_KINDS) {
-        lock_orders_add(&postmortem->orders, situation, event);
-    }
-    struct zone ended;
-    bool ends_zone = situation_add(situation, context, event, &ended);
-    stall_add(&postmortem->stall, situation, context, event, ends_zone ? &ended : NULL);
-    if (ends_zone) {
-        trends_add_zone(&postmortem->trends, situation, &ended, event->time_ns);
+    const struct zone *ended = replay_ended_zone(context->replay);
+    situation_add(situation, event);
+    stall_add(&postmortem->stall, situation, context, event, ended);
+    if (ended != NULL) {
+        trends_add_zone(&postmortem->trends, situation, ended, event->time_ns);
     } else if (kind & PLOT_KINDS) {
         trends_add_plot(&postmortem->trends, situation, event);
     } else if (kind & MEMORY_KINDS) {
         pools_add(&postmortem->pools, situation, event);
+    }
+}
+
+static void postmortem_before(void *state, const struct analysis_context *context,
+                              const struct flr_event *event)
+{
+    struct postmortem *postmortem = state;
+    attend(&postmortem->inquiry, context);
+    if (is_application_row(event)) {
+        stall_advance(&postmortem->stall, &postmortem->inquiry.situation, event);
+    }
+    if (FLR_BIT(event->kind) & OBTAIN_KINDS) {
+        lock_orders_add(&postmortem->orders, &postmortem->inquiry.situation, event);
     }
 }
 
@@ -81,7 +90,6 @@ static void postmortem_add(void *state, const struct analysis_context *context,
 {
     struct postmortem *postmortem = state;
     struct situation *situation = &postmortem->inquiry.situation;
-    attend(&postmortem->inquiry, context);
     if (event->gap.count > 0 && event->gap.thread != 0) {
         struct actor *actor = situation_actor(situation, event->gap.thread);
         actor->lost_events = saturating_add(actor->lost_events, event->gap.count);
@@ -89,9 +97,9 @@ static void postmortem_add(void *state, const struct analysis_context *context,
     if (event->kind == FLR_KIND_START) {
         note_path(postmortem, context->capture_name);
         stall_begin(&postmortem->stall, context->capture.origin);
-    } else if (event->kind == FLR_KIND_APP_INFO && event->extra.length > 0 && !flr_is_flow(event)) {
+    } else if (is_closing_row(event)) {
         add_closing_row(&postmortem->inquiry, event);
-    } else if (event->kind != FLR_KIND_STOP && flr_kind_actors[event->kind] != FLR_ACTOR_SUBJECT) {
+    } else if (is_application_row(event)) {
         add_application_row(postmortem, context, event);
     }
 }
@@ -134,7 +142,7 @@ static json_object *list_caveats(const struct postmortem *postmortem)
 {
     const struct situation *situation = &postmortem->inquiry.situation;
     json_object *caveats = list_new();
-    if (situation->end_is_unsure) {
+    if (situation->replay->end_is_unsure) {
         list_add_string(caveats, "Last rows may be missing, so no lock or pool is blamed.");
     }
     if (situation->left_out > 0) {
@@ -198,7 +206,7 @@ static void postmortem_tabulate(void *state, const struct analysis_context *cont
     record_put_string(head, "kind", "postmortem");
     record_put_u64(head, "findings", count);
     record_put_u64(head, "events", context->capture.events);
-    record_put_u64(head, "end_ns", situation->end_ns);
+    record_put_u64(head, "end_ns", situation->replay->end_ns);
     if (situation->active_until_ns != 0) {
         record_put_u64(head, "silent_ns", situation_age(situation, situation->active_until_ns));
     }
@@ -227,8 +235,10 @@ static void postmortem_release(void *state)
 
 const struct analysis postmortem_analysis = {
     .kinds = EVERY_KIND,
+    .replays = REPLAY_THREADS | REPLAY_BLOCKS,
     .state_bytes = sizeof(struct postmortem),
     .init = postmortem_init,
+    .before = postmortem_before,
     .add = postmortem_add,
     .tabulate = postmortem_tabulate,
     .release = postmortem_release,

@@ -1,6 +1,6 @@
 /* counts.c: the figures that are no more than a count of rows or a span of time. */
 #include "analyzer/fold/analysis.h"
-#include "analyzer/fold/grade.h"
+#include "analyzer/replay/grade.h"
 
 struct counts {
     uint64_t messages;

@@ -1,6 +1,6 @@
 /* integrity.c: the `capture_integrity` object, and the sentence that gives the grade. */
 #include "analyzer/fold/analysis.h"
-#include "analyzer/fold/grade.h"
+#include "analyzer/replay/grade.h"
 #include "analyzer/support/numbers.h"
 
 #include <stdlib.h>

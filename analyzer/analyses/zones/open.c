@@ -3,13 +3,10 @@
 #include <stdlib.h>
 
 static const struct column columns[] = {
-    {"thread", "thread", UNIT_ID},
-    {"thread_name", "name", UNIT_TEXT},
-    {"name", "zone", UNIT_TEXT},
-    {"age_ns", "open for", UNIT_NANOSECONDS},
-    {"uncertain", "uncertain", UNIT_FLAG},
-    {"file", "source", UNIT_SOURCE},
-    {0},
+    {"thread", "thread", UNIT_ID},      {"thread_name", "name", UNIT_TEXT},
+    {"name", "zone", UNIT_TEXT},        {"duration_ns", "open for", UNIT_NANOSECONDS},
+    {"age_ns", NULL, UNIT_NANOSECONDS}, {"uncertain", "uncertain", UNIT_FLAG},
+    {"file", "source", UNIT_SOURCE},    {0},
 };
 
 const struct table_layout open_zones_layout = {.kind = "open_zone",
@@ -31,15 +28,16 @@ static int by_thread_then_outermost(const void *first, const void *second, void 
                                       : compare_u64(a->begin_row, b->begin_row);
 }
 
-struct table *tabulate_open_zones(const struct zone_tracker *tracker,
-                                  const struct analysis_context *context, struct findings *findings)
+struct table *tabulate_open_zones(const struct analysis_context *context, struct findings *findings)
 {
     const struct capture *capture = &context->capture;
+    const struct zone_tracker *tracker = &context->replay->zones;
     struct zone *open = allocate_zeroed(tracker->handles.count, sizeof *open);
     size_t count = 0;
     size_t cursor = 0;
     for (const struct zone *zone; (zone = next_open_zone(tracker, &cursor)) != NULL;) {
-        if (selects_zone(&context->selection, zone, capture->latest_ns) &&
+        if (selects_zone(&context->selection, zone,
+                         open_zone_ending(context->replay, zone).end_ns) &&
             selects_name(&context->selection, zone_name(tracker, zone))) {
             open[count++] = *zone;
         }
@@ -49,14 +47,13 @@ struct table *tabulate_open_zones(const struct zone_tracker *tracker,
     qsort_r(open, count, sizeof *open, by_thread_then_outermost, &cause_thread);
 
     struct table *table = findings_add_table(findings, &open_zones_layout);
-    bool end_is_unsure = capture_end_is_unsure(capture);
     bool any_uncertain = false;
     for (const struct zone *zone = open; zone < open + count; zone++) {
         if (!table_admits_next_row(table)) {
             continue;
         }
-        bool uncertain = end_is_unsure || zone->uncertain ||
-                         capture_has_hole_after(capture, zone->thread, zone->begin_row);
+        struct ending ending = open_zone_ending(context->replay, zone);
+        bool uncertain = ending.is_uncertain;
         json_object *row = table_add_row(table);
         record_put_text(row, "name", zone_name(tracker, zone));
         record_put_u64(row, "id", zone->id);
@@ -65,6 +62,7 @@ struct table *tabulate_open_zones(const struct zone_tracker *tracker,
         record_put_u64(row, "age_ns", flr_excess(capture->latest_ns, zone->begin_ns));
         source_put(zone->source, &tracker->places, row);
         record_put_bool(row, "uncertain", uncertain);
+        record_put_u64(row, "duration_ns", ending.end_ns - zone->begin_ns);
         any_uncertain |= uncertain;
     }
     free(open);

@@ -2,12 +2,11 @@
 #ifndef FLR_ANALYZER_ANALYSES_ZONES_OPEN_H
 #define FLR_ANALYZER_ANALYSES_ZONES_OPEN_H
 
-#include "analyzer/analyses/zones/tracker.h"
+#include "analyzer/fold/figures.h"
 
 extern const struct table_layout open_zones_layout;
 
-struct table *tabulate_open_zones(const struct zone_tracker *tracker,
-                                  const struct analysis_context *context,
+struct table *tabulate_open_zones(const struct analysis_context *context,
                                   struct findings *findings);
 
 #endif

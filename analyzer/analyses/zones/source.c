@@ -9,7 +9,7 @@ struct site {
 };
 
 struct sites {
-    struct zone_tracker tracker;
+    uint64_t unmatched_ends;
     struct catalog by_place;
 };
 
@@ -25,7 +25,6 @@ static void source_init(void *state, struct findings *findings)
 {
     (void)findings;
     struct sites *sites = state;
-    zone_tracker_init(&sites->tracker);
     sites->by_place = CATALOG_OF(struct site, "source lines");
 }
 
@@ -34,24 +33,25 @@ static void source_add(void *state, const struct analysis_context *context,
 {
     struct sites *sites = state;
     const struct selection *selection = &context->selection;
-    struct zone zone;
-    if (!zone_tracker_add(&sites->tracker, context, event, &zone) ||
-        !selects_zone(selection, &zone, event->time_ns)) {
+    const struct zone *zone = replay_ended_zone(context->replay);
+    sites->unmatched_ends += is_unmatched_end(context, event);
+    if (zone == NULL || !selects_zone(selection, zone, event->time_ns)) {
         return;
     }
-    const struct flr_text *places = sites->tracker.places.names;
-    bool has_file = zone.source.file != NO_NAME;
-    if (selects_name(selection, zone_name(&sites->tracker, &zone)) ||
-        (has_file && selects_name(selection, places[zone.source.file])) ||
-        (zone.function != NO_NAME && selects_name(selection, places[zone.function]))) {
+    const struct flr_text *places = context->replay->zones.places.names;
+    bool has_file = zone->source.file != NO_NAME;
+    if (selects_name(selection, zone_name(&context->replay->zones, zone)) ||
+        (has_file && selects_name(selection, places[zone->source.file])) ||
+        (zone->function != NO_NAME && selects_name(selection, places[zone->function]))) {
         /* With no file, the name is all that tells one place from another. */
-        struct site *site = catalog_put(
-            &sites->by_place, PAIR_KEY(zone.source.file, has_file ? zone.source.line : zone.name));
+        struct site *site =
+            catalog_put(&sites->by_place,
+                        PAIR_KEY(zone->source.file, has_file ? zone->source.line : zone->name));
         if (site->times.lengths.totals.count == 0) {
-            site->name = zone.name;
+            site->name = zone->name;
         }
-        site->has_other_names |= site->name != zone.name;
-        zone_times_add(&site->times, context, &zone, event->time_ns);
+        site->has_other_names |= site->name != zone->name;
+        zone_times_add(&site->times, context, zone, event->time_ns);
     }
 }
 
@@ -63,13 +63,13 @@ static void source_tabulate(void *state, const struct analysis_context *context,
     for (uint32_t number = 0; number < catalog_count(&sites->by_place); number++) {
         const struct site *site = catalog_at(&sites->by_place, number);
         json_object *row = table_add_row(table);
-        put_name(row, "name", &sites->tracker.names, site->name);
+        put_name(row, "name", &context->replay->zones.names, site->name);
         record_put_bool(row, "other_names", site->has_other_names);
-        zone_times_put(&site->times, &sites->tracker, context->options.depth, row);
+        zone_times_put(&site->times, &context->replay->zones, context->options.depth, row);
     }
-    note_unmatched(table, sites->tracker.unmatched_ends, "zone end", "begin");
+    note_unmatched(table, sites->unmatched_ends, "zone end", "begin");
     record_put_u64(findings->head, "sources", catalog_count(&sites->by_place));
-    record_put_u64(findings->head, "unmatched_zone_ends", sites->tracker.unmatched_ends);
+    record_put_u64(findings->head, "unmatched_zone_ends", sites->unmatched_ends);
 }
 
 static void source_release(void *state)
@@ -80,11 +80,11 @@ static void source_release(void *state)
         samples_release(&site->times.lengths.lengths);
     }
     catalog_release(&sites->by_place);
-    zone_tracker_release(&sites->tracker);
 }
 
 const struct analysis source_analysis = {
-    .kinds = ZONE_KINDS,
+    .kinds = KIND(ZONE_END),
+    .replays = REPLAY_ZONES,
     .state_bytes = sizeof(struct sites),
     .sortable = {&layout},
     .init = source_init,

@@ -1,6 +1,7 @@
 /* tree.c: zones by the path of zones around them.
  * A zone is placed when it ends, under those of its thread that began before it and are still open.
- * So a parent always encloses its children, and zones that only overlap are siblings. */
+ * So a parent always encloses its children, and zones that only overlap are siblings.
+ * A zone whose end may have been lost is no parent of those that began after the loss. */
 #include "analyzer/analyses/zones/zone_times.h"
 #include "analyzer/containers/catalog.h"
 #include "analyzer/tables/ranking.h"
@@ -22,7 +23,8 @@ struct node {
 };
 
 struct tree {
-    struct zone_tracker tracker;
+    const struct name_table *names; /* the replay's, once the events have ended */
+    uint64_t unmatched_ends;
     struct catalog nodes; /* by parent and name */
 };
 
@@ -42,7 +44,6 @@ static void tree_init(void *state, struct findings *findings)
 {
     (void)findings;
     struct tree *tree = state;
-    zone_tracker_init(&tree->tracker);
     tree->nodes = CATALOG_OF(struct node, "paths of zones");
     catalog_number(&tree->nodes, flr_text_of("the root"));
 }
@@ -59,17 +60,39 @@ static uint32_t child_named(struct tree *tree, uint32_t parent, uint32_t name)
     return child;
 }
 
+/* The outermost open zone with no hole between its begin and that of `zone`, or NULL. */
+static const struct zone *first_parent(const struct replay *replay, const struct zone *zone)
+{
+    const struct zone *first = outermost_zone(&replay->zones, zone->thread);
+    if (first == NULL ||
+        replay_first_loss(replay, zone->thread, first->begin_ns, zone->begin_ns) == NO_HOLE) {
+        return first;
+    }
+    first = NULL;
+    const struct zone *outer = zone_around(&replay->zones, zone);
+    for (int level = 1;
+         outer != NULL && level < MOST_LEVELS &&
+         replay_first_loss(replay, zone->thread, outer->begin_ns, zone->begin_ns) == NO_HOLE;
+         level++) {
+        first = outer;
+        outer = zone_around(&replay->zones, outer);
+    }
+    return first;
+}
+
 /* Returns NULL unless the zone, or one around it, has a selected name. */
-static struct node *place(struct tree *tree, const struct selection *selection,
+static struct node *place(struct tree *tree, const struct analysis_context *context,
                           const struct zone *zone)
 {
-    const struct zone_tracker *tracker = &tree->tracker;
+    const struct selection *selection = &context->selection;
+    const struct zone_tracker *tracker = &context->replay->zones;
     uint32_t path[MOST_LEVELS];
     size_t levels = 0;
-    for (const struct zone *outer = outermost_zone(tracker, zone->thread);
+    for (const struct zone *outer = first_parent(context->replay, zone);
          outer != NULL && outer->begin_row < zone->begin_row && levels < MOST_LEVELS - 1;
          outer = zone_inside(tracker, outer)) {
-        path[levels++] = outer->name;
+        path[levels] = outer->name;
+        levels += !outer->uncertain;
     }
     path[levels++] = zone->name;
 
@@ -88,14 +111,14 @@ static void tree_add(void *state, const struct analysis_context *context,
                      const struct flr_event *event)
 {
     struct tree *tree = state;
-    struct zone zone;
-    if (zone_tracker_add(&tree->tracker, context, event, &zone) &&
-        selects_zone(&context->selection, &zone, event->time_ns)) {
-        struct node *node = place(tree, &context->selection, &zone);
+    const struct zone *zone = replay_ended_zone(context->replay);
+    tree->unmatched_ends += is_unmatched_end(context, event);
+    if (zone != NULL && selects_zone(&context->selection, zone, event->time_ns)) {
+        struct node *node = place(tree, context, zone);
         if (node != NULL) {
-            struct durations interval = durations_of_interval(zone.begin_ns, event->time_ns);
+            struct durations interval = durations_of_interval(zone->begin_ns, event->time_ns);
             durations_merge(&node->totals, &interval);
-            node->self_ns = saturating_add(node->self_ns, zone.self_ns);
+            node->self_ns = saturating_add(node->self_ns, zone->self_ns);
         }
     }
 }
@@ -109,7 +132,7 @@ static void fill_row(const struct tree *tree, uint32_t number, json_object *pare
                      json_object *row)
 {
     const struct node *node = node_at(tree, number);
-    struct flr_text name = tree->tracker.names.names[node->name];
+    struct flr_text name = tree->names->names[node->name];
     uint64_t parent_depth = 0;
     bool is_root = !record_get_u64(parent_row, "depth", &parent_depth);
     char *path = is_root
@@ -150,9 +173,11 @@ static void stack_children(const struct tree *tree, const struct findings *findi
 static void add_open_zones(struct tree *tree, const struct analysis_context *context)
 {
     size_t cursor = 0;
-    for (const struct zone *zone; (zone = next_open_zone(&tree->tracker, &cursor)) != NULL;) {
-        if (selects_zone(&context->selection, zone, context->capture.latest_ns)) {
-            struct node *node = place(tree, &context->selection, zone);
+    for (const struct zone *zone;
+         (zone = next_open_zone(&context->replay->zones, &cursor)) != NULL;) {
+        if (selects_zone(&context->selection, zone,
+                         open_zone_ending(context->replay, zone).end_ns)) {
+            struct node *node = place(tree, context, zone);
             if (node != NULL) {
                 node->open++;
             }
@@ -164,6 +189,7 @@ static void tree_tabulate(void *state, const struct analysis_context *context,
                           struct findings *findings)
 {
     struct tree *tree = state;
+    tree->names = &context->replay->zones.names;
     add_open_zones(tree, context);
     uint32_t last_node = catalog_count(&tree->nodes) - 1;
     for (uint32_t number = last_node; number > ROOT; number--) {
@@ -184,20 +210,20 @@ static void tree_tabulate(void *state, const struct analysis_context *context,
     }
     json_object_put(stack);
     table->rows_left_out = last_node - json_object_array_length(table->rows);
-    note_unmatched(table, tree->tracker.unmatched_ends, "zone end", "begin");
+    note_unmatched(table, tree->unmatched_ends, "zone end", "begin");
     record_put_u64(findings->head, "nodes", last_node);
-    record_put_u64(findings->head, "unmatched_zone_ends", tree->tracker.unmatched_ends);
+    record_put_u64(findings->head, "unmatched_zone_ends", tree->unmatched_ends);
 }
 
 static void tree_release(void *state)
 {
     struct tree *tree = state;
     catalog_release(&tree->nodes);
-    zone_tracker_release(&tree->tracker);
 }
 
 const struct analysis tree_analysis = {
-    .kinds = ZONE_KINDS,
+    .kinds = KIND(ZONE_END),
+    .replays = REPLAY_ZONES,
     .state_bytes = sizeof(struct tree),
     .sortable = {&layout},
     .init = tree_init,

@@ -1,8 +1,8 @@
 /* zones.c: zones by name, by prefix and by thread. */
 #include "analyzer/analyses/zones/open.h"
-#include "analyzer/analyses/zones/runs.h"
 #include "analyzer/analyses/zones/zone_times.h"
 #include "analyzer/containers/catalog.h"
+#include "analyzer/replay/runs.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ struct thread_zones {
 };
 
 struct zones {
-    struct zone_tracker tracker;
+    uint64_t unmatched_ends;
     struct zone_times *by_name; /* by the tracker's number for it */
     size_t name_capacity;
     struct id_map by_thread;
@@ -45,7 +45,6 @@ static void zones_init(void *state, struct findings *findings)
 {
     (void)findings;
     struct zones *zones = state;
-    zone_tracker_init(&zones->tracker);
     zones->by_thread = ID_MAP_OF(struct thread_zones);
     zones->by_prefix = CATALOG_OF(struct durations, "prefixes of zone names");
     zones->by_prefix.keys.borrows = true;
@@ -82,15 +81,15 @@ static void zones_add(void *state, const struct analysis_context *context,
                       const struct flr_event *event)
 {
     struct zones *zones = state;
-    struct zone zone;
+    const struct zone *zone = replay_ended_zone(context->replay);
+    zones->unmatched_ends += is_unmatched_end(context, event);
     if (event->kind == FLR_KIND_THREAD_NAME) {
         if (flr_event_has(event, FLR_FIELD_NAME) && context->options.depth == DEPTH_SUMMARY) {
             totals_of_thread(zones, event->thread);
         }
-    } else if (zone_tracker_add(&zones->tracker, context, event, &zone) &&
-               selects_zone(&context->selection, &zone, event->time_ns) &&
-               selects_name(&context->selection, zone_name(&zones->tracker, &zone))) {
-        count_zone(zones, context, &zone, event->time_ns);
+    } else if (zone != NULL && selects_zone(&context->selection, zone, event->time_ns) &&
+               selects_name(&context->selection, zone_name(&context->replay->zones, zone))) {
+        count_zone(zones, context, zone, event->time_ns);
     }
 }
 
@@ -99,17 +98,23 @@ zones_add_run(void *state, const struct analysis_context *context, const struct 
 {
     struct zones *zones = state;
     struct run_walk walk =
-        run_walk_begin(&zones->pairing, &zones->tracker, run, context->capture.events);
+        run_walk_begin(&zones->pairing, &context->replay->zones, run, context->capture.events);
     struct zone zone;
     for (uint64_t end_ns = 0; run_walk_next(&walk, &zone, &end_ns);) {
         count_zone(zones, context, &zone, end_ns);
+        if (context->replay->locks.waiters > 0) {
+            struct zone ended =
+                zone; /* so that no call sees `zone`, which can then stay in registers */
+            lock_tracker_end_zone(&context->replay->locks, zone.thread, &ended);
+        }
     }
+    zones->unmatched_ends += walk.unmatched_ends;
 }
 
-static uint64_t zones_unbalanced(const void *state)
+static uint64_t zones_unbalanced(const void *state, const struct replay *replay)
 {
     const struct zones *zones = state;
-    return zones->tracker.handles.count + zones->tracker.unmatched_ends;
+    return replay->zones.handles.count + zones->unmatched_ends;
 }
 
 static void add_to_prefixes(struct zones *zones, struct flr_text name,
@@ -132,23 +137,24 @@ static struct durations all_zones(const struct zones *zones)
     return all;
 }
 
-static void tabulate_names(struct zones *zones, enum depth depth, struct findings *findings)
+static void tabulate_names(struct zones *zones, const struct analysis_context *context,
+                           struct findings *findings)
 {
     struct durations all = all_zones(zones);
     struct table *table = findings_add_table(findings, &name_layout);
     for (size_t number = 0; number < zones->name_capacity; number++) {
         const struct zone_times *times = &zones->by_name[number];
         if (times->lengths.totals.count > 0) {
-            struct flr_text name = zones->tracker.names.names[number];
+            struct flr_text name = context->replay->zones.names.names[number];
             json_object *row = table_add_row(table);
             record_put_text(row, "name", name);
-            zone_times_put(times, &zones->tracker, depth, row);
+            zone_times_put(times, &context->replay->zones, context->options.depth, row);
             add_to_prefixes(zones, name, &times->lengths.totals);
         }
     }
     note_count(table, durations_backwards(&all), "zone",
                "ended before beginning, and added no time");
-    note_unmatched(table, zones->tracker.unmatched_ends, "zone end", "begin");
+    note_unmatched(table, zones->unmatched_ends, "zone end", "begin");
 
     table = findings_add_table(findings, &prefix_layout);
     for (uint32_t number = 0; number < catalog_count(&zones->by_prefix); number++) {
@@ -186,13 +192,13 @@ static void zones_tabulate(void *state, const struct analysis_context *context,
     /* In a summary, what was going on at the end is the news. */
     struct table *open = NULL;
     if (!findings->one_topic) {
-        open = tabulate_open_zones(&zones->tracker, context, findings);
+        open = tabulate_open_zones(context, findings);
         record_put(head, "open_zones", json_object_get(open->rows));
     }
-    tabulate_names(zones, context->options.depth, findings);
+    tabulate_names(zones, context, findings);
     tabulate_threads(zones, &context->capture, findings);
     if (open == NULL) {
-        open = tabulate_open_zones(&zones->tracker, context, findings);
+        open = tabulate_open_zones(context, findings);
     }
 
     struct durations all = all_zones(zones);
@@ -204,7 +210,7 @@ static void zones_tabulate(void *state, const struct analysis_context *context,
     record_put_u64(head, "zone_prefixes", catalog_count(&zones->by_prefix));
     record_put_u64(head, "zone_threads", zones->by_thread.count);
     record_put_u64(head, "active_zones", table_total_rows(open));
-    record_put_u64(head, "unmatched_zone_ends", zones->tracker.unmatched_ends);
+    record_put_u64(head, "unmatched_zone_ends", zones->unmatched_ends);
 }
 
 static void zones_release(void *state)
@@ -217,11 +223,11 @@ static void zones_release(void *state)
     free(zones->pairing.sites);
     id_map_release(&zones->by_thread);
     catalog_release(&zones->by_prefix);
-    zone_tracker_release(&zones->tracker);
 }
 
 const struct analysis zones_analysis = {
-    .kinds = ZONE_KINDS | KIND(THREAD_NAME),
+    .kinds = KIND(ZONE_END) | KIND(THREAD_NAME),
+    .replays = REPLAY_ZONES,
     .state_bytes = sizeof(struct zones),
     .sortable = {&name_layout, &thread_layout, &open_zones_layout},
     .init = zones_init,

@@ -18,7 +18,6 @@ struct kept_row {
     uint64_t number;
     uint64_t time_ns;
     uint64_t thread;
-    uint64_t id;
     uint64_t present;
     struct flr_text extra;
     enum flr_kind kind;
@@ -30,13 +29,13 @@ struct kept_row {
 struct pile {
     struct kept_row *top;
     uint32_t height;
-    uint64_t ousted; /* of a hold: a thread that had the lock, and has yet to report its release */
 };
 
 void standing_init(struct standing *standing)
 {
-    *standing =
-        (struct standing){.piles = ID_MAP_OF(struct pile), .hole_by_thread = ID_MAP_OF(uint64_t)};
+    *standing = (struct standing){.piles = ID_MAP_OF(struct pile)};
+    holes_init(&standing->past.holes);
+    replay_init(&standing->replay, &standing->past, REPLAY_LOCKS | REPLAY_ACTORS);
 }
 
 static struct flr_text store_text(char **room, struct flr_text text)
@@ -63,7 +62,6 @@ static struct kept_row *keep_row(const struct flr_event *event, uint64_t number)
     *row = (struct kept_row){.number = number,
                              .time_ns = event->time_ns,
                              .thread = event->thread,
-                             .id = flr_event_u64(event, FLR_FIELD_ID),
                              .present = event->present,
                              .extra = store_text(&room, extra),
                              .kind = event->kind,
@@ -106,11 +104,11 @@ static void unlink_row(struct standing *standing, struct pile *pile, struct kept
 }
 
 /* Past `most` rows, the oldest goes. */
-static struct pile *push(struct standing *standing, uint64_t key, const struct flr_event *event,
-                         uint32_t most)
+static void push(struct standing *standing, uint64_t key, const struct flr_event *event,
+                 uint32_t most)
 {
     struct pile *pile = id_map_put(&standing->piles, key);
-    struct kept_row *row = keep_row(event, standing->rows);
+    struct kept_row *row = keep_row(event, standing->past.events);
     row->below = pile->top;
     pile->top = row;
     standing->kept++;
@@ -121,7 +119,6 @@ static struct pile *push(struct standing *standing, uint64_t key, const struct f
         }
         unlink_row(standing, pile, link);
     }
-    return pile;
 }
 
 static void set(struct standing *standing, uint64_t key, const struct flr_event *event)
@@ -159,126 +156,58 @@ void standing_release(struct standing *standing)
         }
     }
     id_map_release(&standing->piles);
-    id_map_release(&standing->hole_by_thread);
+    replay_release(&standing->replay);
+    holes_release(&standing->past.holes);
 }
 
-void standing_add_hole(struct standing *standing, const uint64_t *thread_or_null)
+void standing_add_hole(struct standing *standing, uint64_t thread_or_any)
 {
-    standing->hole_of_any_thread = standing->rows + 1;
-    *(thread_or_null != NULL ? (uint64_t *)id_map_put(&standing->hole_by_thread, *thread_or_null)
-                             : &standing->hole_of_unknown_thread) = standing->rows + 1;
-}
-
-/* A fiber may have run on any thread that lost events. */
-static bool is_doubtful(const struct standing *standing, const struct kept_row *row)
-{
-    const uint64_t *hole = id_map_find(&standing->hole_by_thread, row->thread);
-    return row->uncertain || (hole != NULL && *hole > row->number) ||
-           standing->hole_of_unknown_thread > row->number ||
-           (row->thread >= FLR_FIRST_FIBER && standing->hole_of_any_thread > row->number);
-}
-
-/* A thread waits for one lock at a time, in either mode. */
-static uint64_t wait_key(const struct flr_event *event)
-{
-    return key_of(FLR_KIND_LOCK_WAIT, event->thread, 0);
+    holes_add(&standing->past.holes, thread_or_any, standing->past.events + 1, 0, 0);
 }
 
 static void forget_zone(struct standing *standing, uint64_t id)
 {
-    if (pop(standing, key_of(FLR_KIND_ZONE_BEGIN, id, 0))) {
-        for (enum flr_kind kind = FLR_KIND_ZONE_TEXT; kind <= FLR_KIND_ZONE_VALUE; kind++) {
-            clear(standing, key_of(kind, id, 0));
-        }
+    clear(standing, key_of(FLR_KIND_ZONE_BEGIN, id, 0));
+    for (enum flr_kind kind = FLR_KIND_ZONE_TEXT; kind <= FLR_KIND_ZONE_VALUE; kind++) {
+        clear(standing, key_of(kind, id, 0));
     }
 }
 
-/* A thread that leaves the zone in which it waited has stopped waiting. */
-static void end_zone(struct standing *standing, const struct flr_event *event, uint64_t id)
+static uint64_t claim_key(const struct lock_claim *claim)
 {
-    const struct kept_row *zone = top_of(standing, key_of(FLR_KIND_ZONE_BEGIN, id, 0));
-    const struct kept_row *wait = top_of(standing, wait_key(event));
-    if (zone != NULL && wait != NULL && zone->thread == event->thread &&
-        zone->number < wait->number) {
-        clear(standing, wait_key(event));
-    }
-    forget_zone(standing, id);
+    return key_of(FLR_KIND_LOCK_WAIT, claim->row, 0);
 }
 
-static uint64_t hold_key(const struct flr_event *event, uint64_t lock)
+static void forget_what_ended(struct standing *standing)
 {
-    bool is_shared = event->kind >= FLR_KIND_LOCK_SHARED_WAIT;
-    return is_shared ? key_of(FLR_KIND_LOCK_SHARED_OBTAIN, lock, event->thread)
-                     : key_of(FLR_KIND_LOCK_OBTAIN, lock, 0);
-}
-
-static void obtain(struct standing *standing, const struct flr_event *event, uint64_t lock)
-{
-    /* Carried rows come in no set order, so a hold may follow a wait that began after it. */
-    const struct kept_row *wait = top_of(standing, wait_key(event));
-    if (wait != NULL && (!event->carried || wait->time_ns < event->time_ns)) {
-        clear(standing, wait_key(event));
+    const struct replay *replay = &standing->replay;
+    if (replay->zones.change != ZONE_KEPT) {
+        forget_zone(standing, replay->zones.closed.id);
     }
-    uint64_t key = hold_key(event, lock);
-    const struct kept_row *hold = top_of(standing, key);
-    uint64_t ousted = hold != NULL && hold->thread != event->thread ? hold->thread : 0;
-    if (hold != NULL && (hold->thread != event->thread || is_doubtful(standing, hold))) {
-        clear(standing, key);
-    }
-    push(standing, key, event, MOST_NESTED)->ousted = ousted;
-}
-
-/* One thread may release what another obtained. But Tracy's C calls report a release after making
- * it, by when the lock may be another's. */
-static void release(struct standing *standing, const struct flr_event *event, uint64_t lock)
-{
-    uint64_t key = hold_key(event, lock);
-    struct pile *pile = id_map_find(&standing->piles, key);
-    if (pile != NULL && pile->top->thread != event->thread && pile->ousted == event->thread) {
-        pile->ousted = 0;
-    } else {
-        pop(standing, key);
+    for (size_t at = 0; at < replay->locks.ended_count; at++) {
+        clear(standing, claim_key(&replay->locks.ended[at].claim));
     }
 }
 
-static void give_up_waiting(struct standing *standing, const struct flr_event *event, uint64_t lock)
-{
-    const struct kept_row *wait = top_of(standing, wait_key(event));
-    if (wait != NULL && wait->id == lock) {
-        clear(standing, wait_key(event));
-    }
-}
-
+/* A hold keeps a row for each level of its recursion. */
 static void add_lock_row(struct standing *standing, const struct flr_event *event, uint64_t lock)
 {
-    switch (event->kind) {
-    case FLR_KIND_LOCK_WAIT:
-    case FLR_KIND_LOCK_SHARED_WAIT:
-        set(standing, wait_key(event), event);
-        break;
-    case FLR_KIND_LOCK_OBTAIN:
-    case FLR_KIND_LOCK_SHARED_OBTAIN:
-        obtain(standing, event, lock);
-        break;
-    case FLR_KIND_LOCK_RELEASE:
-    case FLR_KIND_LOCK_SHARED_RELEASE:
-        release(standing, event, lock);
-        break;
-    case FLR_KIND_LOCK_MARK:
-        if (!flr_event_has(event, FLR_FIELD_FILE)) {
-            give_up_waiting(standing, event, lock);
+    uint64_t kind = FLR_BIT(event->kind);
+    const struct claimant *claimant = find_claimant(&standing->replay.locks, event->thread);
+    const struct lock_claim *hold = hold_of(claimant, lock);
+    if (kind & WAIT_KINDS && lock != 0 && claimant->wait.row == standing->past.events) {
+        set(standing, claim_key(&claimant->wait), event);
+    } else if (kind & OBTAIN_KINDS && hold != NULL) {
+        push(standing, claim_key(hold), event, MOST_NESTED);
+    } else if (kind & RELEASE_KINDS && hold != NULL && hold->depth + 1 < MOST_NESTED) {
+        pop(standing, claim_key(hold));
+    } else if (kind & LOCK_LIFE_KINDS) { /* an announcement voids the name that its id had */
+        clear(standing, key_of(FLR_KIND_LOCK_NAME, lock, 0));
+        if (event->kind == FLR_KIND_LOCK_TERMINATE) {
+            clear(standing, key_of(FLR_KIND_LOCK_ANNOUNCE, lock, 0));
+        } else {
+            set(standing, key_of(event->kind, lock, 0), event);
         }
-        break;
-    case FLR_KIND_LOCK_TERMINATE:
-        give_up_waiting(standing, event, lock);
-        clear(standing, key_of(FLR_KIND_LOCK_ANNOUNCE, lock, 0));
-        clear(standing, key_of(FLR_KIND_LOCK_NAME, lock, 0));
-        clear(standing, key_of(FLR_KIND_LOCK_OBTAIN, lock, 0));
-        clear(standing, key_of(FLR_KIND_LOCK_SHARED_OBTAIN, lock, event->thread));
-        break;
-    default: /* an announcement voids the name that its id had */
-        clear(standing, key_of(FLR_KIND_LOCK_NAME, lock, 0));
-        set(standing, key_of(event->kind, lock, 0), event);
     }
 }
 
@@ -306,15 +235,6 @@ static void add_note(struct standing *standing, const struct flr_event *event, u
     }
 }
 
-static void leave_fiber(struct standing *standing, const struct flr_event *event, uint64_t id)
-{
-    uint64_t key = key_of(FLR_KIND_FIBER_ENTER, event->thread, 0);
-    const struct kept_row *enter = top_of(standing, key);
-    if (enter != NULL && (id == 0 || id == enter->id)) {
-        pop(standing, key);
-    }
-}
-
 /* It is a plot's first style that counts. */
 static void configure_plot(struct standing *standing, const struct flr_event *event)
 {
@@ -324,19 +244,20 @@ static void configure_plot(struct standing *standing, const struct flr_event *ev
     }
 }
 
-void standing_add(struct standing *standing, const struct flr_event *event)
+void standing_add(struct standing *standing, const struct capture *source,
+                  const struct flr_event *event)
 {
     enum flr_kind kind = event->kind;
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     uint64_t context = flr_event_u64(event, FLR_FIELD_GPU_CONTEXT);
-    standing->rows++;
+    standing->past.events++;
+    standing->past.origin = source->origin; /* borrowed */
+    standing->past.losses.before_window = source->losses.before_window;
+    replay_add(&standing->replay, event);
+    forget_what_ended(standing);
     switch (kind) {
     case FLR_KIND_ZONE_BEGIN:
-        forget_zone(standing, id);
         set(standing, key_of(kind, id, 0), event);
-        break;
-    case FLR_KIND_ZONE_END:
-        end_zone(standing, event, id);
         break;
     case FLR_KIND_ZONE_TEXT:
     case FLR_KIND_ZONE_NAME:
@@ -363,7 +284,9 @@ void standing_add(struct standing *standing, const struct flr_event *event)
         set(standing, key_of(kind, id, 0), event);
         break;
     case FLR_KIND_FIBER_LEAVE:
-        leave_fiber(standing, event, id);
+        if (actor_with_id(&standing->replay.actors, event->thread)->fiber.id == 0) {
+            clear(standing, key_of(FLR_KIND_FIBER_ENTER, event->thread, 0));
+        }
         break;
     case FLR_KIND_GPU_CONTEXT:
     case FLR_KIND_GPU_CONTEXT_NAME:
@@ -412,7 +335,8 @@ static void unpack(const struct standing *standing, const struct kept_row *row,
         event->values[flr_take_field(&rest)] = *value++;
     }
     bool can_end = FLR_BIT(row->kind) & OPENING_KINDS || flr_is_flow(event);
-    event->uncertain = can_end && is_doubtful(standing, row);
+    event->uncertain =
+        can_end && (row->uncertain || replay_doubts(&standing->replay, row->thread, row->number));
 }
 
 void standing_visit(const struct standing *standing,

@@ -102,13 +102,13 @@ bool survey_add(void *state, const struct flr_item *item)
     const struct flr_event *event = item->event;
     struct placing placing = walk_place(walk, item);
     if (event->time_ns < walk->since_ns && event->gap.count > 0) {
-        standing_add_hole(&survey->standing, &event->gap.thread);
+        standing_add_hole(&survey->standing, event->gap.thread);
     }
     if (walk->capture.losses.unmarked_at_this_row > 0 && event->time_ns < walk->since_ns) {
-        standing_add_hole(&survey->standing, NULL);
+        standing_add_hole(&survey->standing, ANY_THREAD);
     }
     if (placing.place == PLACE_BEFORE) {
-        standing_add(&survey->standing, event);
+        standing_add(&survey->standing, &walk->capture, event);
     }
     if (survey->slow_end_ns == 0 &&
         (event->kind == FLR_KIND_ZONE_END || event->kind == FLR_KIND_FRAME) &&

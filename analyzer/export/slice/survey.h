@@ -4,7 +4,7 @@
 #define FLR_ANALYZER_EXPORT_SLICE_SURVEY_H
 
 #include "analyzer/export/slice/standing.h"
-#include "analyzer/fold/capture.h"
+#include "analyzer/replay/capture.h"
 
 enum place {
     PLACE_START,

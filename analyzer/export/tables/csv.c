@@ -232,7 +232,9 @@ static void write_waits(struct sheet *sheet)
         put_plain(sheet, wait->flags & SPAN_SHARED ? "true" : "false");
         put_plain(sheet, state_of(wait->flags, "obtained"));
         put_number(sheet, wait->end_ns - wait->begin_ns);
-        put_lane(sheet, wait->hold != NO_INDEX ? timeline->holds.items[wait->hold].lane : NO_INDEX);
+        put_lane(sheet, wait->holder);
+        put_word(sheet, wait->holder_zone);
+        put_number_if(sheet, wait->holder != NO_INDEX, wait->held_ns);
         end_row(sheet);
     }
 }
@@ -284,7 +286,9 @@ const struct csv_table csv_tables[CSV_TABLE_COUNT] = {
     {"plots", 0, "thread,thread_name,name,value,unit", write_plots},
     {"allocations", WITH_ALLOCATIONS, "thread,thread_name,pool,address,size,state,lifetime_ns",
      write_allocations},
-    {"waits", 0, "thread,thread_name,name,lock_id,shared,state,duration_ns,holder,holder_name",
+    {"waits", 0,
+     "thread,thread_name,name,lock_id,shared,state,duration_ns,holder,holder_name,"
+     "holder_zone,held_ns",
      write_waits},
     {"captures", 0,
      "file,grade,cause,signal_name,reason,cause_thread,begin_utc,begin_ns,end_utc,end_ns,events,"

@@ -119,9 +119,9 @@ static struct track draw_lock_span(struct drawing *drawing, const struct lock_sp
                         .begin_ns = span->begin_ns,
                         .end_ns = span->end_ns};
     add_number(&mark, "lock", span->lock);
-    if (role == ROLE_WAITS && span->hold != NO_INDEX) {
+    if (role == ROLE_WAITS && span->holder != NO_INDEX) {
         const struct timeline *timeline = drawing->timeline;
-        const struct lane *holder = &timeline->lanes.items[timeline->holds.items[span->hold].lane];
+        const struct lane *holder = &timeline->lanes.items[span->holder];
         add_number(&mark, "holder", holder->id);
         add_text(&mark, "holder_name", timeline_word(timeline, holder->name));
     }

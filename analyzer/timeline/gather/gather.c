@@ -1,14 +1,9 @@
 #include "analyzer/timeline/gather/gather.h"
 
 #include "analyzer/containers/hash.h"
+#include "analyzer/timeline/sources.h"
 
 #include <stdlib.h>
-
-/* Locks come first, since they ask the zone tracker about a zone that is about to end. */
-static const struct gatherer *const gatherers[] = {&lock_gatherer,   &zone_gatherer,
-                                                   &gpu_gatherer,    &mark_gatherer,
-                                                   &memory_gatherer, &sample_gatherer};
-_Static_assert(COUNT_OF(gatherers) <= COUNT_OF((struct gathering){0}.states), "each has a state");
 
 void draft_init(struct draft *draft, struct timeline *timeline, unsigned parts,
                 struct period period)
@@ -56,36 +51,9 @@ static void place_slice(struct gathering *gathering)
     gathering->slice.until_ns = moment_time(period->until, gathering->timeline->origin_ns);
 }
 
-void gathering_begin(struct gathering *gathering)
-{
-    gathering->has_sequel = gathering->draft->dumps++ > 0;
-    gathering->context.options.depth = DEPTH_FULL;
-    gathering->context.selection.until_ns = UINT64_MAX;
-    capture_init(&gathering->context.capture);
-    zone_tracker_init(&gathering->zones);
-    holes_init(&gathering->holes);
-    gathering->actors = ID_MAP_OF(struct actor_facts);
-    gathering->processes = ID_MAP_OF(uint32_t);
-    place_slice(gathering);
-    for (size_t i = 0; i < COUNT_OF(gatherers); i++) {
-        if ((gatherers[i]->part & ~gathering->draft->parts) == 0) {
-            gathering->states[i] = allocate_zeroed(1, gatherers[i]->state_bytes);
-            gatherers[i]->init(gathering->states[i], gathering);
-        }
-    }
-}
-
 void gathering_release(struct gathering *gathering)
 {
-    for (size_t i = 0; i < COUNT_OF(gatherers); i++) {
-        if (gathering->states[i] != NULL) {
-            gatherers[i]->release(gathering->states[i]);
-            free(gathering->states[i]);
-        }
-    }
-    capture_release(&gathering->context.capture);
-    zone_tracker_release(&gathering->zones);
-    holes_release(&gathering->holes);
+    fold_release(&gathering->fold);
     id_map_release(&gathering->actors);
     id_map_release(&gathering->processes);
     *gathering = (struct gathering){0};
@@ -109,62 +77,74 @@ static void add_loss(struct gathering *gathering, uint64_t thread, uint64_t begi
 
 static void follow_losses(struct gathering *gathering, const struct flr_event *event)
 {
-    const struct capture *capture = &gathering->context.capture;
-    const struct holes *holes = &gathering->holes;
-    uint64_t unmarked = capture->losses.unmarked_at_this_row;
-    bool unreadable = capture->unreadable > holes->unreadable;
+    const struct capture *capture = &gathering->fold.context.capture;
+    const struct losses *losses = &capture->losses;
     if (event->gap.count > 0) {
         add_loss(gathering, event->gap.thread, event->gap.since_ns, capture->last_ns,
                  event->gap.count, flr_loss_names[event->gap.cause]);
     }
-    if (unmarked > 0 || unreadable) {
-        add_loss(gathering, 0, holes->previous_ns != 0 ? holes->previous_ns : capture->last_ns,
-                 capture->last_ns, unmarked, unreadable ? "unreadable" : "missing");
+    if (losses->unmarked_at_this_row > 0 || losses->unreadable_at_this_row > 0) {
+        add_loss(gathering, 0,
+                 losses->time_before_row_ns != 0 ? losses->time_before_row_ns : capture->last_ns,
+                 capture->last_ns, losses->unmarked_at_this_row,
+                 losses->unreadable_at_this_row > 0 ? "unreadable" : "missing");
     }
-    holes_add(&gathering->holes, capture, event);
+}
+
+static void follow_capture(void *state, const struct analysis_context *context,
+                           const struct flr_event *event)
+{
+    (void)state;
+    struct gathering *gathering = context->owner;
+    if (gathering->timeline->origin_ns == 0) { /* a lone capture needs no survey for this */
+        gathering->timeline->origin_ns = context->capture.first_ns;
+        place_slice(gathering);
+    }
+    if (FLR_BIT(event->kind) &
+        (KIND(START) | KIND(THREAD_PID) | KIND(THREAD_NAME) | KIND(APP_INFO))) {
+        add_to_processes(gathering, event);
+    }
+    follow_losses(gathering, event);
+}
+
+void gathering_begin(struct gathering *gathering)
+{
+    static const struct analysis capture_gatherer = {.kinds = EVERY_KIND, .add = follow_capture};
+    struct topic *topic = &gathering->topic;
+    *topic = (struct topic){.depth = DEPTH_FULL};
+    size_t count = 0;
+    topic->analyses[count++] = &capture_gatherer;
+    topic->analyses[count++] = &lock_gatherer;
+    topic->analyses[count++] = &zone_gatherer;
+    topic->analyses[count++] = &gpu_gatherer;
+    topic->analyses[count++] = &mark_gatherer;
+    if (gathering->draft->parts & WITH_ALLOCATIONS) {
+        topic->analyses[count++] = &memory_gatherer;
+    }
+    if (gathering->draft->parts & WITH_SAMPLES) {
+        topic->analyses[count++] = &sample_gatherer;
+    }
+    gathering->has_sequel = gathering->draft->dumps++ > 0;
+    gathering->actors = ID_MAP_OF(struct actor_facts);
+    gathering->processes = ID_MAP_OF(uint32_t);
+    gathering->fold = (struct fold){
+        .topic = topic, .context = {.options.period = WHOLE_PERIOD, .owner = gathering}};
+    place_slice(gathering);
+    fold_begin(&gathering->fold);
+    gathering->fold.replay.goes_on = gathering->has_sequel;
 }
 
 bool gathering_add(void *state, const struct flr_item *item)
 {
-    struct gathering *gathering = state;
-    capture_add(&gathering->context.capture, item);
-    if (item->type != FLR_ITEM_EVENT) {
-        return true;
-    }
-    const struct flr_event *event = item->event;
-    uint64_t kind = FLR_BIT(event->kind);
-    if (gathering->timeline->origin_ns == 0) { /* a lone capture needs no survey for this */
-        gathering->timeline->origin_ns = gathering->context.capture.first_ns;
-        place_slice(gathering);
-    }
-    gathering->now_ns = event->time_ns;
-    if (kind & (KIND(START) | KIND(THREAD_PID) | KIND(THREAD_NAME) | KIND(APP_INFO))) {
-        add_to_processes(gathering, event);
-    }
-    follow_losses(gathering, event);
-    for (size_t i = 0; i < COUNT_OF(gatherers); i++) {
-        if ((gatherers[i]->kinds & kind) != 0 && gathering->states[i] != NULL) {
-            gatherers[i]->add(gathering->states[i], gathering, event);
-        }
-    }
+    fold_add(&((struct gathering *)state)->fold, item);
     return true;
-}
-
-/* A process that hangs does nothing for a long time before its dump is asked for. One that was
- * killed did not live until its dump was recovered. */
-static uint64_t end_of(const struct capture *capture)
-{
-    const char *cause = record_get_string(capture->origin, "cause");
-    uint64_t end_ns = cause != NULL && strcmp(cause, "recovered") != 0 ? capture->latest_ns : 0;
-    record_get_u64(capture->origin, "cause_time_ns", &end_ns);
-    return flr_max(end_ns, capture->latest_activity_ns);
 }
 
 static void add_closing_losses(struct gathering *gathering)
 {
-    const struct capture *capture = &gathering->context.capture;
-    uint64_t end_ns = gathering->end_ns;
-    if (capture->unreadable > gathering->holes.unreadable) {
+    const struct capture *capture = &gathering->fold.context.capture;
+    uint64_t end_ns = gathering->fold.replay.end_ns;
+    if (capture->unreadable > capture->losses.unreadable_placed) {
         add_loss(gathering, 0, end_ns, end_ns, 0, "unreadable");
     }
     if (capture->report.dropped_events > 0) {
@@ -178,17 +158,11 @@ static void add_closing_losses(struct gathering *gathering)
 void gathering_finish(struct gathering *gathering)
 {
     struct draft *draft = gathering->draft;
-    gathering->end_ns = end_of(&gathering->context.capture);
-    gathering->end_is_unsure =
-        gathering->has_sequel || capture_end_is_unsure(&gathering->context.capture);
-    for (size_t i = 0; i < COUNT_OF(gatherers); i++) {
-        if (gathering->states[i] != NULL) {
-            gatherers[i]->finish(gathering->states[i], gathering);
-        }
-    }
+    fold_end_pass(&gathering->fold);
     add_closing_losses(gathering);
     describe_processes(gathering);
-    draft->earliest_from_ns = flr_min(draft->earliest_from_ns, gathering->holes.window_start_ns);
+    draft->earliest_from_ns =
+        flr_min(draft->earliest_from_ns, gathering->fold.context.capture.losses.window_start_ns);
 }
 
 /* A later dump has all that began inside its window, and of the rest what it carries. */
@@ -207,26 +181,6 @@ bool claim_among_dumps(struct gathering *gathering, struct identity identity)
         *(uint32_t *)id_map_put(&draft->claimed, hash) = draft->dumps;
     }
     return true;
-}
-
-uint64_t first_loss(const struct gathering *gathering, uint64_t actor, uint64_t begin_ns,
-                    uint64_t end_ns)
-{
-    if (gathering->holes.all.count == 0) {
-        return NO_HOLE;
-    }
-    bool on_any_thread = is_fiber(&gathering->context.capture, actor);
-    return first_hole(&gathering->holes, on_any_thread ? ANY_THREAD : actor, begin_ns, end_ns);
-}
-
-struct ending open_ending(const struct gathering *gathering, uint64_t actor, uint64_t begin_ns,
-                          bool uncertain)
-{
-    uint64_t lost_ns = uncertain ? gathering->holes.window_start_ns
-                                 : first_loss(gathering, actor, begin_ns, UINT64_MAX);
-    bool is_sure = lost_ns == NO_HOLE && !gathering->end_is_unsure;
-    return (struct ending){flr_max(begin_ns, flr_min(lost_ns, gathering->end_ns)),
-                           is_sure ? SPAN_OPEN : SPAN_OPEN | SPAN_UNCERTAIN};
 }
 
 uint32_t word_of(struct gathering *gathering, struct flr_text text)

@@ -4,9 +4,9 @@
 #ifndef FLR_ANALYZER_TIMELINE_GATHER_GATHER_H
 #define FLR_ANALYZER_TIMELINE_GATHER_GATHER_H
 
-#include "analyzer/analyses/explain/scene.h"
 #include "analyzer/containers/catalog.h"
-#include "analyzer/fold/period.h"
+#include "analyzer/fold/figures.h"
+#include "analyzer/fold/fold.h"
 #include "analyzer/fold/placement.h"
 #include "analyzer/timeline/timeline.h"
 
@@ -17,7 +17,7 @@ struct early_span {
 };
 
 /* Until the holds are sorted, a wait's `hold` is the number of one of these. */
-struct blame {
+struct blamed_hold {
     uint64_t begin_ns;
     uint32_t lane;
 };
@@ -30,7 +30,7 @@ struct draft {
     struct catalog sites;  /* by a struct site */
     struct catalog frames; /* by a struct stack_frame */
     LIST_OF(struct early_span) early_spans;
-    LIST_OF(struct blame) blames;
+    LIST_OF(struct blamed_hold) blames;
 
     /* Of the process that is being read. */
     uint32_t process;
@@ -56,38 +56,16 @@ struct gathering {
     bool has_sequel; /* a later dump of the process has what is after `draft->earliest_from_ns` */
     bool shares_process;
 
-    struct analysis_context context; /* its selection is everything */
-    struct selection slice;          /* in the timeline's times */
-    struct zone_tracker zones;       /* the locks' too */
-    struct holes holes;
+    struct topic topic;
+    struct fold fold;       /* its selection is everything */
+    struct selection slice; /* in the timeline's times */
     struct id_map actors;
     struct id_map processes; /* by pid */
-    uint64_t now_ns;
-
-    /* Set once the rows have ended. */
-    uint64_t end_ns;
-    bool end_is_unsure;
-
-    void *states[8]; /* of the gatherers */
 };
 
-/* The state starts as zeros, and can be released at any point after `init`. */
-struct gatherer {
-    uint64_t kinds;
-    unsigned part; /* the timeline_part that it is for, or 0 */
-    size_t state_bytes;
-    void (*init)(void *state, struct gathering *gathering);
-    void (*add)(void *state, struct gathering *gathering, const struct flr_event *event);
-    void (*finish)(void *state, struct gathering *gathering);
-    void (*release)(void *state);
-};
-
-extern const struct gatherer zone_gatherer;
-extern const struct gatherer gpu_gatherer;
-extern const struct gatherer lock_gatherer;
-extern const struct gatherer mark_gatherer;
-extern const struct gatherer memory_gatherer;
-extern const struct gatherer sample_gatherer;
+/* These analyses add to the timeline. Their context's owner is the gathering. */
+extern const struct analysis lock_gatherer, zone_gatherer, gpu_gatherer, mark_gatherer,
+    memory_gatherer, sample_gatherer;
 
 void draft_init(struct draft *draft, struct timeline *timeline, unsigned parts,
                 struct period period);
@@ -139,18 +117,10 @@ static inline bool keeps_row(struct gathering *gathering, const struct flr_event
                  event->time_ns);
 }
 
-struct ending {
-    uint64_t end_ns;
-    uint8_t flags;
-};
-
-/* When an actor first lacks events between two instants, or NO_HOLE. */
-uint64_t first_loss(const struct gathering *gathering, uint64_t actor, uint64_t begin_ns,
-                    uint64_t end_ns);
-
-/* For what the rows leave open. `uncertain` is as its first row said. */
-struct ending open_ending(const struct gathering *gathering, uint64_t actor, uint64_t begin_ns,
-                          bool uncertain);
+static inline uint8_t flags_of(struct ending ending)
+{
+    return (ending.is_open ? SPAN_OPEN : 0) | (ending.is_uncertain ? SPAN_UNCERTAIN : 0);
+}
 
 static inline uint32_t color_of(const struct flr_event *event)
 {

@@ -21,25 +21,18 @@ struct style {
     bool step;
 };
 
-struct stint {
-    uint64_t flow;
-    uint64_t begin_ns;
-    bool uncertain;
-};
-
 struct marks {
     struct catalog frame_sets; /* by name */
     struct catalog series;     /* by process and the word of its name */
     struct catalog styles;     /* by the word of a name */
-    struct id_map stints;      /* by actor */
 };
 
-static void marks_init(void *state, struct gathering *gathering)
+static void marks_init(void *state, struct findings *findings)
 {
-    (void)gathering;
-    *(struct marks *)state = (struct marks){
-        CATALOG_OF(struct frame_set, "frame sets"), CATALOG_OF(struct series, "plots"),
-        CATALOG_OF(struct style, "plots"), ID_MAP_OF(struct stint)};
+    (void)findings;
+    *(struct marks *)state =
+        (struct marks){CATALOG_OF(struct frame_set, "frame sets"),
+                       CATALOG_OF(struct series, "plots"), CATALOG_OF(struct style, "plots")};
 }
 
 static void add_message(struct gathering *gathering, const struct flr_event *event)
@@ -135,52 +128,28 @@ static void configure(struct marks *marks, struct gathering *gathering,
     }
 }
 
-static void add_stint(struct gathering *gathering, uint64_t actor, const struct stint *stint,
-                      uint64_t end_ns)
+static void add_flow(struct gathering *gathering, uint64_t actor, const struct actor_link *flow,
+                     uint64_t end_ns)
 {
+    if (flow->id == 0) {
+        return;
+    }
     uint64_t lost_ns =
-        stint->uncertain ? stint->begin_ns : first_loss(gathering, actor, stint->begin_ns, end_ns);
-    end_ns = flr_max(stint->begin_ns, flr_min(end_ns, lost_ns));
-    if (keeps(gathering, (struct identity){FLR_KIND_APP_INFO, actor, stint->flow, stint->begin_ns},
+        flow->uncertain ? flow->since_ns
+                        : replay_first_loss(&gathering->fold.replay, actor, flow->since_ns, end_ns);
+    end_ns = flr_max(flow->since_ns, flr_min(end_ns, lost_ns));
+    if (keeps(gathering, (struct identity){FLR_KIND_APP_INFO, actor, flow->id, flow->since_ns},
               end_ns)) {
         LIST_ADD(gathering->timeline->flows) =
-            (struct flow_span){placed(gathering, stint->begin_ns), placed(gathering, end_ns),
-                               stint->flow, lane_of_actor(gathering, actor)};
+            (struct flow_span){placed(gathering, flow->since_ns), placed(gathering, end_ns),
+                               flow->id, lane_of_actor(gathering, actor)};
     }
 }
 
-static void end_stint(struct marks *marks, struct gathering *gathering, uint64_t actor,
-                      uint64_t end_ns)
+static void marks_add(void *state, const struct analysis_context *context,
+                      const struct flr_event *event)
 {
-    struct stint stint;
-    if (id_map_take(&marks->stints, actor, &stint)) {
-        add_stint(gathering, actor, &stint, end_ns);
-    }
-}
-
-static void follow_flows(struct marks *marks, struct gathering *gathering,
-                         const struct flr_event *event)
-{
-    uint64_t last_event_ns = 0;
-    if (flr_is_flow(event)) {
-        struct stint stint = {flr_event_u64(event, FLR_FIELD_FLOW), event->time_ns,
-                              event->uncertain};
-        end_stint(marks, gathering, event->thread, event->time_ns);
-        if (stint.flow != 0) {
-            *(struct stint *)id_map_put(&marks->stints, event->thread) = stint;
-        }
-    } else if (fiber_destroyed_by(event) != 0) {
-        end_stint(marks, gathering, fiber_destroyed_by(event), event->time_ns);
-    } else if (marks->stints.count > 0) {
-        uint64_t thread = thread_ended_by(event, &last_event_ns);
-        if (thread != 0) {
-            end_stint(marks, gathering, thread, last_event_ns);
-        }
-    }
-}
-
-static void marks_add(void *state, struct gathering *gathering, const struct flr_event *event)
-{
+    struct gathering *gathering = context->owner;
     if (event->kind == FLR_KIND_MESSAGE) {
         add_message(gathering, event);
     } else if (event->kind == FLR_KIND_FRAME) {
@@ -188,7 +157,9 @@ static void marks_add(void *state, struct gathering *gathering, const struct flr
     } else if (event->kind == FLR_KIND_PLOT_CONFIG) {
         configure(state, gathering, event);
     } else if (event->kind == FLR_KIND_APP_INFO) {
-        follow_flows(state, gathering, event);
+        const struct actors *actors = &context->replay->actors;
+        add_flow(gathering, actors->gone != 0 ? actors->gone : event->thread, &actors->ended_flow,
+                 actors->gone != 0 ? actors->gone_ns : event->time_ns);
     } else {
         add_point(state, gathering, event);
     }
@@ -200,8 +171,8 @@ static void finish_plot(const struct marks *marks, struct gathering *gathering, 
     uint32_t process = (uint32_t)catalog_id(&marks->series, number, 0);
     uint32_t name = (uint32_t)catalog_id(&marks->series, number, 1);
     /* A process that ended before the slice has no value in it. */
-    bool lives_on =
-        gathering->has_sequel || placed(gathering, gathering->end_ns) >= gathering->slice.since_ns;
+    bool lives_on = gathering->has_sequel ||
+                    placed(gathering, gathering->fold.replay.end_ns) >= gathering->slice.since_ns;
     if (series->has_earlier && lives_on && gathering->place.owns_until_ns != 0) {
         put_point(gathering, process, name, series->earlier, 0);
     }
@@ -215,15 +186,18 @@ static void finish_plot(const struct marks *marks, struct gathering *gathering, 
     }
 }
 
-static void marks_finish(void *state, struct gathering *gathering)
+static void marks_finish(void *state, const struct analysis_context *context)
 {
+    struct gathering *gathering = context->owner;
     const struct marks *marks = state;
     for (uint32_t number = 0; number < catalog_count(&marks->series); number++) {
         finish_plot(marks, gathering, number);
     }
     size_t cursor = 0;
-    for (const struct stint *stint; (stint = id_map_next(&marks->stints, &cursor)) != NULL;) {
-        add_stint(gathering, id_map_id_before(&marks->stints, cursor), stint, gathering->end_ns);
+    const struct id_map *actors = &context->replay->actors.states;
+    for (const struct actor_state *actor; (actor = id_map_next(actors, &cursor)) != NULL;) {
+        add_flow(gathering, id_map_id_before(actors, cursor), &actor->flow,
+                 gathering->fold.replay.end_ns);
     }
 }
 
@@ -233,14 +207,14 @@ static void marks_release(void *state)
     catalog_release(&marks->frame_sets);
     catalog_release(&marks->series);
     catalog_release(&marks->styles);
-    id_map_release(&marks->stints);
 }
 
-const struct gatherer mark_gatherer = {
+const struct analysis mark_gatherer = {
     .kinds = KIND(MESSAGE) | KIND(FRAME) | PLOT_KINDS | KIND(SYS_TIME) | KIND(APP_INFO),
+    .replays = REPLAY_ACTORS,
     .state_bytes = sizeof(struct marks),
     .init = marks_init,
     .add = marks_add,
-    .finish = marks_finish,
+    .end_capture = marks_finish,
     .release = marks_release,
 };

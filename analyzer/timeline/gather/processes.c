@@ -59,7 +59,8 @@ static bool says_async(const struct flr_event *event)
 void add_to_processes(struct gathering *gathering, const struct flr_event *event)
 {
     uint64_t pid = 0;
-    if (gathering->has_sequel || record_get_u64(gathering->context.capture.origin, "pid", &pid)) {
+    if (gathering->has_sequel ||
+        record_get_u64(gathering->fold.context.capture.origin, "pid", &pid)) {
         return; /* a dump is of one process, whatever its collectors saw of others */
     }
     pid = flr_event_u64(event, FLR_FIELD_PID);
@@ -84,7 +85,7 @@ void add_to_processes(struct gathering *gathering, const struct flr_event *event
 
 static void describe_lanes(struct gathering *gathering)
 {
-    const struct capture *capture = &gathering->context.capture;
+    const struct capture *capture = &gathering->fold.context.capture;
     const struct catalog *lanes = &gathering->draft->lanes;
     for (uint32_t at = 0; at < catalog_count(lanes); at++) {
         struct lane *lane =
@@ -110,7 +111,7 @@ static void describe_lanes(struct gathering *gathering)
 
 static uint32_t word_of_member(struct gathering *gathering, const char *key)
 {
-    json_object *value = record_get(gathering->context.capture.origin, key, json_type_string);
+    json_object *value = record_get(gathering->fold.context.capture.origin, key, json_type_string);
     return value != NULL ? word_of(gathering, value_as_text(value)) : NO_NAME;
 }
 
@@ -140,16 +141,17 @@ static uint32_t word_of_all(struct gathering *gathering, json_object *items)
 
 static struct capture_facts facts_of_capture(struct gathering *gathering)
 {
-    const struct capture *capture = &gathering->context.capture;
-    uint64_t begin_ns = flr_max(capture->first_ns, gathering->holes.window_start_ns);
+    const struct capture *capture = &gathering->fold.context.capture;
+    uint64_t begin_ns =
+        flr_max(capture->first_ns, gathering->fold.context.capture.losses.window_start_ns);
     uint64_t cause_ns = 0;
     record_get_u64(capture->origin, "cause_time_ns", &cause_ns);
     struct capture_facts facts = {
         .input = (uint32_t)gathering->input,
         .process = gathering->draft->process,
         .path = word_of(gathering, flr_text_of(gathering->path)),
-        .begin_ns = placed(gathering, flr_min(begin_ns, gathering->end_ns)),
-        .end_ns = placed(gathering, gathering->end_ns),
+        .begin_ns = placed(gathering, flr_min(begin_ns, gathering->fold.replay.end_ns)),
+        .end_ns = placed(gathering, gathering->fold.replay.end_ns),
         .cause_ns = cause_ns != 0 ? placed(gathering, cause_ns) : 0,
         .events = capture->events,
         .lost_before_window = capture->losses.before_window,
@@ -168,7 +170,7 @@ static struct capture_facts facts_of_capture(struct gathering *gathering)
 static void describe_process(struct gathering *gathering, const struct capture_facts *facts,
                              struct process *process)
 {
-    json_object *origin = gathering->context.capture.origin;
+    json_object *origin = gathering->fold.context.capture.origin;
     uint32_t program = word_of_member(gathering, "program");
     uint64_t cause_thread = 0;
     int64_t offset_ns = 0;
@@ -182,8 +184,8 @@ static void describe_process(struct gathering *gathering, const struct capture_f
     process->grade = facts->grade;
     process->origin = json_object_get(origin);
     process->shift_ns = clamped(gathering->place.shift_ns);
-    process->has_wall_time =
-        wall_offset_of(origin != NULL ? origin : gathering->context.capture.import, &offset_ns);
+    process->has_wall_time = wall_offset_of(
+        origin != NULL ? origin : gathering->fold.context.capture.import, &offset_ns);
     process->wall_offset_ns = clamped(offset_ns - gathering->place.shift_ns);
     process->end_ns = facts->end_ns;
     process->cause_ns = facts->cause_ns;
@@ -197,11 +199,11 @@ void describe_processes(struct gathering *gathering)
     struct capture_facts facts = facts_of_capture(gathering);
     LIST_ADD(timeline->captures) = facts;
     timeline->captures.items[timeline->captures.count - 1].origin =
-        json_object_get(gathering->context.capture.origin);
+        json_object_get(gathering->fold.context.capture.origin);
     if (gathering->has_sequel && gathering->place.owns_until_ns == 0) {
         return;
     }
-    uint64_t from_ns = gathering->holes.window_start_ns;
+    uint64_t from_ns = gathering->fold.context.capture.losses.window_start_ns;
     for (struct process *process = own;
          process < timeline->processes.items + timeline->processes.count; process++) {
         if (!gathering->has_sequel) {

@@ -14,16 +14,16 @@ struct loose_frame {
 };
 
 struct sampling {
-    size_t first;          /* of this capture's samples, whose `frame` is a site until the end */
-    LIST_OF(uint64_t) ids; /* one for each of them */
+
+    LIST_OF(uint64_t) ids; /* of this capture's samples, whose `frame` is a site until the end */
     LIST_OF(struct loose_frame) frames;
     struct id_map innermost; /* by sample */
 };
 
-static void sampling_init(void *state, struct gathering *gathering)
+static void sampling_init(void *state, struct findings *findings)
 {
     struct sampling *sampling = state;
-    sampling->first = gathering->timeline->samples.count;
+    (void)findings;
     sampling->innermost = ID_MAP_OF(uint32_t);
 }
 
@@ -39,8 +39,10 @@ static uint32_t site_of_frame(struct gathering *gathering, const struct flr_even
                            : event_text_or(event, FLR_FIELD_NAME, address));
 }
 
-static void sampling_add(void *state, struct gathering *gathering, const struct flr_event *event)
+static void sampling_add(void *state, const struct analysis_context *context,
+                         const struct flr_event *event)
 {
+    struct gathering *gathering = context->owner;
     struct sampling *sampling = state;
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     if (!keeps_row(gathering, event, 0)) {
@@ -81,8 +83,9 @@ static int by_sample_then_outermost(const void *first, const void *second)
                                   : compare_u64(a->site, b->site);
 }
 
-static void sampling_finish(void *state, struct gathering *gathering)
+static void sampling_finish(void *state, const struct analysis_context *context)
 {
+    struct gathering *gathering = context->owner;
     struct sampling *sampling = state;
     struct loose_frame *frames = sampling->frames.items;
     if (sampling->frames.count > 0) {
@@ -98,7 +101,9 @@ static void sampling_finish(void *state, struct gathering *gathering)
         }
     }
     for (size_t at = 0; at < sampling->ids.count; at++) {
-        struct stack_sample *sample = &gathering->timeline->samples.items[sampling->first + at];
+        struct stack_sample *sample =
+            &gathering->timeline->samples
+                 .items[gathering->timeline->samples.count - sampling->ids.count + at];
         const uint32_t *innermost = id_map_find(&sampling->innermost, sampling->ids.items[at]);
         sample->frame =
             innermost != NULL
@@ -115,12 +120,11 @@ static void sampling_release(void *state)
     id_map_release(&sampling->innermost);
 }
 
-const struct gatherer sample_gatherer = {
+const struct analysis sample_gatherer = {
     .kinds = SAMPLE_KINDS,
-    .part = WITH_SAMPLES,
     .state_bytes = sizeof(struct sampling),
     .init = sampling_init,
     .add = sampling_add,
-    .finish = sampling_finish,
+    .end_capture = sampling_finish,
     .release = sampling_release,
 };

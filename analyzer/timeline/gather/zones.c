@@ -28,9 +28,9 @@ struct zones {
     size_t name_capacity;
 };
 
-static void zones_init(void *state, struct gathering *gathering)
+static void zones_init(void *state, struct findings *findings)
 {
-    (void)gathering;
+    (void)findings;
     ((struct zones *)state)->notes = SLAB_OF(struct notes);
 }
 
@@ -45,9 +45,9 @@ static uint32_t site_of_zone(struct zones *zones, struct gathering *gathering,
     struct known_site *known = &zones->by_name[zone->name];
     if (known->number == 0 || memcmp(&known->tracked, &tracked, sizeof tracked) != 0) {
         struct site site = tracked;
-        site.name = word_of(gathering, zone_name(&gathering->zones, zone));
-        site.function = word_from(gathering, &gathering->zones.places, zone->function);
-        site.file = word_from(gathering, &gathering->zones.places, zone->source.file);
+        site.name = word_of(gathering, zone_name(&gathering->fold.replay.zones, zone));
+        site.function = word_from(gathering, &gathering->fold.replay.zones.places, zone->function);
+        site.file = word_from(gathering, &gathering->fold.replay.zones.places, zone->source.file);
         *known = (struct known_site){tracked, site_number(gathering, site) + 1};
     }
     return known->number - 1;
@@ -87,7 +87,7 @@ static void end_zone(struct zones *zones, struct gathering *gathering, const str
                             .lane = lane_of_actor(gathering, zone->thread),
                             .site = site_of_zone(zones, gathering, zone, notes->color),
                             .detail = detail_of(gathering, notes),
-                            .flags = ending.flags};
+                            .flags = flags_of(ending)};
         if (notes->span != NO_INDEX) {
             gathering->timeline->spans.items[notes->span] = span;
         } else {
@@ -100,13 +100,11 @@ static void end_zone(struct zones *zones, struct gathering *gathering, const str
 static void begin_zone(struct zones *zones, struct gathering *gathering,
                        const struct flr_event *event)
 {
-    uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
-    struct zone *zone = zone_with_id(&gathering->zones, id);
-    if (zone != NULL) {
-        forget_notes(zones, zone->tag);
+    if (gathering->fold.replay.zones.change == ZONE_REPLACED) {
+        forget_notes(zones, gathering->fold.replay.zones.closed.tag);
     }
-    zone_tracker_add(&gathering->zones, &gathering->context, event, NULL);
-    zone = zone_with_id(&gathering->zones, id);
+    struct zone *zone =
+        zone_with_id(&gathering->fold.replay.zones, flr_event_u64(event, FLR_FIELD_ID));
     if (zone == NULL) {
         return;
     }
@@ -136,31 +134,29 @@ static void annotate(struct notes *notes, const struct flr_event *event)
     }
 }
 
-static void zones_add(void *state, struct gathering *gathering, const struct flr_event *event)
+static void zones_add(void *state, const struct analysis_context *context,
+                      const struct flr_event *event)
 {
+    struct gathering *gathering = context->owner;
     struct zones *zones = state;
+    const struct zone *zone =
+        event->kind != FLR_KIND_ZONE_BEGIN ? replay_zone_of(context->replay, event) : NULL;
     if (event->kind == FLR_KIND_ZONE_BEGIN) {
         begin_zone(zones, gathering, event);
-    } else if (FLR_BIT(event->kind) & ZONE_KINDS) {
-        struct zone ended;
-        if (zone_tracker_add(&gathering->zones, &gathering->context, event, &ended)) {
-            end_zone(zones, gathering, &ended, (struct ending){event->time_ns, 0});
-        }
-    } else {
-        const struct zone *zone =
-            zone_with_id(&gathering->zones, flr_event_u64(event, FLR_FIELD_ID));
-        if (zone != NULL) {
-            annotate(slab_at(&zones->notes, zone->tag), event);
-        }
+    } else if (zone != NULL && event->kind == FLR_KIND_ZONE_END) {
+        end_zone(zones, gathering, zone, (struct ending){.end_ns = event->time_ns});
+    } else if (zone != NULL) {
+        annotate(slab_at(&zones->notes, zone->tag), event);
     }
 }
 
-static void zones_finish(void *state, struct gathering *gathering)
+static void zones_finish(void *state, const struct analysis_context *context)
 {
+    struct gathering *gathering = context->owner;
     size_t cursor = 0;
-    for (const struct zone *zone; (zone = next_open_zone(&gathering->zones, &cursor)) != NULL;) {
-        end_zone(state, gathering, zone,
-                 open_ending(gathering, zone->thread, zone->begin_ns, zone->uncertain));
+    for (const struct zone *zone;
+         (zone = next_open_zone(&gathering->fold.replay.zones, &cursor)) != NULL;) {
+        end_zone(state, gathering, zone, open_zone_ending(context->replay, zone));
     }
 }
 
@@ -174,12 +170,13 @@ static void zones_release(void *state)
     free(zones->by_name);
 }
 
-const struct gatherer zone_gatherer = {
-    .kinds = ZONE_KINDS | ZONE_DETAIL_KINDS,
+const struct analysis zone_gatherer = {
+    .kinds = KIND(ZONE_BEGIN) | KIND(ZONE_END) | ZONE_DETAIL_KINDS,
+    .replays = REPLAY_ZONES,
     .state_bytes = sizeof(struct zones),
     .init = zones_init,
     .add = zones_add,
-    .finish = zones_finish,
+    .end_capture = zones_finish,
     .release = zones_release,
 };
 
@@ -196,9 +193,9 @@ struct gpu {
     struct id_map contexts;
 };
 
-static void gpu_init(void *state, struct gathering *gathering)
+static void gpu_init(void *state, struct findings *findings)
 {
-    (void)gathering;
+    (void)findings;
     struct gpu *gpu = state;
     gpu_pairing_init(&gpu->pairing);
     gpu->contexts = ID_MAP_OF(struct gpu_context);
@@ -230,13 +227,15 @@ static void add_gpu_time(struct gpu *gpu, struct gathering *gathering, struct gp
     }
 }
 
-static void gpu_add(void *state, struct gathering *gathering, const struct flr_event *event)
+static void gpu_add(void *state, const struct analysis_context *context,
+                    const struct flr_event *event)
 {
+    struct gathering *gathering = context->owner;
     struct gpu *gpu = state;
     uint64_t id = flr_event_u64(event, FLR_FIELD_GPU_CONTEXT);
-    struct gpu_context *context = id_map_put(&gpu->contexts, id);
-    if (!context->known) {
-        *context = (struct gpu_context){id, NO_NAME, NO_INDEX, true, GPU_CLOCK_UNSET};
+    struct gpu_context *gpu_context = id_map_put(&gpu->contexts, id);
+    if (!gpu_context->known) {
+        *gpu_context = (struct gpu_context){id, NO_NAME, NO_INDEX, true, GPU_CLOCK_UNSET};
     }
     bool timed = flr_event_has(event, FLR_FIELD_GPU_TIME);
     if (event->kind == FLR_KIND_GPU_ZONE_BEGIN) {
@@ -246,28 +245,29 @@ static void gpu_add(void *state, struct gathering *gathering, const struct flr_e
         gpu_end(&gpu->pairing, event, &(struct gpu_zone){0});
     } else if (event->kind == FLR_KIND_GPU_TIME) {
         if (timed) {
-            add_gpu_time(gpu, gathering, context, event);
+            add_gpu_time(gpu, gathering, gpu_context, event);
         }
     } else {
         if (flr_event_has(event, FLR_FIELD_NAME)) {
-            context->name = word_of(gathering, flr_event_text(event, FLR_FIELD_NAME));
+            gpu_context->name = word_of(gathering, flr_event_text(event, FLR_FIELD_NAME));
         }
         if (event->kind == FLR_KIND_GPU_CONTEXT ||
             (timed && event->kind != FLR_KIND_GPU_CONTEXT_NAME)) {
-            gpu_clock_adjust(&context->clock, event);
+            gpu_clock_adjust(&gpu_context->clock, event);
         }
     }
 }
 
-static void gpu_finish(void *state, struct gathering *gathering)
+static void gpu_finish(void *state, const struct analysis_context *context)
 {
+    struct gathering *gathering = context->owner;
     const struct gpu *gpu = state;
     size_t cursor = 0;
-    for (const struct gpu_context *context;
-         (context = id_map_next(&gpu->contexts, &cursor)) != NULL;) {
-        if (context->lane != NO_INDEX &&
-            gathering->timeline->lanes.items[context->lane].name == NO_NAME) {
-            gathering->timeline->lanes.items[context->lane].name = context->name;
+    for (const struct gpu_context *gpu_context;
+         (gpu_context = id_map_next(&gpu->contexts, &cursor)) != NULL;) {
+        if (gpu_context->lane != NO_INDEX &&
+            gathering->timeline->lanes.items[gpu_context->lane].name == NO_NAME) {
+            gathering->timeline->lanes.items[gpu_context->lane].name = gpu_context->name;
         }
     }
 }
@@ -279,11 +279,11 @@ static void gpu_release(void *state)
     id_map_release(&gpu->contexts);
 }
 
-const struct gatherer gpu_gatherer = {
+const struct analysis gpu_gatherer = {
     .kinds = GPU_TIMING_KINDS,
     .state_bytes = sizeof(struct gpu),
     .init = gpu_init,
     .add = gpu_add,
-    .finish = gpu_finish,
+    .end_capture = gpu_finish,
     .release = gpu_release,
 };

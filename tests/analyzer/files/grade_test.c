@@ -1,8 +1,8 @@
 /* `flightrec check`: the grade of our own dumps and of other writers' files. */
 #include "tests/analyzer/shell.h"
 
-#include "analyzer/fold/grade.h"
 #include "analyzer/include/flightrec_analyzer.h"
+#include "analyzer/replay/grade.h"
 
 #include <stdlib.h>
 

@@ -9,12 +9,16 @@
 
 void situation_init(struct situation *situation)
 {
-    zone_tracker_init(&situation->zones);
     situation->zone_notes = ID_MAP_OF(struct zone_note);
     situation->actors = ID_MAP_OF(void *);
     situation->locks_by_name = ID_MAP_OF(uint64_t);
     situation->threads_by_name = ID_MAP_OF(uint64_t);
-    lock_tracker_init(&situation->locks, &situation->zones);
+}
+
+void situation_attach(struct situation *situation, struct replay *replay)
+{
+    situation->replay = replay;
+    situation->capture = replay->capture;
 }
 
 static void free_actor(struct actor *actor)
@@ -31,12 +35,10 @@ void situation_release(struct situation *situation)
     for (void **slot; (slot = id_map_next(&situation->actors, &cursor)) != NULL;) {
         free_actor(*slot);
     }
-    zone_tracker_release(&situation->zones);
     id_map_release(&situation->zone_notes);
     id_map_release(&situation->actors);
     id_map_release(&situation->locks_by_name);
     id_map_release(&situation->threads_by_name);
-    lock_tracker_release(&situation->locks);
 }
 
 struct actor *situation_find_actor(const struct situation *situation, uint64_t id)
@@ -52,7 +54,7 @@ struct actor *situation_actor(struct situation *situation, uint64_t id)
         void **slot = id_map_put(&situation->actors, id);
         *slot = actor = allocate_zeroed(1, sizeof *actor);
         actor->id = id;
-        actor->claims = tracked_claimant(&situation->locks, id);
+        actor->claims = tracked_claimant(&situation->replay->locks, id);
         actor->is_fiber = situation->capture->origin != NULL && id >= FLR_FIRST_FIBER;
     }
     return actor;
@@ -64,37 +66,27 @@ struct actor *situation_next_actor(const struct situation *situation, size_t *cu
     return slot != NULL ? *slot : NULL;
 }
 
-bool situation_doubts(const struct situation *situation, uint64_t actor, uint64_t row)
-{
-    if (situation->end_is_unsure || situation->capture->hole_row_of_any_thread <= row) {
-        return situation->end_is_unsure;
-    }
-    const struct actor *known = situation_find_actor(situation, actor);
-    return capture_actor_has_hole_after(situation->capture, actor, known == NULL || known->is_fiber,
-                                        row);
-}
-
-bool claim_is_certain(const struct situation *situation, const struct lock_claim *claim)
-{
-    return !claim->uncertain && claim_lock(&situation->locks, claim) != NULL &&
-           !situation_doubts(situation, claim->actor, claim->row);
-}
-
 struct actor *situation_holder(const struct situation *situation, const struct lock_claim *wait)
 {
-    const struct lock_state *lock = claim_lock(&situation->locks, wait);
-    const struct lock_claim *hold = lock != NULL ? hold_of(lock->last_holder, lock->id) : NULL;
-    bool blocks =
-        hold != NULL && !(hold->shared && wait->shared) && claim_is_certain(situation, hold);
-    return blocks ? situation_find_actor(situation, hold->actor) : NULL;
+    const struct lock_claim *hold = replay_blocker(situation->replay, wait);
+    return hold != NULL ? situation_find_actor(situation, hold->actor) : NULL;
+}
+
+struct actor *situation_partner(const struct situation *situation, const struct actor *actor)
+{
+    const struct actors *actors = &situation->replay->actors;
+    const struct actor_state *state = actor_with_id(actors, actor->id);
+    uint64_t partner = state->host != 0 && actor_with_id(actors, state->host)->fiber.id == actor->id
+                           ? state->host
+                           : state->fiber.id;
+    return partner != 0 ? situation_find_actor(situation, partner) : NULL;
 }
 
 struct actor *situation_running(const struct situation *situation, struct actor *actor)
 {
-    bool in_fiber = !actor->is_fiber && actor->partner != 0 && !actor->partner_is_uncertain &&
-                    !situation_doubts(situation, actor->id, actor->partner_row);
-    struct actor *fiber = in_fiber ? situation_find_actor(situation, actor->partner) : NULL;
-    return fiber != NULL ? fiber : actor;
+    struct actor *running =
+        situation_find_actor(situation, replay_running(situation->replay, actor->id));
+    return running != NULL ? running : actor;
 }
 
 void situation_add_closing_row(struct situation *situation, json_object *members)
@@ -144,44 +136,22 @@ static void remember_message(struct actor *actor, const struct flr_event *event)
     copy_start(recent->text, sizeof recent->text, flr_event_text(event, FLR_FIELD_TEXT));
 }
 
-static void part(struct situation *situation, struct actor *actor)
+static void see_fiber(struct situation *situation, uint64_t id, uint64_t time_ns)
 {
-    struct actor *partner =
-        actor->partner != 0 ? situation_find_actor(situation, actor->partner) : NULL;
-    if (partner != NULL && partner->partner == actor->id) {
-        partner->partner = 0;
-    }
-    actor->partner = 0;
-}
-
-static void enter_fiber(struct situation *situation, struct actor *thread,
-                        const struct flr_event *event)
-{
-    uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
-    if (id == 0 || id == thread->id) {
-        return;
-    }
     struct actor *fiber = situation_actor(situation, id);
-    part(situation, thread);
-    part(situation, fiber);
     fiber->is_fiber = true;
-    fiber->partner = thread->id;
-    fiber->last_ns = flr_max(fiber->last_ns, event->time_ns);
-    thread->partner = id;
-    thread->partner_row = situation->capture->events;
-    thread->partner_is_uncertain = event->uncertain;
+    fiber->last_ns = flr_max(fiber->last_ns, time_ns);
 }
 
 /* Fibers can come and go by the million, so only one that left something behind is kept. */
 static void end_fiber(struct situation *situation, uint64_t id)
 {
     struct actor *fiber = situation_find_actor(situation, id);
-    if (fiber == NULL || !fiber->is_fiber) {
+    if (fiber == NULL) {
         return;
     }
-    part(situation, fiber);
     fiber->ended = true;
-    if (lock_tracker_forget(&situation->locks, id)) {
+    if (find_claimant(&situation->replay->locks, id) == NULL) {
         void *taken = NULL;
         id_map_take(&situation->actors, id, (void *)&taken);
         free_actor(fiber);
@@ -191,22 +161,16 @@ static void end_fiber(struct situation *situation, uint64_t id)
 static void note_zone(struct situation *situation, const struct flr_event *event)
 {
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
-    if (zone_with_id(&situation->zones, id) != NULL) {
+    if (zone_with_id(&situation->replay->zones, id) != NULL) {
         struct zone_note *note = id_map_put(&situation->zone_notes, id);
         copy_start(note->text, sizeof note->text, flr_event_text(event, FLR_FIELD_TEXT));
     }
 }
 
-static void end_zone(struct situation *situation, struct actor *actor, const struct zone *zone)
-{
-    struct zone_note note;
-    id_map_take(&situation->zone_notes, zone->id, &note);
-    lock_tracker_end_zone(&situation->locks, actor->id, zone);
-}
-
 static void follow_time(struct situation *situation, struct actor *actor,
                         const struct flr_event *event)
 {
+    actor->first_ns = actor->first_ns != 0 ? actor->first_ns : event->time_ns;
     actor->last_ns = flr_max(actor->last_ns, event->time_ns);
     if (!event->carried) {
         actor->in_window = true;
@@ -231,65 +195,46 @@ static void observe(struct situation *situation, const struct flr_event *event)
     }
 }
 
-bool situation_add(struct situation *situation, const struct analysis_context *context,
-                   const struct flr_event *event, struct zone *ended)
+void situation_add(struct situation *situation, const struct flr_event *event)
 {
+    if (fiber_destroyed_by(event) != 0) { /* first, since the replay has freed its claims */
+        end_fiber(situation, fiber_destroyed_by(event));
+    }
     if (situation_is_observed(situation, event)) {
         observe(situation, event);
-        return false;
+        return;
     }
     uint64_t kind = FLR_BIT(event->kind);
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     struct actor *actor = situation_actor(situation, event->thread);
+    const struct zone *ended = replay_ended_zone(situation->replay);
     follow_time(situation, actor, event);
-    bool ends_zone =
-        kind & ZONE_KINDS && zone_tracker_add(&situation->zones, context, event, ended);
     if (!(kind & DESCRIPTIVE_KINDS) && !event->carried) {
         remember_event(actor, event,
-                       ends_zone ? zone_name(&situation->zones, ended)
-                                 : flr_event_text(event, FLR_FIELD_NAME));
+                       ended != NULL ? zone_name(&situation->replay->zones, ended)
+                                     : flr_event_text(event, FLR_FIELD_NAME));
     }
-    if (ends_zone) {
-        end_zone(situation, actor, ended);
-    } else if (kind & LOCK_KINDS) {
-        lock_tracker_add(&situation->locks, situation->capture, event, actor->is_fiber);
+    if (ended != NULL) {
+        id_map_take(&situation->zone_notes, id, &(struct zone_note){{0}});
     } else if (kind & MEMORY_KINDS) {
         actor->allocates = true;
     } else if (event->kind == FLR_KIND_ZONE_TEXT) {
         note_zone(situation, event);
     } else if (event->kind == FLR_KIND_MESSAGE) {
         remember_message(actor, event);
-    } else if (event->kind == FLR_KIND_FIBER_ENTER) {
-        enter_fiber(situation, actor, event);
-    } else if (event->kind == FLR_KIND_FIBER_LEAVE && (id == 0 || id == actor->partner)) {
-        part(situation, actor);
-    } else if (flr_is_flow(event)) {
-        actor->flow = flr_event_u64(event, FLR_FIELD_FLOW);
-        actor->flow_row = situation->capture->events;
-        actor->flow_is_uncertain = event->uncertain;
-    } else if (event->kind == FLR_KIND_APP_INFO && id != 0) {
-        end_fiber(situation, id);
+    } else if (event->kind == FLR_KIND_FIBER_ENTER && id != 0 && id != actor->id) {
+        see_fiber(situation, id, event->time_ns);
     }
-    return ends_zone;
 }
 
 void situation_finish(struct situation *situation)
 {
-    lock_tracker_await_resumptions(&situation->locks);
-    situation->end_is_unsure = capture_end_is_unsure(situation->capture);
-    situation->end_ns = situation->capture->latest_ns;
-    uint64_t crash_ns = 0;
-    const char *cause = record_get_string(situation->capture->origin, "cause");
-    if (cause != NULL && strcmp(cause, "crash") == 0 &&
-        record_get_u64(situation->capture->origin, "cause_time_ns", &crash_ns)) {
-        /* The time that the handler took is no part of the story. */
-        situation->end_ns = flr_max(crash_ns, situation->active_until_ns);
-    }
+    lock_tracker_await_resumptions(&situation->replay->locks);
     size_t cursor = 0;
     for (struct actor *actor; (actor = situation_next_actor(situation, &cursor)) != NULL;) {
         /* Every thread that is alive has a ledger. */
-        actor->ended |= situation->has_ledgers && !situation->end_is_unsure && !actor->is_fiber &&
-                        !actor->has_ledger && !actor->in_window;
+        actor->ended |= situation->has_ledgers && !situation->replay->end_is_unsure &&
+                        !actor->is_fiber && !actor->has_ledger && !actor->in_window;
         const uint32_t *name = id_map_find(&situation->capture->thread_names, actor->id);
         if (name != NULL) {
             ++*(uint64_t *)id_map_put(&situation->threads_by_name, *name);
@@ -297,7 +242,7 @@ void situation_finish(struct situation *situation)
     }
     cursor = 0;
     for (const struct lock_state *lock;
-         (lock = id_map_next(&situation->locks.states, &cursor)) != NULL;) {
+         (lock = id_map_next(&situation->replay->locks.states, &cursor)) != NULL;) {
         ++*(uint64_t *)id_map_put(&situation->locks_by_name, lock->name);
     }
 }

@@ -1,9 +1,9 @@
-/* situation.h: what each thread and fiber is doing, as of the latest row.
- * Nothing may be concluded from a hold or a wait unless `claim_is_certain`. */
+/* situation.h: what the post-mortem remembers of each thread and fiber, besides what the replay
+ * knows. */
 #ifndef FLR_ANALYZER_POSTMORTEM_SITUATION_H
 #define FLR_ANALYZER_POSTMORTEM_SITUATION_H
 
-#include "analyzer/analyses/locks/tracker.h"
+#include "analyzer/fold/figures.h"
 
 #define RECENT_EVENTS 5
 #define RECENT_MESSAGES 3
@@ -28,17 +28,11 @@ struct actor {
     bool ended;
     bool in_window; /* it has a row that is not carried */
     bool allocates;
+    uint64_t first_ns; /* of its rows, or 0 */
     uint64_t last_ns;
     uint64_t lost_events;
     uint64_t sampled_address; /* where a collector last saw it running; or 0 */
     uint64_t sampled_ns;
-
-    uint64_t partner; /* the fiber that a thread is in, or the thread that a fiber is on; or 0 */
-    uint64_t partner_row;
-    bool partner_is_uncertain;
-    uint64_t flow;
-    uint64_t flow_row;
-    bool flow_is_uncertain;
 
     struct claimant *claims; /* the lock tracker's */
 
@@ -58,10 +52,9 @@ struct zone_note {
 
 struct situation {
     const struct capture *capture;
-    struct zone_tracker zones;
-    struct id_map zone_notes; /* by the id of an open zone */
-    struct id_map actors;     /* to pointers */
-    struct lock_tracker locks;
+    struct replay *replay;
+    struct id_map zone_notes;      /* by the id of an open zone */
+    struct id_map actors;          /* to pointers */
     struct id_map locks_by_name;   /* how many live ones; set by situation_finish */
     struct id_map threads_by_name; /* likewise */
     bool has_ledgers;
@@ -70,12 +63,22 @@ struct situation {
     uint64_t active_until_ns;   /* likewise */
     uint64_t complete_until_ns; /* or 0 */
     uint64_t left_out;          /* of checkpoints */
-    bool end_is_unsure;         /* these two are set by situation_finish */
-    uint64_t end_ns;
 };
 
 void situation_init(struct situation *situation);
+void situation_attach(struct situation *situation, struct replay *replay); /* before any row */
 void situation_release(struct situation *situation);
+
+static inline bool is_closing_row(const struct flr_event *event)
+{
+    return event->kind == FLR_KIND_APP_INFO && event->extra.length > 0 && !flr_is_flow(event);
+}
+
+static inline bool is_application_row(const struct flr_event *event)
+{
+    return event->kind != FLR_KIND_START && event->kind != FLR_KIND_STOP &&
+           !is_closing_row(event) && flr_kind_actors[event->kind] != FLR_ACTOR_SUBJECT;
+}
 
 /* Takes the `flightrec` object of one of the recorder's own rows. */
 void situation_add_closing_row(struct situation *situation, json_object *members);
@@ -83,30 +86,26 @@ void situation_add_closing_row(struct situation *situation, json_object *members
 /* Whether a collector saw it, so that it is nothing that the program did. */
 bool situation_is_observed(const struct situation *situation, const struct flr_event *event);
 
-/* Takes a row of the application or of a collector. Returns whether it ends a zone, which is copied
- * to `ended`. */
-bool situation_add(struct situation *situation, const struct analysis_context *context,
-                   const struct flr_event *event, struct zone *ended);
+/* Takes a row of the application or of a collector, after the replay. */
+void situation_add(struct situation *situation, const struct flr_event *event);
 void situation_finish(struct situation *situation);
 
 struct actor *situation_actor(struct situation *situation, uint64_t id);
 struct actor *situation_find_actor(const struct situation *situation, uint64_t id); /* or NULL */
 struct actor *situation_next_actor(const struct situation *situation, size_t *cursor);
 
+/* The fiber that a thread is in, or the thread that a fiber is on; or NULL. */
+struct actor *situation_partner(const struct situation *situation, const struct actor *actor);
+
 /* The fiber that a thread is surely in, or else the actor itself. */
 struct actor *situation_running(const struct situation *situation, struct actor *actor);
 
-/* Whether rows of the actor may be missing after this one. */
-bool situation_doubts(const struct situation *situation, uint64_t actor, uint64_t row);
-
 static inline uint64_t situation_age(const struct situation *situation, uint64_t time_ns)
 {
-    return flr_excess(situation->end_ns, time_ns);
+    return flr_excess(situation->replay->end_ns, time_ns);
 }
 
-bool claim_is_certain(const struct situation *situation, const struct lock_claim *claim);
-
-/* Who surely holds the lock that a wait is for, or NULL. Of several readers, the last. */
+/* Who surely holds the lock that a wait is for, or NULL. */
 struct actor *situation_holder(const struct situation *situation, const struct lock_claim *wait);
 
 #endif

@@ -37,13 +37,13 @@ struct search {
 static bool is_firm(const struct search *search, const struct lock_claim *claim)
 {
     const struct situation *situation = &search->inquiry->situation;
-    return claim->since_ns <= search->settled_ns && claim_is_certain(situation, claim) &&
-           !claim_lock(&situation->locks, claim)->changes_hands;
+    return claim->since_ns <= search->settled_ns && claim_is_certain(situation->replay, claim) &&
+           !is_handed_over(&situation->replay->locks, claim);
 }
 
 static bool is_blocked(const struct search *search, const struct actor *actor)
 {
-    return !actor->ended && is_firm(search, &actor->claims->wait);
+    return !actor->ended && !actor->claims->wait.is_timed && is_firm(search, &actor->claims->wait);
 }
 
 /* A thread cannot go on until the fiber that it is in does. */
@@ -214,7 +214,7 @@ static uint64_t settled_time(const struct situation *situation)
     const char *cause = record_get_string(situation->capture->origin, "cause");
     bool is_dead = cause != NULL && strcmp(cause, "recovered") == 0;
     return is_dead || situation->complete_until_ns == 0
-               ? situation->end_ns
+               ? situation->replay->end_ns
                : flr_excess(situation->complete_until_ns, SETTLING_NS);
 }
 
@@ -259,7 +259,7 @@ void tabulate_long_waits(struct inquiry *inquiry, struct table *table)
     for (size_t i = 0; i < situation->actors.count; i++) {
         struct actor *actor = actors[i];
         const struct lock_claim *wait = &actor->claims->wait;
-        if (actor->ended || actor->deadlock != 0 || !claim_is_certain(situation, wait)) {
+        if (actor->ended || actor->deadlock != 0 || !claim_is_certain(situation->replay, wait)) {
             continue;
         }
         void **row = id_map_find(&rows, wait->lock);

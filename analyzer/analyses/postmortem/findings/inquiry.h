@@ -21,7 +21,7 @@ void put_lock(const struct situation *situation, json_object *record,
               const struct lock_state *lock);
 
 /* Adds what is known of `function`, `file`, `line`, `source_from`, `module` and `offset`. */
-void put_place(struct inquiry *inquiry, json_object *record, struct place place,
+void put_place(struct inquiry *inquiry, json_object *record, struct lock_place place,
                struct source announced);
 
 /* Adds `thread` and `thread_name`, and `thread_name_is_shared` and `is_fiber` where they hold. */
@@ -31,7 +31,7 @@ void put_actor(const struct situation *situation, json_object *record, uint64_t 
 void put_sampled(struct inquiry *inquiry, json_object *record, const struct actor *actor);
 
 /* Adds the actor's innermost zone as `zone`, if that is certain. */
-void put_doing(const struct situation *situation, json_object *record, struct actor *actor);
+void put_doing(const struct situation *situation, json_object *record, const struct actor *actor);
 
 /* Adds the lock, mode, age and place of a claim whose lock exists. */
 void put_claim(struct inquiry *inquiry, json_object *record, const struct lock_claim *claim);
@@ -103,8 +103,7 @@ void trends_release(struct trends *trends);
 
 /* pools.c: pools that grew. */
 struct pools {
-    struct catalog by_name;
-    struct id_map blocks;
+    struct id_map by_number; /* the replay's */
     bool overflowed;
 };
 

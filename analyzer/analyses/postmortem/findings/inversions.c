@@ -17,8 +17,8 @@ struct witness {
     uint64_t actor;
     uint64_t row;
     uint64_t time_ns;
-    struct place held_at;
-    struct place taken_at;
+    struct lock_place held_at;
+    struct lock_place taken_at;
     struct manner {
         uint32_t held[MOST_HELD]; /* serials, and then zeros */
         uint8_t shared_holds;     /* a bit for each of those */
@@ -65,28 +65,30 @@ void lock_orders_add(struct lock_orders *orders, struct situation *situation,
     /* A try cannot block. After a hole, the actor may hold a gate that was never seen. */
     if (actor == NULL || actor->claims->hold_count == 0 || actor->claims->hold_count > MOST_HELD ||
         id == 0 || obtain->carried || flr_event_u64(obtain, FLR_FIELD_TRIED) != 0 ||
-        hold_of(actor->claims, id) != NULL || situation_doubts(situation, actor->id, 0)) {
+        hold_of(actor->claims, id) != NULL || replay_doubts(situation->replay, actor->id, 0)) {
         return;
     }
     const struct lock_state *taken =
-        tracked_lock(&situation->locks, id, situation->capture->events);
-    struct witness witness = {.actor = actor->id,
-                              .row = situation->capture->events,
-                              .time_ns = obtain->time_ns,
-                              .taken_at =
-                                  place_of_request(&situation->locks, actor->claims, obtain),
-                              .manner.takes_shared = obtain->kind == FLR_KIND_LOCK_SHARED_OBTAIN,
-                              .manner.could_wait = actor->claims->wait.lock == id ||
-                                                   flr_event_has(obtain, FLR_FIELD_CALLER)};
+        tracked_lock(&situation->replay->locks, id, situation->capture->events);
+    struct witness witness = {
+        .actor = actor->id,
+        .row = situation->capture->events,
+        .time_ns = obtain->time_ns,
+        .taken_at = place_of_request(&situation->replay->locks, actor->claims, obtain),
+        .manner.takes_shared = obtain->kind == FLR_KIND_LOCK_SHARED_OBTAIN,
+        .manner.could_wait =
+            actor->claims->wait.lock == id || flr_event_has(obtain, FLR_FIELD_CALLER)};
     for (size_t i = 0; i < actor->claims->hold_count; i++) {
-        if (!claim_is_certain(situation, &actor->claims->holds[i])) {
+        if (!claim_is_certain(situation->replay, &actor->claims->holds[i])) {
             return;
         }
-        witness.manner.held[i] = claim_lock(&situation->locks, &actor->claims->holds[i])->serial;
+        witness.manner.held[i] =
+            claim_lock(&situation->replay->locks, &actor->claims->holds[i])->serial;
         witness.manner.shared_holds |= (uint8_t)(actor->claims->holds[i].shared << i);
     }
     for (size_t i = 0; i < actor->claims->hold_count; i++) {
-        const struct lock_state *held = claim_lock(&situation->locks, &actor->claims->holds[i]);
+        const struct lock_state *held =
+            claim_lock(&situation->replay->locks, &actor->claims->holds[i]);
         struct pair *pair = recent_map_put(
             &orders->pairs, (uint64_t)held->serial << 32 | taken->serial, NULL, NULL);
         pair->held = *held;
@@ -136,7 +138,7 @@ static bool can_join(const struct ring *ring, const struct pair *pair,
                      const struct witness *witness)
 {
     const uint64_t *blind_until =
-        id_map_find(&ring->inquiry->situation.locks.blind_until, witness->actor);
+        id_map_find(&ring->inquiry->situation.replay->locks.blind_until, witness->actor);
     if (is_a_try(pair, witness) || (blind_until != NULL && witness->row < *blind_until)) {
         return false;
     }
@@ -150,7 +152,7 @@ static bool can_join(const struct ring *ring, const struct pair *pair,
 }
 
 static void put_step(struct inquiry *inquiry, json_object *record, const struct lock_state *lock,
-                     struct place place, bool shared)
+                     struct lock_place place, bool shared)
 {
     put_lock(&inquiry->situation, record, lock);
     record_put_bool(record, "shared", shared);
@@ -235,7 +237,7 @@ static bool extend(struct ring *ring, struct pair *pair)
 static bool refresh(const struct situation *situation, const struct id_map *deadlocked,
                     struct lock_state *lock)
 {
-    const struct lock_state *now = lock_with_id(&situation->locks, lock->id);
+    const struct lock_state *now = lock_with_id(&situation->replay->locks, lock->id);
     if (now != NULL && now->serial == lock->serial) {
         *lock = *now;
     }
@@ -248,8 +250,10 @@ static void gather_pairs(struct ring *ring, const struct recent_map *map)
     struct id_map deadlocked = ID_MAP_OF(char);
     size_t cursor = 0;
     for (const struct actor *actor; (actor = situation_next_actor(situation, &cursor)) != NULL;) {
-        if (actor->in_deadlock && claim_lock(&situation->locks, &actor->claims->wait) != NULL) {
-            id_map_put(&deadlocked, claim_lock(&situation->locks, &actor->claims->wait)->serial);
+        if (actor->in_deadlock &&
+            claim_lock(&situation->replay->locks, &actor->claims->wait) != NULL) {
+            id_map_put(&deadlocked,
+                       claim_lock(&situation->replay->locks, &actor->claims->wait)->serial);
         }
     }
     ring->pairs = allocate_zeroed(map->young.count + map->old.count + 1, sizeof *ring->pairs);
@@ -269,7 +273,7 @@ static void gather_pairs(struct ring *ring, const struct recent_map *map)
 
 void tabulate_inversions(struct inquiry *inquiry, struct lock_orders *orders, struct table *table)
 {
-    if (inquiry->situation.end_is_unsure || inquiry->situation.left_out > 0) {
+    if (inquiry->situation.replay->end_is_unsure || inquiry->situation.left_out > 0) {
         return; /* a gate may be among what is missing */
     }
     struct ring ring = {.inquiry = inquiry, .table = table};

@@ -6,7 +6,7 @@
 void put_lock(const struct situation *situation, json_object *record, const struct lock_state *lock)
 {
     record_put_u64(record, "lock", lock->id);
-    put_name(record, "lock_name", &situation->zones.places, lock->name);
+    put_name(record, "lock_name", &situation->replay->zones.places, lock->name);
     const uint64_t *namesakes = id_map_find(&situation->locks_by_name, lock->name);
     if (lock->name != NO_NAME && namesakes != NULL && *namesakes > 1) {
         record_put_bool(record, "lock_name_is_shared", true);
@@ -31,7 +31,7 @@ void release_callers(struct inquiry *inquiry)
     id_map_release(&inquiry->callers);
 }
 
-void put_place(struct inquiry *inquiry, json_object *record, struct place place,
+void put_place(struct inquiry *inquiry, json_object *record, struct lock_place place,
                struct source announced)
 {
     if (place.caller != 0) {
@@ -44,10 +44,10 @@ void put_place(struct inquiry *inquiry, json_object *record, struct place place,
         }
     }
     if (place.source.file != NO_NAME) {
-        source_put(place.source, &inquiry->situation.zones.places, record);
+        source_put(place.source, &inquiry->situation.replay->zones.places, record);
         record_put_string(record, "source_from", place.marked ? "mark" : "zone");
     } else if (announced.file != NO_NAME) {
-        source_put(announced, &inquiry->situation.zones.places, record);
+        source_put(announced, &inquiry->situation.replay->zones.places, record);
         record_put_string(record, "source_from", "announcement");
     }
 }
@@ -80,23 +80,22 @@ void put_sampled(struct inquiry *inquiry, json_object *record, const struct acto
     }
 }
 
-void put_doing(const struct situation *situation, json_object *record, struct actor *actor)
+void put_doing(const struct situation *situation, json_object *record, const struct actor *actor)
 {
-    const struct zone *zone =
-        innermost_zone(&situation->zones, situation_running(situation, actor)->id);
-    if (zone != NULL && !zone->uncertain &&
-        !situation_doubts(situation, zone->thread, zone->begin_row)) {
-        record_put_text(record, "zone", zone_name(&situation->zones, zone));
+    const struct zone *zone = replay_doing(situation->replay, actor->id);
+    if (zone != NULL) {
+        record_put_text(record, "zone", zone_name(&situation->replay->zones, zone));
     }
 }
 
 void put_claim(struct inquiry *inquiry, json_object *record, const struct lock_claim *claim)
 {
     const struct situation *situation = &inquiry->situation;
-    const struct lock_state *lock = claim_lock(&situation->locks, claim);
+    const struct lock_state *lock = claim_lock(&situation->replay->locks, claim);
     put_lock(situation, record, lock);
     record_put_bool(record, "shared", claim->shared);
-    record_put_u64(record, "age_ns", situation_age(situation, claim->since_ns));
-    record_put_bool(record, "uncertain", !claim_is_certain(situation, claim));
+    record_put_u64(record, "age_ns",
+                   open_claim_ending(situation->replay, claim).end_ns - claim->since_ns);
+    record_put_bool(record, "uncertain", !claim_is_certain(situation->replay, claim));
     put_place(inquiry, record, claim->place, lock->announced);
 }

@@ -30,13 +30,6 @@ struct pool {
     struct slot slots[SLOTS];
 };
 
-struct block {
-    uint64_t size;
-    uint64_t time_ns;
-    uint32_t pool;
-    uint32_t zone; /* the name of the one that it was allocated in, or NO_NAME */
-};
-
 struct growth {
     double bytes;
     size_t onset; /* a slot */
@@ -46,14 +39,12 @@ struct growth {
 
 void pools_init(struct pools *pools)
 {
-    pools->by_name = CATALOG_OF(struct pool, "memory pools");
-    pools->blocks = ID_MAP_OF(struct block);
+    pools->by_number = ID_MAP_OF(struct pool);
 }
 
 void pools_release(struct pools *pools)
 {
-    catalog_release(&pools->by_name);
-    id_map_release(&pools->blocks);
+    id_map_release(&pools->by_number);
 }
 
 static void include(struct slot *slot, struct slot later)
@@ -102,38 +93,22 @@ static void move_level(struct pool *pool, const struct situation *situation, uin
 void pools_add(struct pools *pools, const struct situation *situation,
                const struct flr_event *event)
 {
-    uint64_t address = flr_event_u64(event, FLR_FIELD_ADDRESS);
-    uint64_t size = flr_event_u64(event, FLR_FIELD_SIZE);
-    struct flr_text name = event_text_or(event, FLR_FIELD_NAME, "default");
-    struct block block;
-    /* An address that is given out again was freed, seen or not. */
-    bool was_live = id_map_take(&pools->blocks, address, &block);
-    if (was_live) {
-        move_level(catalog_at(&pools->by_name, block.pool), situation, event->time_ns,
-                   -(double)block.size);
-    }
-    if (address == 0 || (was_live && event->kind == FLR_KIND_FREE)) {
+    const struct blocks *blocks = &situation->replay->blocks;
+    const struct block *block = &blocks->latest;
+    pools->overflowed |= block->pool >= MOST_POOLS;
+    if (block->address == 0 || block->pool >= MOST_POOLS) {
         return;
     }
-    if (catalog_count(&pools->by_name) == MOST_POOLS && !catalog_find(&pools->by_name, name)) {
-        pools->overflowed = true;
-        return;
-    }
-    uint32_t number = catalog_number(&pools->by_name, name);
-    struct pool *pool = catalog_at(&pools->by_name, number);
+    struct pool *pool = id_map_put(&pools->by_number, block->pool);
+    double size = (double)block->size;
     if (event->kind == FLR_KIND_FREE) {
         advance(pool, situation, event->time_ns);
-        pool->unsized_frees += size == 0;
-        move_level(pool, situation, event->time_ns, -(double)size);
-        return;
+        pool->unsized_frees += !blocks->is_paired && block->size == 0;
+        move_level(pool, situation, event->time_ns, -size);
+    } else if (blocks->is_paired) {
+        pool->largest = size > pool->largest ? size : pool->largest;
+        move_level(pool, situation, event->time_ns, size);
     }
-    const struct zone *zone = innermost_zone(&situation->zones, event->thread);
-    bool is_sure =
-        zone && !zone->uncertain && !situation_doubts(situation, zone->thread, zone->begin_row);
-    *(struct block *)id_map_put(&pools->blocks, address) =
-        (struct block){size, event->time_ns, number, is_sure ? zone->name : NO_NAME};
-    pool->largest = (double)size > pool->largest ? (double)size : pool->largest;
-    move_level(pool, situation, event->time_ns, (double)size);
 }
 
 static size_t part_start(const struct pool *pool, size_t part)
@@ -232,15 +207,15 @@ struct remains {
 };
 
 /* Counts the live blocks of a pool since a time, and finds any zone that has most of the bytes. */
-static uint64_t survey_blocks(const struct pools *pools, uint32_t pool, uint64_t since_ns,
+static uint64_t survey_blocks(const struct blocks *blocks, uint32_t pool, uint64_t since_ns,
                               uint32_t *zone)
 {
     struct id_map by_zone = ID_MAP_OF(double);
     double most = 0;
     double total = 0;
     uint64_t count = 0;
-    size_t cursor = 0;
-    for (const struct block *block; (block = id_map_next(&pools->blocks, &cursor)) != NULL;) {
+    size_t cursors[2] = {0};
+    for (const struct block *block; (block = next_live_block(blocks, cursors)) != NULL;) {
         if (block->pool == pool && block->time_ns >= since_ns) {
             double *bytes = id_map_put(&by_zone, block->zone);
             *bytes += (double)block->size;
@@ -288,17 +263,21 @@ void tabulate_pools(const struct situation *situation, struct pools *pools, stru
     uint64_t span_ns = flr_excess(situation->active_until_ns, situation->first_ns);
     uint64_t end_ns = situation_age(situation, situation->active_until_ns) <= span_ns / 4
                           ? situation->active_until_ns
-                          : situation->end_ns;
-    uint32_t count = catalog_count(&pools->by_name);
+                          : situation->replay->end_ns;
+    const struct blocks *blocks = &situation->replay->blocks;
+    uint32_t count = blocks->pools.count;
     struct remains *remains = allocate_zeroed((size_t)count + 1, sizeof *remains);
-    size_t cursor = 0;
-    for (const struct block *block; (block = id_map_next(&pools->blocks, &cursor)) != NULL;) {
+    size_t cursors[2] = {0};
+    for (const struct block *block; (block = next_live_block(blocks, cursors)) != NULL;) {
         remains[block->pool].bytes += (double)block->size;
         remains[block->pool].blocks++;
     }
     double lost = (double)lost_frees(situation);
-    for (uint32_t number = 0; number < count && !situation->end_is_unsure; number++) {
-        struct pool *pool = catalog_at(&pools->by_name, number);
+    for (uint32_t number = 0; number < count && !situation->replay->end_is_unsure; number++) {
+        struct pool *pool = id_map_find(&pools->by_number, number);
+        if (pool == NULL) {
+            continue;
+        }
         struct growth growth;
         advance(pool, situation, end_ns);
         charge_unsized_frees(pool, remains[number]);
@@ -309,19 +288,19 @@ void tabulate_pools(const struct situation *situation, struct pools *pools, stru
         }
         uint64_t onset_ns = situation->first_ns + ((uint64_t)growth.onset << pool->shift);
         uint32_t zone = NO_NAME;
-        uint64_t blocks = survey_blocks(pools, number, onset_ns, &zone);
+        uint64_t live = survey_blocks(blocks, number, onset_ns, &zone);
         uint64_t fewest = growth.follows_a_rise ? FEWEST_AFTER_A_RISE
                           : growth.steady       ? 1
                                                 : FEWEST_BLOCKS;
-        if (blocks >= fewest || (growth.bytes >= HUGE_GROWTH && !growth.follows_a_rise)) {
+        if (live >= fewest || (growth.bytes >= HUGE_GROWTH && !growth.follows_a_rise)) {
             json_object *row = table_add_row(table);
-            record_put_text(row, "name", catalog_name(&pools->by_name, number));
+            record_put_text(row, "name", blocks->pools.names[number]);
             record_put_u64(row, "age_ns", situation_age(situation, onset_ns));
             record_put_u64(row, "growth_bytes",
                            growth.bytes < 0x1p63 ? (uint64_t)growth.bytes : INT64_MAX);
-            record_put_u64(row, "live_blocks", blocks);
+            record_put_u64(row, "live_blocks", live);
             record_put_bool(row, "steady", growth.steady);
-            put_name(row, "zone", &situation->zones.names, zone);
+            put_name(row, "zone", &situation->replay->zones.names, zone);
         }
     }
     free(remains);

@@ -3,6 +3,8 @@
  * doing: waiting for a lock that someone held inside some zone, or else its own innermost zone. */
 #include "analyzer/analyses/postmortem/findings/inquiry.h"
 
+#include "analyzer/replay/blame.h"
+
 #include <stdlib.h>
 
 #define MOST_SHARES 4096
@@ -16,8 +18,8 @@ struct share {
     uint64_t total_ns;
     uint64_t group_ns; /* of all the shares of its lock */
     struct lock_state lock;
-    struct place waited_at;
-    struct place held_at;
+    struct lock_place waited_at;
+    struct lock_place held_at;
     uint64_t held_row;
     bool holder_is_doubtful;
 };
@@ -46,13 +48,11 @@ void stall_release(struct stall *stall)
     samples_release(&stall->others.lengths);
 }
 
-static uint32_t doing(const struct situation *situation, struct actor *actor, uint64_t since_ns)
+static uint32_t doing(const struct situation *situation, const struct actor *actor,
+                      uint64_t since_ns)
 {
-    const struct zone *zone =
-        innermost_zone(&situation->zones, situation_running(situation, actor)->id);
-    bool counts = zone != NULL && zone->begin_ns >= since_ns && !zone->uncertain &&
-                  !situation_doubts(situation, zone->thread, zone->begin_row);
-    return counts ? zone->name : NO_NAME;
+    const struct zone *zone = replay_doing(situation->replay, actor->id);
+    return zone != NULL && zone->begin_ns >= since_ns ? zone->name : NO_NAME;
 }
 
 static void credit(struct stall *stall, struct situation *situation, uint64_t until_ns)
@@ -62,14 +62,14 @@ static void credit(struct stall *stall, struct situation *situation, uint64_t un
         return;
     }
     struct actor *actor = situation_running(situation, situation_actor(situation, stall->actor));
-    const struct zone *inner = innermost_zone(&situation->zones, actor->id);
+    const struct zone *inner = innermost_zone(&situation->replay->zones, actor->id);
     bool is_self = inner != NULL && inner->id == stall->zone;
     struct share share = {.activity.zone =
                               is_self ? NO_NAME : doing(situation, actor, stall->begin_ns)};
-    if (claim_is_certain(situation, &actor->claims->wait)) {
+    if (claim_is_certain(situation->replay, &actor->claims->wait)) {
         struct actor *holder = situation_holder(situation, &actor->claims->wait);
         share.activity = (struct activity){actor->claims->wait.lock, 0, NO_NAME};
-        share.lock = *claim_lock(&situation->locks, &actor->claims->wait);
+        share.lock = *claim_lock(&situation->replay->locks, &actor->claims->wait);
         share.waited_at = actor->claims->wait.place;
         if (holder != NULL) {
             const struct lock_claim *hold = hold_of(holder->claims, actor->claims->wait.lock);
@@ -91,11 +91,11 @@ static void credit(struct stall *stall, struct situation *situation, uint64_t un
 static void settle(struct stall *stall, const struct situation *situation)
 {
     stall->settled = true;
-    stall->has_hole = situation_doubts(situation, stall->actor, stall->begin_row);
+    stall->has_hole = replay_doubts(situation->replay, stall->actor, stall->begin_row);
     for (uint32_t i = 0; i < catalog_count(&stall->shares); i++) {
         struct share *share = catalog_at(&stall->shares, i);
         share->holder_is_doubtful =
-            situation_doubts(situation, share->activity.holder, share->held_row);
+            replay_doubts(situation->replay, share->activity.holder, share->held_row);
     }
 }
 
@@ -104,7 +104,7 @@ static uint64_t known_since(const struct stall *stall, struct situation *situati
                             uint64_t window_ns)
 {
     struct actor *actor = situation_running(situation, situation_actor(situation, stall->actor));
-    if (!claim_is_certain(situation, &actor->claims->wait)) {
+    if (!claim_is_certain(situation->replay, &actor->claims->wait)) {
         return window_ns;
     }
     const struct actor *holder = situation_holder(situation, &actor->claims->wait);
@@ -162,8 +162,9 @@ void stall_add(struct stall *stall, const struct situation *situation,
     } else if (event->kind == FLR_KIND_ZONE_BEGIN &&
                flr_event_u64(event, FLR_FIELD_ID) == stall->zone) {
         stall->actor = event->thread;
-    } else if (ended != NULL && (ended->id == stall->zone ||
-                                 text_equal(zone_name(&situation->zones, ended), stall->name))) {
+    } else if (ended != NULL &&
+               (ended->id == stall->zone ||
+                text_equal(zone_name(&situation->replay->zones, ended), stall->name))) {
         add_instance(stall, context, ended->id == stall->zone, ended->begin_ns, event->time_ns);
     }
 }
@@ -202,6 +203,21 @@ static struct share *sorted_shares(const struct stall *stall)
     return shares;
 }
 
+/* Takes the first share of a lock. They end before `stop`. */
+static const struct share *blamed_share(const struct share *first, const struct share *stop)
+{
+    struct held_time *times = allocate_zeroed((size_t)(stop - first), sizeof *times);
+    size_t count = 0;
+    for (const struct share *each = first;
+         each < stop && each->activity.lock == first->activity.lock; each++) {
+        times[count++] = (struct held_time){each->holder_is_doubtful ? 0 : each->activity.holder,
+                                            each->activity.zone, each->total_ns};
+    }
+    size_t index = find_most_held(times, count).index;
+    free(times);
+    return index < count ? first + index : first;
+}
+
 static void put_part(struct inquiry *inquiry, json_object *part, const struct share *share,
                      bool is_largest)
 {
@@ -213,7 +229,7 @@ static void put_part(struct inquiry *inquiry, json_object *part, const struct sh
                                                   : "self");
     record_put_u64(part, "total_ns", share->group_ns);
     if (activity->lock == 0) {
-        put_name(part, "zone", &situation->zones.names, (uint32_t)activity->zone);
+        put_name(part, "zone", &situation->replay->zones.names, (uint32_t)activity->zone);
         return;
     }
     put_lock(situation, part, &share->lock);
@@ -221,7 +237,7 @@ static void put_part(struct inquiry *inquiry, json_object *part, const struct sh
     if (activity->holder != 0 && !share->holder_is_doubtful) {
         json_object *holder = record_put(part, "holder", record_new());
         put_actor(situation, holder, activity->holder);
-        put_name(holder, "zone", &situation->zones.names, (uint32_t)activity->zone);
+        put_name(holder, "zone", &situation->replay->zones.names, (uint32_t)activity->zone);
         record_put_u64(holder, "total_ns", share->total_ns);
         put_place(inquiry, holder, share->held_at, share->lock.announced);
         situation_actor(situation, activity->holder)->blamed |= is_largest;
@@ -236,15 +252,15 @@ void tabulate_stall(struct inquiry *inquiry, struct stall *stall, struct table *
     }
     if (!stall->settled) {
         if (stall->credited_ns != 0) {
-            credit(stall, situation, situation->end_ns);
+            credit(stall, situation, situation->replay->end_ns);
         }
         settle(stall, situation);
     }
-    bool is_uncertain = stall->has_hole || situation->end_is_unsure;
+    bool is_uncertain = stall->has_hole || situation->replay->end_is_unsure;
     bool has_ended = stall->end_ns != UINT64_MAX;
     /* Where its end may be lost, only what the recorder saw can be said. */
     uint64_t duration_ns =
-        flr_excess(has_ended ? stall->end_ns : situation->end_ns, stall->begin_ns);
+        flr_excess(has_ended ? stall->end_ns : situation->replay->end_ns, stall->begin_ns);
     if (is_uncertain && !has_ended) {
         record_get_u64(stall->slow, "duration_ns", &duration_ns);
     }
@@ -267,7 +283,10 @@ void tabulate_stall(struct inquiry *inquiry, struct stall *stall, struct table *
     for (uint32_t i = 0; i < catalog_count(&stall->shares) && !is_uncertain; i++) {
         uint64_t lock = shares[i].activity.lock;
         if (i == 0 || lock == 0 || lock != shares[i - 1].activity.lock) {
-            put_part(inquiry, list_add(parts, record_new()), &shares[i], i == 0);
+            put_part(inquiry, list_add(parts, record_new()),
+                     lock != 0 ? blamed_share(&shares[i], shares + catalog_count(&stall->shares))
+                               : &shares[i],
+                     i == 0);
             duration_ns = flr_excess(duration_ns, shares[i].group_ns);
         }
     }

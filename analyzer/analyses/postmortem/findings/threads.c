@@ -35,8 +35,8 @@ struct entry {
 static bool is_occupied(const struct situation *situation, const struct actor *actor)
 {
     return actor->claims->hold_count > 0 ||
-           claim_lock(&situation->locks, &actor->claims->wait) != NULL ||
-           innermost_zone(&situation->zones, actor->id) != NULL;
+           claim_lock(&situation->replay->locks, &actor->claims->wait) != NULL ||
+           innermost_zone(&situation->replay->zones, actor->id) != NULL;
 }
 
 static enum role role_of(const struct situation *situation, const struct id_map *blockers,
@@ -48,10 +48,10 @@ static enum role role_of(const struct situation *situation, const struct id_map 
     if (actor->blamed || id_map_find(blockers, actor->id) != NULL) {
         return ROLE_BLOCKING;
     }
-    return actor->ended                                          ? ROLE_ENDED
-           : claim_lock(&situation->locks, &actor->claims->wait) ? ROLE_WAITING
-           : is_occupied(situation, actor)                       ? ROLE_BUSY
-                                                                 : ROLE_IDLE;
+    return actor->ended                                                  ? ROLE_ENDED
+           : claim_lock(&situation->replay->locks, &actor->claims->wait) ? ROLE_WAITING
+           : is_occupied(situation, actor)                               ? ROLE_BUSY
+                                                                         : ROLE_IDLE;
 }
 
 static uint64_t mixed(uint64_t hash, uint64_t number)
@@ -74,16 +74,15 @@ static uint64_t likeness_of(const struct situation *situation, const struct entr
     }
     for (struct actor *const *actor = entry->actors; *actor != NULL; actor++) {
         hash = mixed(mixed(hash, (*actor)->is_fiber), (*actor)->claims->wait.lock);
-        hash = mixed(hash, claim_is_certain(situation, &(*actor)->claims->wait));
-        for (const struct zone *zone = outermost_zone(&situation->zones, (*actor)->id);
-             zone != NULL; zone = zone_inside(&situation->zones, zone)) {
+        hash = mixed(hash, claim_is_certain(situation->replay, &(*actor)->claims->wait));
+        for (const struct zone *zone = outermost_zone(&situation->replay->zones, (*actor)->id);
+             zone != NULL; zone = zone_inside(&situation->replay->zones, zone)) {
             hash = mixed(hash, zone->name);
-            hash = mixed(hash, zone->uncertain ||
-                                   situation_doubts(situation, zone->thread, zone->begin_row));
+            hash = mixed(hash, zone_is_certain(situation->replay, zone));
         }
         for (size_t i = 0; i < (*actor)->claims->hold_count; i++) {
             const struct lock_state *lock =
-                claim_lock(&situation->locks, &(*actor)->claims->holds[i]);
+                claim_lock(&situation->replay->locks, &(*actor)->claims->holds[i]);
             hash = lock != NULL ? mixed(hash, ~(uint64_t)lock->name) : hash;
         }
     }
@@ -107,15 +106,14 @@ static size_t gather(const struct situation *situation, uint64_t failing, struct
     size_t cursor = 0;
     for (const struct actor *actor; (actor = situation_next_actor(situation, &cursor)) != NULL;) {
         const struct actor *holder = situation_holder(situation, &actor->claims->wait);
-        if (holder != NULL && claim_is_certain(situation, &actor->claims->wait)) {
+        if (holder != NULL && claim_is_certain(situation->replay, &actor->claims->wait)) {
             id_map_put(&blockers, holder->id);
         }
     }
     size_t count = 0;
     cursor = 0;
     for (struct actor *actor; (actor = situation_next_actor(situation, &cursor)) != NULL;) {
-        struct actor *partner =
-            actor->partner ? situation_find_actor(situation, actor->partner) : NULL;
+        struct actor *partner = situation_partner(situation, actor);
         enum role role = role_of(situation, &blockers, actor, failing);
         if (actor->is_fiber && (partner != NULL || role >= ROLE_IDLE)) {
             continue;
@@ -137,7 +135,7 @@ static size_t gather(const struct situation *situation, uint64_t failing, struct
 static void list_zones(const struct situation *situation, const struct actor *actor,
                        json_object *list)
 {
-    const struct zone_tracker *tracker = &situation->zones;
+    const struct zone_tracker *tracker = &situation->replay->zones;
     const struct zone *outermost = outermost_zone(tracker, actor->id);
     size_t left = 0;
     for (const struct zone *zone = outermost; zone != NULL; zone = zone_inside(tracker, zone)) {
@@ -150,9 +148,9 @@ static void list_zones(const struct situation *situation, const struct actor *ac
         json_object *record = list_add(list, record_new());
         const struct zone_note *note = id_map_find(&situation->zone_notes, zone->id);
         record_put_text(record, "name", zone_name(tracker, zone));
-        record_put_u64(record, "age_ns", situation_age(situation, zone->begin_ns));
-        record_put_bool(record, "uncertain",
-                        zone->uncertain || situation_doubts(situation, actor->id, zone->begin_row));
+        record_put_u64(record, "age_ns",
+                       open_zone_ending(situation->replay, zone).end_ns - zone->begin_ns);
+        record_put_bool(record, "uncertain", !zone_is_certain(situation->replay, zone));
         source_put(zone->source, &tracker->places, record);
         if (note != NULL) {
             record_put_string(record, "text", note->text);
@@ -174,7 +172,7 @@ static void list_recent(const struct situation *situation, const struct actor *a
     json_object *events = record_put(row, "events", list_new());
     for (uint64_t i = flr_excess(actor->event_count, RECENT_EVENTS); i < actor->event_count; i++) {
         const struct recent_event *event = &actor->events[i % RECENT_EVENTS];
-        const struct lock_state *lock = lock_with_id(&situation->locks, event->lock);
+        const struct lock_state *lock = lock_with_id(&situation->replay->locks, event->lock);
         json_object *record = list_add(events, record_new());
         record_put_text(record, "event", flr_kind_names[event->kind]);
         record_put_u64(record, "age_ns", situation_age(situation, event->time_ns));
@@ -199,13 +197,14 @@ static void put_fiber_and_flow(const struct situation *situation, const struct e
         record_put_bool(row, "fiber_uncertain",
                         situation_running(situation, entry->actors[0]) != running);
     }
-    if (running->flow != 0) {
-        char *digits = format_string("%" PRIu64, running->flow);
+    const struct actor_link *flow = &actor_with_id(&situation->replay->actors, running->id)->flow;
+    if (flow->id != 0) {
+        char *digits = format_string("%" PRIu64, flow->id);
         record_put_string(row, "flow", digits);
         free(digits);
         record_put_bool(row, "flow_uncertain",
-                        running->flow_is_uncertain ||
-                            situation_doubts(situation, running->id, running->flow_row));
+                        flow->uncertain ||
+                            replay_doubts(situation->replay, running->id, flow->row));
     }
 }
 
@@ -216,15 +215,15 @@ static void put_locks(struct inquiry *inquiry, const struct entry *entry, json_o
     for (struct actor *const *each = entry->actors; *each != NULL; each++) {
         const struct actor *actor = *each;
         for (size_t i = 0; i < actor->claims->hold_count; i++) {
-            if (claim_lock(&situation->locks, &actor->claims->holds[i]) != NULL) {
+            if (claim_lock(&situation->replay->locks, &actor->claims->holds[i]) != NULL) {
                 put_claim(inquiry, list_add(holds, record_new()), &actor->claims->holds[i]);
             }
         }
-        if (claim_lock(&situation->locks, &actor->claims->wait) != NULL && !actor->ended) {
+        if (claim_lock(&situation->replay->locks, &actor->claims->wait) != NULL && !actor->ended) {
             json_object *wait = record_put(row, "wait", record_new());
             struct actor *holder = situation_holder(situation, &actor->claims->wait);
             put_claim(inquiry, wait, &actor->claims->wait);
-            if (holder != NULL && claim_is_certain(situation, &actor->claims->wait)) {
+            if (holder != NULL && claim_is_certain(situation->replay, &actor->claims->wait)) {
                 json_object *record = record_put(wait, "holder", record_new());
                 put_actor(situation, record, holder->id);
                 put_doing(situation, record, holder);

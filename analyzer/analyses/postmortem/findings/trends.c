@@ -63,8 +63,7 @@ void trends_release(struct trends *trends)
 void trends_add_zone(struct trends *trends, const struct situation *situation,
                      const struct zone *zone, uint64_t end_ns)
 {
-    if (zone->uncertain || end_ns < zone->begin_ns ||
-        situation_doubts(situation, zone->thread, zone->begin_row)) {
+    if (end_ns < zone->begin_ns || !zone_is_certain(situation->replay, zone)) {
         return;
     }
     void **history = id_map_find(&trends->zones, zone->name);
@@ -98,7 +97,7 @@ void trends_add_plot(struct trends *trends, struct situation *situation,
         history_add(&plot->history, point, 1);
     } else if (event->kind == FLR_KIND_PLOT_CONFIG && !plot->has_unit) {
         plot->has_unit = true;
-        plot->unit = event_intern(event, FLR_FIELD_PLOT_UNIT, &situation->zones.places);
+        plot->unit = event_intern(event, FLR_FIELD_PLOT_UNIT, &situation->replay->zones.places);
     }
 }
 
@@ -181,7 +180,7 @@ static bool zone_slowed(const struct history *history, bool by_means, struct cha
 static bool is_in_unit(const struct situation *situation, const struct plot *plot, const char *unit)
 {
     return plot->has_unit && plot->unit != NO_NAME &&
-           text_equal(situation->zones.places.names[plot->unit], flr_text_of(unit));
+           text_equal(situation->replay->zones.places.names[plot->unit], flr_text_of(unit));
 }
 
 /* What is small in a program's own bytes or nanoseconds, only the program knows. */
@@ -271,7 +270,7 @@ void tabulate_trends(const struct situation *situation, const struct trends *tre
             (zone_slowed(history, false, &change) || zone_slowed(history, true, &change))) {
             uint64_t name = id_map_id_before(&trends->zones, cursor);
             json_object *row =
-                add_change(situation, zones, situation->zones.names.names[name], &change);
+                add_change(situation, zones, situation->replay->zones.names.names[name], &change);
             record_put_u64(row, "usual_ns", whole(change.usual));
             record_put_u64(row, "recent_ns", whole(change.level));
             record_put_f64(row, "factor", (double)whole(10 * change.level / change.usual) / 10);
@@ -288,7 +287,8 @@ void tabulate_trends(const struct situation *situation, const struct trends *tre
                 add_change(situation, plots, catalog_name(&trends->plots, i), &change);
             record_put_f64(row, "usual", change.usual);
             record_put_f64(row, "last", change.level);
-            put_name(row, "unit", &situation->zones.places, plot->has_unit ? plot->unit : NO_NAME);
+            put_name(row, "unit", &situation->replay->zones.places,
+                     plot->has_unit ? plot->unit : NO_NAME);
         }
     }
 }
@@ -347,7 +347,7 @@ json_object *list_readings(const struct situation *situation, const struct trend
             record_put_u64(reading, "age_ns", situation_age(situation, last.time_ns));
             record_put_f64(reading, "first", plot->first.value);
             record_put_u64(reading, "span_ns", flr_excess(last.time_ns, plot->first.time_ns));
-            put_name(reading, "unit", &situation->zones.places,
+            put_name(reading, "unit", &situation->replay->zones.places,
                      plot->has_unit ? plot->unit : NO_NAME);
         }
     }

@@ -118,13 +118,11 @@ export class Capture {
     }
 
     head.processes.forEach((process, index) => {
-      this.stopAtCrash(process);
       const { fiber } = head.stories[process.capture];
       const isIt = (/** @type {Lane} */ lane) =>
         lane.process === index && lane.kind === "fiber" && lane.id === fiber;
       if (fiber && this.lanes.some(isIt)) {
         process.causeLane = this.lanes.findIndex(isIt);
-        this.stopAtCrash(process);
       }
     });
 
@@ -163,16 +161,6 @@ export class Capture {
       lane.rows.sort((a, b) => KINDS_DOWNWARD.indexOf(a.kind) - KINDS_DOWNWARD.indexOf(b.kind));
     }
     return rows;
-  }
-
-  /** Other threads run on while a crash is dumped, but the one that crashed does not. @param {Process} process */
-  stopAtCrash({ cause, causeLane, causeTime }) {
-    if (cause !== "crash" || causeTime === undefined) return;
-    const { begin, end } = this.bars;
-    for (const last of this.lanes[causeLane]?.rows.map((row) => row.stop - 1) ?? []) {
-      if (this.bars.isOpen(last) && begin[last] <= causeTime)
-        end[last] = Math.min(end[last], causeTime);
-    }
   }
 
   /** @param {number} bar */

@@ -2,7 +2,6 @@
 import { Kind, NO_BAR } from "../data/bars.js";
 import {
   barLength,
-  barName,
   barTitle,
   briefFacts,
   factList,
@@ -16,22 +15,6 @@ import { histogram } from "./histogram.js";
 
 const MOST_LISTED = 100;
 
-/** The zones that a wait's holder was in, from the outermost. @param {import("../data/capture.js").Capture} capture @param {number} wait */
-function holderZones(capture, wait) {
-  const { bars } = capture;
-  const hold = capture.holdOf(wait);
-  if (hold === NO_BAR) return "";
-  const time =
-    (Math.max(bars.begin[wait], bars.begin[hold]) + Math.min(bars.end[wait], bars.end[hold])) / 2;
-  return capture
-    .rowOf(hold)
-    .lane.rows.filter(({ kind }) => kind === Kind.ZONE)
-    .map((row) => bars.nearest(row, time))
-    .filter((bar) => bars.begin[bar] <= time && time <= bars.end[bar])
-    .map((bar) => barName(capture, bar, Kind.ZONE))
-    .join(" › ");
-}
-
 /** @param {import("../ui/state.js").State} state @param {number} bar */
 function inspection(state, bar) {
   const { capture } = state;
@@ -44,8 +27,6 @@ function inspection(state, bar) {
   title.append(button("Zoom", () => state.fit(capture.bars.stretch(bar))));
 
   const facts = briefFacts(capture, bar);
-  const zones = holderZones(capture, bar);
-  if (zones) facts.splice(1, 0, ["Holder in", zones]);
   const isInstant = kind === Kind.MESSAGE || kind === Kind.SAMPLE;
   const firstCount = facts.findIndex(([label]) => label === "On");
   return [

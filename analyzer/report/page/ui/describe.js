@@ -99,7 +99,7 @@ export function briefFacts(capture, bar) {
     flags & Flag.GAVE_UP && "gave up",
   ].filter(Boolean);
   const text = words.get(bars.text[bar]);
-  const textLabel = kind === Kind.SAMPLE ? "Kind" : "Text";
+  const textLabel = { [Kind.SAMPLE]: "Kind", [Kind.WAIT]: "Holder in" }[kind] ?? "Text";
   const valueLabel = { [Kind.ZONE]: "Value", [Kind.SAMPLE]: "Weight" }[kind];
   /** @type {Facts} */
   const facts = [

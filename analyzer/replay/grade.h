@@ -1,8 +1,8 @@
 /* grade.h: how far a capture can be trusted, as the format's status and as our grade. */
-#ifndef FLR_ANALYZER_FOLD_GRADE_H
-#define FLR_ANALYZER_FOLD_GRADE_H
+#ifndef FLR_ANALYZER_REPLAY_GRADE_H
+#define FLR_ANALYZER_REPLAY_GRADE_H
 
-#include "analyzer/fold/capture.h"
+#include "analyzer/replay/capture.h"
 
 /* From best to worst, except that UNVERIFIED is not a rank. */
 enum grade {

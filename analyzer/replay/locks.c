@@ -1,4 +1,7 @@
-#include "analyzer/analyses/locks/tracker.h"
+#include "analyzer/replay/locks.h"
+
+#include "analyzer/naming/named.h"
+#include "analyzer/support/numbers.h"
 
 #include <stdlib.h>
 
@@ -11,7 +14,6 @@ struct step {
     const struct flr_event *event;
     struct claimant *claimant;
     struct lock_state *lock;
-    bool by_fiber;
 };
 
 void lock_tracker_init(struct lock_tracker *tracker, struct zone_tracker *zones)
@@ -19,6 +21,7 @@ void lock_tracker_init(struct lock_tracker *tracker, struct zone_tracker *zones)
     *tracker = (struct lock_tracker){.zones = zones,
                                      .claimants = ID_MAP_OF(void *),
                                      .states = ID_MAP_OF(struct lock_state),
+                                     .handing_callers = ID_MAP_OF(char),
                                      .blind_until = ID_MAP_OF(uint64_t)};
 }
 
@@ -39,9 +42,11 @@ void lock_tracker_release(struct lock_tracker *tracker)
     id_map_release(&tracker->claimants);
     id_map_release(&tracker->states);
     id_map_release(&tracker->blind_until);
+    id_map_release(&tracker->handing_callers);
+    free(tracker->ended);
 }
 
-static struct claimant *find_claimant(const struct lock_tracker *tracker, uint64_t actor)
+struct claimant *find_claimant(const struct lock_tracker *tracker, uint64_t actor)
 {
     void **slot = id_map_find(&tracker->claimants, actor);
     return slot != NULL ? *slot : NULL;
@@ -56,16 +61,39 @@ struct claimant *tracked_claimant(struct lock_tracker *tracker, uint64_t actor)
     return *slot;
 }
 
-bool lock_tracker_forget(struct lock_tracker *tracker, uint64_t actor)
+static void note_end(struct lock_tracker *tracker, struct ended_claim ended)
+{
+    tracker->ended = array_reserve(tracker->ended, &tracker->ended_capacity,
+                                   tracker->ended_count + 1, sizeof ended);
+    tracker->ended[tracker->ended_count++] = ended;
+}
+
+static void end_wait(struct lock_tracker *tracker, struct claimant *claimant, bool is_inferred)
+{
+    struct lock_claim *wait = &claimant->wait;
+    if (wait->lock == 0) {
+        return;
+    }
+    struct lock_state *lock =
+        claim_lock(tracker, wait) ? id_map_find(&tracker->states, wait->lock) : NULL;
+    note_end(tracker, (struct ended_claim){*wait, lock ? lock->name : NO_NAME, false, is_inferred});
+    if (lock != NULL) {
+        lock->waiters--;
+    }
+    tracker->waiters--;
+    wait->lock = 0;
+}
+
+void lock_tracker_forget(struct lock_tracker *tracker, uint64_t actor)
 {
     struct claimant *claimant = find_claimant(tracker, actor);
-    if (claimant != NULL && claimant->hold_count > 0) {
-        return false;
+    if (claimant != NULL) {
+        end_wait(tracker, claimant, true);
     }
-    void *taken = NULL;
-    id_map_take(&tracker->claimants, actor, (void *)&taken);
-    free_claimant(claimant);
-    return true;
+    if (claimant != NULL && claimant->hold_count == 0) {
+        id_map_take(&tracker->claimants, actor, (void *)&claimant);
+        free_claimant(claimant);
+    }
 }
 
 struct lock_state *tracked_lock(struct lock_tracker *tracker, uint64_t id, uint64_t row)
@@ -91,6 +119,14 @@ const struct lock_state *claim_lock(const struct lock_tracker *tracker,
 {
     const struct lock_state *lock = lock_with_id(tracker, claim->lock);
     return lock != NULL && lock->first_row <= claim->row ? lock : NULL;
+}
+
+bool is_handed_over(const struct lock_tracker *tracker, const struct lock_claim *claim)
+{
+    const struct lock_state *lock = claim_lock(tracker, claim);
+    return (lock != NULL && lock->changes_hands) ||
+           (claim->place.caller != 0 &&
+            id_map_find(&tracker->handing_callers, claim->place.caller) != NULL);
 }
 
 struct flr_text lock_name(const struct lock_tracker *tracker, uint64_t lock)
@@ -127,14 +163,14 @@ const struct lock_claim *next_hold(const struct lock_claim *hold)
     return hold_of(hold->later, hold->lock);
 }
 
-struct place place_of_request(const struct lock_tracker *tracker, const struct claimant *claimant,
-                              const struct flr_event *event)
+struct lock_place place_of_request(const struct lock_tracker *tracker,
+                                   const struct claimant *claimant, const struct flr_event *event)
 {
     uint64_t lock = flr_event_u64(event, FLR_FIELD_ID);
-    struct place place = {.source.file = NO_NAME};
+    struct lock_place place = {.source.file = NO_NAME};
     const struct zone *zone = innermost_zone(tracker->zones, event->thread);
     if (claimant->marked_lock == lock) {
-        place = (struct place){.source = claimant->mark, .marked = true};
+        place = (struct lock_place){.source = claimant->mark, .marked = true};
     } else if (claimant->wait.lock == lock) {
         place = claimant->wait.place;
     } else if (zone != NULL && zone->begin_ns <= event->time_ns) {
@@ -156,6 +192,7 @@ static struct lock_claim claim_of(const struct step *step)
                                .place = place_of_request(step->tracker, step->claimant, event),
                                .shared = FLR_BIT(event->kind) &
                                          (KIND(LOCK_SHARED_WAIT) | KIND(LOCK_SHARED_OBTAIN)),
+                               .is_timed = flr_event_u64(event, FLR_FIELD_TRIED) != 0,
                                .uncertain = event->uncertain};
     step->claimant->marked_lock = 0;
     return claim;
@@ -172,12 +209,10 @@ static void add_hold(struct lock_state *lock, struct claimant *holder, struct lo
     holder->holds[holder->hold_count++] = hold;
 }
 
-static void drop_hold(const struct lock_tracker *tracker, struct lock_state *lock,
-                      struct claimant *holder, struct lock_claim *hold)
+static void drop_hold(struct lock_tracker *tracker, struct lock_state *lock,
+                      struct claimant *holder, struct lock_claim *hold, bool is_inferred)
 {
-    if (tracker->on_hold_end != NULL) {
-        tracker->on_hold_end(tracker->watcher, lock, hold);
-    }
+    note_end(tracker, (struct ended_claim){*hold, lock->name, true, is_inferred});
     struct lock_claim *earlier = hold_of(hold->earlier, lock->id);
     struct lock_claim *later = hold_of(hold->later, lock->id);
     *(earlier != NULL ? &earlier->later : &lock->first_holder) = hold->later;
@@ -188,7 +223,7 @@ static void drop_hold(const struct lock_tracker *tracker, struct lock_state *loc
 
 static bool lost_rows_after(const struct step *step, uint64_t row)
 {
-    return capture_actor_has_hole_after(step->capture, step->event->thread, step->by_fiber, row);
+    return capture_has_hole_after(step->capture, step->event->thread, row);
 }
 
 static void note_blindness(const struct step *step, uint64_t until_row)
@@ -210,7 +245,7 @@ static bool oust_rivals(const struct step *step, const struct lock_claim *claim)
             if (theirs->since_ns > claim->since_ns) {
                 return false;
             }
-            drop_hold(step->tracker, step->lock, rival, theirs);
+            drop_hold(step->tracker, step->lock, rival, theirs, true);
             rival->ousted_from = claim->lock;
         }
         rival = earlier;
@@ -223,7 +258,7 @@ static void obtain(const struct step *step)
     struct claimant *claimant = step->claimant;
     struct lock_claim claim = claim_of(step);
     if (!step->event->carried || claimant->wait.since_ns < claim.since_ns) {
-        claimant->wait.lock = 0;
+        end_wait(step->tracker, claimant, claimant->wait.lock != claim.lock);
     }
     if (claimant->ousted_from == claim.lock) {
         claimant->ousted_from = 0;
@@ -237,10 +272,10 @@ static void obtain(const struct step *step)
         return;
     }
     if (own != NULL) {
-        drop_hold(step->tracker, step->lock, claimant, own);
+        drop_hold(step->tracker, step->lock, claimant, own, true);
     } else if (claimant->hold_count == MOST_HOLDS) {
         drop_hold(step->tracker, id_map_find(&step->tracker->states, claimant->holds->lock),
-                  claimant, claimant->holds);
+                  claimant, claimant->holds, true);
         note_blindness(step, UINT64_MAX);
     }
     add_hold(step->lock, claimant, claim);
@@ -252,7 +287,7 @@ static void release(const struct step *step)
     struct lock_claim *own = hold_of(step->claimant, lock->id);
     if (own != NULL) {
         if (own->depth-- == 0) {
-            drop_hold(step->tracker, lock, step->claimant, own);
+            drop_hold(step->tracker, lock, step->claimant, own, false);
         }
         return;
     }
@@ -274,17 +309,27 @@ static void release(const struct step *step)
     bool may_be_own =
         lost_rows_after(step, 0) || (capture->origin == NULL && capture->losses.before_window > 0);
     if (!theirs->shared || !may_be_own) {
-        lock->changes_hands |= !may_be_own;
-        drop_hold(step->tracker, lock, lock->last_holder, theirs);
+        if (!may_be_own) {
+            lock->changes_hands = true;
+            id_map_put(&step->tracker->handing_callers, theirs->place.caller);
+        }
+        drop_hold(step->tracker, lock, lock->last_holder, theirs, false);
     }
 }
 
 static void await(const struct step *step)
 {
     struct lock_claim *wait = &step->claimant->wait;
+    bool is_repeat = wait->lock == step->lock->id && wait->row >= step->lock->first_row &&
+                     wait->shared == (step->event->kind == FLR_KIND_LOCK_SHARED_WAIT) &&
+                     !wait->uncertain && !lost_rows_after(step, wait->row);
     step->lock->has_waits = true;
-    if (wait->lock == 0 || wait->since_ns <= step->event->time_ns) {
-        *wait = claim_of(step);
+    if (wait->lock == 0 || (!is_repeat && wait->since_ns <= step->event->time_ns)) {
+        struct lock_claim claim = claim_of(step);
+        end_wait(step->tracker, step->claimant, true);
+        *wait = claim;
+        step->lock->waiters++;
+        step->tracker->waiters++;
     }
 }
 
@@ -296,7 +341,9 @@ static void mark(const struct step *step)
     struct lock_claim *claim = is_awaited ? &claimant->wait : hold_of(claimant, lock);
     struct source source = source_of(step->event, &step->tracker->zones->places);
     if (source.file == NO_NAME) { /* it stands for a wait that was given up */
-        claimant->wait.lock = is_awaited ? 0 : claimant->wait.lock;
+        if (is_awaited) {
+            end_wait(step->tracker, claimant, true);
+        }
     } else if (claim != NULL && !claim->place.marked) {
         claim->place.source = source;
         claim->place.marked = true;
@@ -324,13 +371,13 @@ static void terminate(struct lock_tracker *tracker, uint64_t id)
     struct lock_state lock;
     if (id_map_take(&tracker->states, id, &lock)) {
         while (lock.last_holder != NULL) {
-            drop_hold(tracker, &lock, lock.last_holder, hold_of(lock.last_holder, id));
+            drop_hold(tracker, &lock, lock.last_holder, hold_of(lock.last_holder, id), true);
         }
     }
 }
 
 void lock_tracker_add(struct lock_tracker *tracker, const struct capture *capture,
-                      const struct flr_event *event, bool by_fiber)
+                      const struct flr_event *event)
 {
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     if (id == 0 || event->kind == FLR_KIND_LOCK_TERMINATE) {
@@ -341,8 +388,7 @@ void lock_tracker_add(struct lock_tracker *tracker, const struct capture *captur
                               .capture = capture,
                               .event = event,
                               .claimant = tracked_claimant(tracker, event->thread),
-                              .lock = tracked_lock(tracker, id, capture->events),
-                              .by_fiber = by_fiber};
+                              .lock = tracked_lock(tracker, id, capture->events)};
     uint64_t kind = FLR_BIT(event->kind);
     step.claimant->resumption.lock = 0;
     if (event->kind == FLR_KIND_LOCK_RELEASE && flr_event_has(event, FLR_FIELD_CALLER)) {
@@ -382,6 +428,6 @@ void lock_tracker_end_zone(struct lock_tracker *tracker, uint64_t actor, const s
 {
     struct claimant *claimant = zone->thread == actor ? find_claimant(tracker, actor) : NULL;
     if (claimant != NULL && zone->begin_row < claimant->wait.row) {
-        claimant->wait.lock = 0;
+        end_wait(tracker, claimant, true);
     }
 }

@@ -1,6 +1,7 @@
-#include "analyzer/analyses/explain/holes.h"
+#include "analyzer/replay/holes.h"
 
 #include "analyzer/support/memory.h"
+#include "analyzer/support/numbers.h"
 
 #include <stdlib.h>
 
@@ -37,27 +38,24 @@ static void extend(struct hole_list *list, struct hole hole)
     list->items[list->count++] = hole;
 }
 
-static void note(struct holes *holes, struct hole_list *list, uint64_t since_ns, uint64_t until_ns)
+void holes_add(struct holes *holes, uint64_t thread, uint64_t row, uint64_t since_ns,
+               uint64_t until_ns)
 {
+    struct hole_list *list =
+        thread != ANY_THREAD ? id_map_put(&holes->by_thread, thread) : &holes->unplaced;
     struct hole hole = {flr_min(since_ns, flr_excess(until_ns, 1)), until_ns};
     extend(list, hole);
     extend(&holes->all, hole);
+    list->last_row = holes->all.last_row = row;
 }
 
-void holes_add(struct holes *holes, const struct capture *capture, const struct flr_event *event)
+bool has_hole_after(const struct holes *holes, uint64_t thread, uint64_t row)
 {
-    if (event->gap.count > 0) {
-        note(holes, id_map_put(&holes->by_thread, event->gap.thread), event->gap.since_ns,
-             capture->last_ns);
+    if (thread == ANY_THREAD || holes->all.last_row <= row) {
+        return holes->all.last_row > row;
     }
-    if (capture->losses.unmarked_at_this_row > 0 || capture->unreadable > holes->unreadable) {
-        note(holes, &holes->unplaced, holes->previous_ns, capture->last_ns);
-    }
-    if (holes->window_start_ns == 0 && capture->losses.before_window > 0) {
-        holes->window_start_ns = capture->last_ns;
-    }
-    holes->unreadable = capture->unreadable;
-    holes->previous_ns = capture->last_ns;
+    const struct hole_list *own = id_map_find(&holes->by_thread, thread);
+    return holes->unplaced.last_row > row || (own != NULL && own->last_row > row);
 }
 
 static uint64_t first_in(const struct hole_list *list, uint64_t begin_ns, uint64_t end_ns)

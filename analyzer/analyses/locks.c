@@ -1,26 +1,8 @@
 /* locks.c: waits and holds of each lock, and those unfinished at the end.
- * They pair by lock, thread and mode. A lock can be renamed, so names are selected at the end.
- * The format lays down that pairing for its counts, so tracker.h, which infers more, is unfit. */
+ * The summary counts them by the format's rules, and `show` as the rest of the replay sees them.
+ * A lock can be renamed, so names are selected at the end. */
 #include "analyzer/containers/catalog.h"
 #include "analyzer/fold/figures.h"
-
-enum phase {
-    PHASE_WAIT,
-    PHASE_HOLD,
-    PHASE_COUNT
-};
-
-struct pending {
-    uint64_t row; /* 0: nothing is pending */
-    uint64_t since_ns;
-    bool uncertain;
-};
-
-/* One thread's dealings with one lock. */
-struct lock_user {
-    struct pending pending[2][PHASE_COUNT]; /* exclusive, then shared */
-    bool counted;
-};
 
 struct lock {
     bool known;
@@ -33,6 +15,7 @@ struct lock {
     uint64_t duplicates[PHASE_COUNT];
     uint64_t unmatched_releases;
     uint64_t threads;
+    uint64_t last_thread; /* to be counted */
     uint64_t marks;
     uint64_t last_row_ns;
     uint64_t latest_end_ns;
@@ -46,9 +29,8 @@ struct life {
 struct locks {
     struct catalog by_id; /* and by 0; or for a later lock at that address, by its name plus 1 */
     struct id_map lives;  /* by an id that was terminated */
-    struct catalog users; /* by the lock's number and the thread */
+    struct catalog users; /* by the lock's number and the thread, whether that was counted */
     struct name_table words;
-    uint64_t unbalanced;
 };
 
 struct lock_totals {
@@ -81,7 +63,8 @@ static const struct column pending_columns[] = {
     {"shared", "shared", UNIT_FLAG},
     {"thread", "thread", UNIT_ID},
     {"thread_name", "name", UNIT_TEXT},
-    {"age_ns", "for", UNIT_NANOSECONDS},
+    {"duration_ns", "for", UNIT_NANOSECONDS},
+    {"age_ns", NULL, UNIT_NANOSECONDS},
     {"uncertain", "uncertain", UNIT_FLAG},
     {0},
 };
@@ -101,76 +84,77 @@ static void locks_init(void *state, struct findings *findings)
     struct locks *locks = state;
     locks->by_id = CATALOG_OF(struct lock, "locks");
     locks->lives = ID_MAP_OF(struct life);
-    locks->users = CATALOG_OF(struct lock_user, "pairs of lock and thread");
+    locks->users = CATALOG_OF(bool, "pairs of lock and thread");
     locks->words.noun = "names and files of locks";
 }
 
-/* One row of one thread about one lock. */
-struct step {
-    struct locks *locks;
-    const struct analysis_context *context;
-    const struct flr_event *event;
-    struct lock *lock;
-    struct pending *pending; /* by phase, in the row's mode */
-    bool selected;
-};
-
-static void start(const struct step *step, enum phase phase)
+static bool is_summary(const struct analysis_context *context)
 {
-    if (step->pending[phase].row != 0) {
-        step->lock->duplicates[phase] += step->selected;
-        return;
-    }
-    step->pending[phase] = (struct pending){step->context->capture.events, step->event->time_ns,
-                                            step->event->uncertain};
-    step->locks->unbalanced++;
+    return context->options.depth != DEPTH_FULL && context->tap == NULL;
 }
 
-/* Returns whether an interval ended that counts. */
-static bool complete(const struct step *step, enum phase phase)
+static void count_thread(struct locks *locks, uint32_t number, uint64_t thread)
 {
-    const struct selection *selection = &step->context->selection;
-    struct pending *pending = &step->pending[phase];
-    uint64_t now_ns = step->event->time_ns;
-    if (pending->row == 0) {
-        step->lock->unmatched_releases += phase == PHASE_HOLD && step->selected;
-        step->locks->unbalanced += phase == PHASE_HOLD;
-        return false;
+    struct lock *lock = catalog_at(&locks->by_id, number);
+    lock->selected = true;
+    if (lock->threads == 0 || lock->last_thread != thread) {
+        bool *counted = catalog_put(&locks->users, PAIR_KEY(number, thread));
+        lock->threads += !*counted;
+        lock->last_thread = thread;
+        *counted = true;
     }
-    pending->row = 0;
-    step->locks->unbalanced--;
-    if (!selects_thread(selection, step->event->thread) ||
-        !selects_interval(selection, pending->since_ns, now_ns)) {
-        return false;
-    }
-    distribution_add(&step->lock->intervals[phase], step->context, pending->since_ns, now_ns);
-    if (now_ns >= pending->since_ns) {
-        step->lock->latest_end_ns = flr_max(step->lock->latest_end_ns, now_ns);
-    }
-    return true;
 }
 
-static void use_lock(struct step *step, uint32_t number)
+static void count_interval(struct locks *locks, const struct analysis_context *context,
+                           uint32_t number, enum lock_phase phase, uint64_t thread,
+                           uint64_t since_ns)
 {
-    uint64_t kind = FLR_BIT(step->event->kind);
-    uint64_t shared = SHARED_LOCK_KINDS;
-    struct lock_user *user =
-        catalog_put(&step->locks->users, PAIR_KEY(number, step->event->thread));
-    step->pending = user->pending[(kind & shared) != 0];
-    bool counts = step->selected;
-    if (kind & WAIT_KINDS) {
-        start(step, PHASE_WAIT);
-    } else if (kind & OBTAIN_KINDS) {
-        counts |= complete(step, PHASE_WAIT);
-        start(step, PHASE_HOLD);
-    } else if (kind & RELEASE_KINDS) {
-        counts |= complete(step, PHASE_HOLD);
-    } else {
-        step->lock->marks += step->selected;
+    uint64_t now_ns = context->capture.row_ns;
+    if (selects_thread(&context->selection, thread) &&
+        selects_interval(&context->selection, since_ns, now_ns)) {
+        struct lock *lock = catalog_at(&locks->by_id, number);
+        distribution_add(&lock->intervals[phase], context, since_ns, now_ns);
+        lock->latest_end_ns = flr_max(lock->latest_end_ns, now_ns >= since_ns ? now_ns : 0);
+        count_thread(locks, number, thread);
     }
-    step->lock->threads += counts && !user->counted;
-    step->lock->selected |= counts;
-    user->counted |= counts;
+}
+
+static uint32_t latest_number(struct locks *locks, uint64_t id)
+{
+    const struct life *life = id_map_find(&locks->lives, id);
+    return life != NULL ? life->number : catalog_number(&locks->by_id, PAIR_KEY(id, 0));
+}
+
+/* Waits that were given up are left out, and so is whatever may have ended among lost events. */
+static void count_ended_claims(struct locks *locks, const struct analysis_context *context)
+{
+    const struct lock_tracker *tracker = &context->replay->locks;
+    for (size_t at = 0; at < tracker->ended_count; at++) {
+        const struct ended_claim *ended = &tracker->ended[at];
+        if (ended->is_hold ? !claim_ending(context->replay, ended).is_open : !ended->is_inferred) {
+            count_interval(locks, context, latest_number(locks, ended->claim.lock),
+                           ended->is_hold ? PHASE_HOLD : PHASE_WAIT, ended->claim.actor,
+                           ended->claim.since_ns);
+        }
+    }
+}
+
+static void count_step(struct locks *locks, const struct analysis_context *context,
+                       const struct flr_event *event, uint32_t number, bool selected)
+{
+    const struct format_locks *format = &context->replay->format_locks;
+    uint64_t kind = FLR_BIT(event->kind);
+    struct lock *lock = catalog_at(&locks->by_id, number);
+    if (selected) {
+        lock->duplicates[kind & WAIT_KINDS ? PHASE_WAIT : PHASE_HOLD] += format->was_duplicate;
+        lock->unmatched_releases += kind & RELEASE_KINDS && !format->ended.is_pending;
+        lock->marks += event->kind == FLR_KIND_LOCK_MARK;
+        count_thread(locks, number, event->thread);
+    }
+    if (format->ended.is_pending && is_summary(context)) {
+        count_interval(locks, context, number, kind & OBTAIN_KINDS ? PHASE_WAIT : PHASE_HOLD,
+                       event->thread, format->ended.since_ns);
+    }
 }
 
 /* The format's summary has one row for an id. Elsewhere, a lock that had to be named for the
@@ -179,9 +163,8 @@ static uint32_t number_of_lock(struct locks *locks, const struct analysis_contex
                                const struct flr_event *event, uint64_t id)
 {
     struct life *life = id_map_find(&locks->lives, id);
-    uint32_t number = life != NULL ? life->number : catalog_number(&locks->by_id, PAIR_KEY(id, 0));
-    bool is_summary = context->options.depth != DEPTH_FULL && context->tap == NULL;
-    if (event->kind == FLR_KIND_LOCK_TERMINATE && !is_summary) {
+    uint32_t number = latest_number(locks, id);
+    if (event->kind == FLR_KIND_LOCK_TERMINATE && !is_summary(context)) {
         *(struct life *)id_map_put(&locks->lives, id) = (struct life){number, true};
     } else if (life != NULL && life->has_ended && flr_event_has(event, FLR_FIELD_NAME)) {
         const struct lock *earlier = catalog_at(&locks->by_id, number);
@@ -229,13 +212,18 @@ static void locks_add(void *state, const struct analysis_context *context,
     } else if (event->kind == FLR_KIND_LOCK_NAME) {
         lock->name = event_intern(event, FLR_FIELD_NAME, &locks->words);
     } else if (event->kind != FLR_KIND_LOCK_TERMINATE) {
-        use_lock(&(struct step){locks, context, event, lock, NULL, selected}, number);
+        count_step(locks, context, event, number, selected);
+    }
+    if (!is_summary(context)) {
+        count_ended_claims(locks, context);
     }
 }
 
-static uint64_t locks_unbalanced(const void *state)
+static uint64_t locks_unbalanced(const void *state, const struct replay *replay)
 {
-    return ((const struct locks *)state)->unbalanced;
+    (void)state;
+    const struct format_locks *format = &replay->format_locks;
+    return format->pending[PHASE_WAIT] + format->pending[PHASE_HOLD] + format->unmatched_releases;
 }
 
 static struct flr_text name_of(const struct locks *locks, uint32_t number)
@@ -293,36 +281,43 @@ static void tabulate_locks(const struct locks *locks, const struct analysis_cont
     }
 }
 
-static void tabulate_pending(const struct locks *locks, const struct analysis_context *context,
+static void tabulate_claim(struct locks *locks, const struct analysis_context *context,
+                           const struct lock_claim *claim, enum lock_phase phase,
+                           struct table *table, struct lock_totals *totals)
+{
+    const struct selection *selection = &context->selection;
+    struct ending ending = open_claim_ending(context->replay, claim);
+    uint32_t number = latest_number(locks, claim->lock);
+    if (selects_thread(selection, claim->actor) &&
+        selects_interval(selection, claim->since_ns, ending.end_ns) &&
+        selects_name(selection, name_of(locks, number))) {
+        totals->pending[phase]++;
+        json_object *row = add_lock_row(locks, number, table);
+        record_put_string(row, "state", phase == PHASE_HOLD ? "held" : "awaited");
+        record_put_bool(row, "shared", claim->shared);
+        capture_put_thread(&context->capture, row, claim->actor);
+        record_put_u64(row, "since_ns", claim->since_ns);
+        record_put_u64(row, "age_ns", flr_excess(context->capture.latest_ns, claim->since_ns));
+        record_put_bool(row, "uncertain", ending.is_uncertain);
+        record_put_u64(row, "duration_ns", ending.end_ns - claim->since_ns);
+    }
+}
+
+static void tabulate_pending(struct locks *locks, const struct analysis_context *context,
                              struct table *table, struct lock_totals *totals)
 {
-    const struct capture *capture = &context->capture;
-    const struct selection *selection = &context->selection;
-    bool end_is_unsure = capture_end_is_unsure(capture);
-    for (uint32_t at = 0; at < catalog_count(&locks->users); at++) {
-        const struct lock_user *user = catalog_at(&locks->users, at);
-        uint32_t number = (uint32_t)catalog_id(&locks->users, at, 0);
-        uint64_t thread = catalog_id(&locks->users, at, 1);
-        for (size_t which = 0; which < 2 * (size_t)PHASE_COUNT; which++) {
-            bool shared = which >= PHASE_COUNT;
-            size_t phase = which % PHASE_COUNT;
-            const struct pending *pending = &user->pending[shared][phase];
-            if (pending->row == 0 || !selects_thread(selection, thread) ||
-                !selects_interval(selection, pending->since_ns, capture->latest_ns) ||
-                !selects_name(selection, name_of(locks, number))) {
-                continue;
-            }
-            totals->pending[phase]++;
-            json_object *row = add_lock_row(locks, number, table);
-            record_put_string(row, "state", phase == PHASE_HOLD ? "held" : "awaited");
-            record_put_bool(row, "shared", shared);
-            capture_put_thread(capture, row, thread);
-            record_put_u64(row, "since_ns", pending->since_ns);
-            record_put_u64(row, "age_ns", capture->latest_ns - pending->since_ns);
-            record_put_bool(row, "uncertain",
-                            end_is_unsure || pending->uncertain ||
-                                capture_has_hole_after(capture, thread, pending->row));
+    size_t cursor = 0;
+    for (struct claimant **each;
+         (each = id_map_next(&context->replay->locks.claimants, &cursor)) != NULL;) {
+        if ((*each)->wait.lock != 0) {
+            tabulate_claim(locks, context, &(*each)->wait, PHASE_WAIT, table, totals);
         }
+        for (size_t i = 0; i < (*each)->hold_count; i++) {
+            tabulate_claim(locks, context, &(*each)->holds[i], PHASE_HOLD, table, totals);
+        }
+    }
+    if (is_summary(context)) {
+        memcpy(totals->pending, context->replay->format_locks.pending, sizeof totals->pending);
     }
 }
 
@@ -357,7 +352,7 @@ static void locks_tabulate(void *state, const struct analysis_context *context,
     record_put_u64(head, "lock_unmatched_releases", totals.unmatched_releases);
     put_evidence(context, head, "lock_duration_evidence", 0,
                  backwards + totals.duplicates[PHASE_WAIT] + totals.duplicates[PHASE_HOLD] +
-                     locks_unbalanced(state));
+                     locks_unbalanced(state, context->replay));
 }
 
 static void locks_release(void *state)
@@ -376,6 +371,7 @@ static void locks_release(void *state)
 
 const struct analysis locks_analysis = {
     .kinds = LOCK_KINDS,
+    .replays = REPLAY_LOCKS | REPLAY_FORMAT_LOCKS,
     .state_bytes = sizeof(struct locks),
     .sortable = {&lock_layout, &pending_layout},
     .init = locks_init,

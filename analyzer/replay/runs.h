@@ -1,10 +1,11 @@
 /* runs.h: pairs the zones of a run, with the results that the tracker would give row by row.
  * Most zones end within their run. So a begin waits in a small table by its id, and goes to the
  * tracker only if another needs its place, or the run ends. Invariant: no id is in both. */
-#ifndef FLR_ANALYZER_ANALYSES_ZONES_RUNS_H
-#define FLR_ANALYZER_ANALYSES_ZONES_RUNS_H
+#ifndef FLR_ANALYZER_REPLAY_RUNS_H
+#define FLR_ANALYZER_REPLAY_RUNS_H
 
-#include "analyzer/analyses/zones/tracker.h"
+#include "analyzer/replay/zones.h"
+#include "recorder/format/zone_run.h"
 #include "runtime/base/hash.h"
 
 #define WAITING_PLACES 64 /* a bit each in a walk's masks */
@@ -41,6 +42,7 @@ struct run_walk {
     uint64_t tracked;   /* the places of all ids that the tracker has, and maybe others */
     const struct zone_pair *next_pair; /* up to `pairs_end`, those found and not yet given */
     const struct zone_pair *pairs_end;
+    uint64_t unmatched_ends;
 };
 
 static inline unsigned place_of_id(uint64_t id)
@@ -161,7 +163,7 @@ static inline bool pair_with_tracker(struct run_walk *walk, const struct flr_zon
         return false;
     }
     bool was_open = zone_tracker_take(walk->tracker, row->id, ended);
-    walk->tracker->unmatched_ends += !was_open;
+    walk->unmatched_ends += !was_open;
     return was_open;
 }
 

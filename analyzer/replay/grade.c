@@ -1,4 +1,4 @@
-#include "analyzer/fold/grade.h"
+#include "analyzer/replay/grade.h"
 
 #include "analyzer/support/numbers.h"
 

@@ -1,4 +1,4 @@
-#include "analyzer/fold/capture.h"
+#include "analyzer/replay/capture.h"
 
 #include "analyzer/support/numbers.h"
 #include "analyzer/support/strict_json.h"
@@ -10,8 +10,8 @@ void capture_init(struct capture *capture)
 {
     *capture = (struct capture){.thread_names = ID_MAP_OF(uint32_t),
                                 .fiber_names = ID_MAP_OF(uint32_t),
-                                .names.noun = "thread and fiber names",
-                                .hole_row_by_thread = ID_MAP_OF(uint64_t)};
+                                .names.noun = "thread and fiber names"};
+    holes_init(&capture->holes);
 }
 
 /* Returns how many events are missing just before this one. */
@@ -37,9 +37,13 @@ static void place_losses(struct capture *capture, const struct flr_event *event,
 {
     struct losses *losses = &capture->losses;
     const struct flr_gap *gap = &event->gap;
+    uint64_t now_ns = event->time_ns != 0 ? event->time_ns : capture->last_ns;
+    losses->time_before_row_ns = capture->last_ns;
+    losses->unreadable_at_this_row = capture->unreadable - losses->unreadable_placed;
+    losses->unreadable_placed = capture->unreadable;
     if (gap->count > 0) {
         losses->marked[gap->cause] = saturating_add(losses->marked[gap->cause], gap->count);
-        *(uint64_t *)id_map_put(&capture->hole_row_by_thread, gap->thread) = capture->events;
+        holes_add(&capture->holes, gap->thread, capture->events, gap->since_ns, now_ns);
         if (gap->count > jump) {
             losses->overstated_seq = event->seq;
         }
@@ -48,16 +52,14 @@ static void place_losses(struct capture *capture, const struct flr_event *event,
     if (!losses->window_began && capture->events > 1 && !event->carried) {
         losses->window_began = true;
         losses->before_window = unmarked;
+        losses->window_start_ns = unmarked > 0 ? now_ns : 0;
         unmarked = 0;
     }
     if (unmarked > 0 && losses->unmarked == 0) {
         losses->first_unmarked_seq = event->seq;
     }
-    if (unmarked > 0) {
-        capture->hole_row_of_unknown_thread = capture->events;
-    }
-    if (unmarked > 0 || gap->count > 0) {
-        capture->hole_row_of_any_thread = capture->events;
+    if (unmarked > 0 || losses->unreadable_at_this_row > 0) {
+        holes_add(&capture->holes, ANY_THREAD, capture->events, capture->last_ns, now_ns);
     }
     losses->unmarked = saturating_add(losses->unmarked, unmarked);
     losses->unmarked_at_this_row = unmarked;
@@ -213,7 +215,7 @@ void capture_release(struct capture *capture)
     free(capture->inherited_damage);
     id_map_release(&capture->thread_names);
     id_map_release(&capture->fiber_names);
-    id_map_release(&capture->hole_row_by_thread);
+    holes_release(&capture->holes);
     name_table_release(&capture->names);
 }
 
@@ -249,17 +251,29 @@ void capture_put_thread(const struct capture *capture, json_object *record, uint
     }
 }
 
-bool capture_has_hole_after(const struct capture *capture, uint64_t thread, uint64_t row)
+/* A process that hangs does nothing for a long time before its dump is asked for, so that time
+ * counts. The time that the dump took does not. */
+uint64_t capture_end_ns(const struct capture *capture)
 {
-    const uint64_t *hole_row = id_map_find(&capture->hole_row_by_thread, thread);
-    return (hole_row != NULL && *hole_row > row) || capture->hole_row_of_unknown_thread > row;
+    uint64_t end_ns = capture->latest_ns;
+    record_get_u64(capture->origin, "cause_time_ns", &end_ns);
+    return flr_max(end_ns, capture->latest_activity_ns);
 }
 
-bool capture_actor_has_hole_after(const struct capture *capture, uint64_t actor, bool is_fiber,
-                                  uint64_t row)
+uint64_t capture_crash_ns(const struct capture *capture, uint64_t *thread)
 {
-    return capture->hole_row_of_any_thread > row &&
-           (is_fiber || capture_has_hole_after(capture, actor, row));
+    const char *cause = record_get_string(capture->origin, "cause");
+    uint64_t crash_ns = UINT64_MAX;
+    if (cause != NULL && strcmp(cause, "crash") == 0) {
+        record_get_u64(capture->origin, "cause_time_ns", &crash_ns);
+        record_get_u64(capture->origin, "cause_thread", thread);
+    }
+    return crash_ns;
+}
+
+uint64_t capture_last_moment_ns(const struct capture *capture)
+{
+    return flr_min(capture_crash_ns(capture, &(uint64_t){0}), capture->latest_activity_ns);
 }
 
 uint64_t capture_marked_losses(const struct capture *capture)

@@ -1,4 +1,6 @@
-#include "analyzer/analyses/zones/tracker.h"
+#include "analyzer/replay/zones.h"
+
+#include "analyzer/support/numbers.h"
 
 #include <stdlib.h>
 
@@ -8,11 +10,12 @@ struct zone_stack {
     uint64_t credited_ns; /* it never moves back, whatever order the rows come in */
 };
 
-void zone_tracker_init(struct zone_tracker *tracker)
+void zone_tracker_init(struct zone_tracker *tracker, bool nests)
 {
     *tracker = (struct zone_tracker){.zones = SLAB_OF(struct zone),
                                      .handles = ID_MAP_OF(uint32_t),
                                      .stacks = ID_MAP_OF(struct zone_stack),
+                                     .nests = nests,
                                      .names.noun = "zone names",
                                      .places.noun = "files and functions of zones"};
 }
@@ -62,15 +65,28 @@ static void unlink_zone(struct zone_tracker *tracker, const struct zone *zone, u
     }
 }
 
-static void begin(struct zone_tracker *tracker, const struct analysis_context *context,
-                  const struct flr_event *event, uint64_t id)
+static void close_zone(struct zone_tracker *tracker, uint32_t handle, uint64_t now_ns,
+                       enum zone_change change)
 {
-    bool nests = context->options.depth == DEPTH_FULL;
+    if (tracker->nests) {
+        unlink_zone(tracker, zone_at(tracker, handle), now_ns);
+    }
+    struct zone *closed = &tracker->closed;
+    tracker->change = change;
+    *closed = *zone_at(tracker, handle);
+    /* An end on another thread can come after later rows of the zone's own. */
+    closed->self_ns = flr_min(closed->self_ns, flr_excess(now_ns, closed->begin_ns));
+}
+
+static void begin(struct zone_tracker *tracker, const struct flr_event *event, uint64_t id,
+                  uint64_t row)
+{
+    bool nests = tracker->nests;
     struct zone zone = {
         .id = id,
         .thread = event->thread,
         .begin_ns = event->time_ns,
-        .begin_row = context->capture.events,
+        .begin_row = row,
         .source = source_of(event, &tracker->places),
         .function = nests ? event_intern(event, FLR_FIELD_FUNCTION, &tracker->places) : NO_NAME,
         .name = name_table_intern(&tracker->names, event_text_or(event, FLR_FIELD_NAME, "<zone>")),
@@ -79,8 +95,8 @@ static void begin(struct zone_tracker *tracker, const struct analysis_context *c
     uint32_t *handle = id_map_put(&tracker->handles, id);
     if (*handle == 0) {
         *handle = slab_take(&tracker->zones);
-    } else if (nests) { /* the format has it replace the open zone of that id */
-        unlink_zone(tracker, zone_at(tracker, *handle), event->time_ns);
+    } else { /* the format has it replace the open zone of that id */
+        close_zone(tracker, *handle, event->time_ns, ZONE_REPLACED);
     }
     *zone_at(tracker, *handle) = zone;
     if (nests) {
@@ -88,34 +104,21 @@ static void begin(struct zone_tracker *tracker, const struct analysis_context *c
     }
 }
 
-bool zone_tracker_add(struct zone_tracker *tracker, const struct analysis_context *context,
-                      const struct flr_event *event, struct zone *ended)
+void zone_tracker_add(struct zone_tracker *tracker, const struct flr_event *event, uint64_t row)
 {
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
-    if (event->kind == FLR_KIND_ZONE_END) {
-        uint32_t handle = 0;
-        if (!id_map_take(&tracker->handles, id, &handle)) {
-            tracker->unmatched_ends += selects_nameless_row(&context->selection, event);
-            return false;
-        }
-        if (context->options.depth == DEPTH_FULL) {
-            unlink_zone(tracker, zone_at(tracker, handle), event->time_ns);
-        }
-        *ended = *zone_at(tracker, handle);
-        /* An end on another thread can come after later rows of the zone's own. */
-        ended->self_ns = flr_min(ended->self_ns, flr_excess(event->time_ns, ended->begin_ns));
+    uint32_t handle = 0;
+    if (event->kind == FLR_KIND_ZONE_END && id_map_take(&tracker->handles, id, &handle)) {
+        close_zone(tracker, handle, event->time_ns, ZONE_ENDED);
         slab_give_back(&tracker->zones, handle);
-        return true;
-    }
-    if (event->kind == FLR_KIND_ZONE_BEGIN && id != 0) {
-        begin(tracker, context, event, id);
+    } else if (event->kind == FLR_KIND_ZONE_BEGIN && id != 0) {
+        begin(tracker, event, id, row);
     } else if (event->kind == FLR_KIND_ZONE_NAME && flr_event_has(event, FLR_FIELD_NAME)) {
-        const uint32_t *handle = id_map_find(&tracker->handles, id);
-        if (handle != NULL) {
-            zone_at(tracker, *handle)->name = event_intern(event, FLR_FIELD_NAME, &tracker->names);
+        struct zone *zone = zone_with_id(tracker, id);
+        if (zone != NULL) {
+            zone->name = event_intern(event, FLR_FIELD_NAME, &tracker->names);
         }
     }
-    return false;
 }
 
 void zone_tracker_put(struct zone_tracker *tracker, const struct zone *zone)
@@ -163,4 +166,9 @@ const struct zone *innermost_zone(const struct zone_tracker *tracker, uint64_t t
 const struct zone *zone_inside(const struct zone_tracker *tracker, const struct zone *zone)
 {
     return zone->inner != 0 ? zone_at(tracker, zone->inner) : NULL;
+}
+
+const struct zone *zone_around(const struct zone_tracker *tracker, const struct zone *zone)
+{
+    return zone->outer != 0 ? zone_at(tracker, zone->outer) : NULL;
 }

@@ -1,12 +1,13 @@
-/* tracker.h: pairs the rows of zones, for every analysis of them.
+/* zones.h: the zones that are open.
  * Zones pair by id alone. A zone belongs to the thread of its begin and the name at its end.
  * Each thread keeps its open zones in the order begun. The last is the innermost, and the thread's
  * time is that zone's self time, so zones that overlap never count their time twice. */
-#ifndef FLR_ANALYZER_ANALYSES_ZONES_TRACKER_H
-#define FLR_ANALYZER_ANALYSES_ZONES_TRACKER_H
+#ifndef FLR_ANALYZER_REPLAY_ZONES_H
+#define FLR_ANALYZER_REPLAY_ZONES_H
 
+#include "analyzer/containers/id_map.h"
 #include "analyzer/containers/slab.h"
-#include "analyzer/fold/figures.h"
+#include "analyzer/replay/fields.h"
 
 #define ZONE_KINDS (KIND(ZONE_BEGIN) | KIND(ZONE_END) | KIND(ZONE_NAME))
 
@@ -17,9 +18,9 @@ struct zone {
     uint64_t begin_row;
     uint64_t self_ns;
     struct source source; /* in `places` */
-    uint32_t function;    /* in `places`, or NO_NAME; only in full depth */
+    uint32_t function;    /* in `places`, or NO_NAME; only with `nests` */
     uint32_t name;        /* in `names` */
-    uint32_t outer;       /* handles of its open neighbours, or 0; only in full depth */
+    uint32_t outer;       /* handles of its open neighbours, or 0; only with `nests` */
     uint32_t inner;
     uint32_t tag; /* the caller's; it starts as 0 */
     bool uncertain;
@@ -31,38 +32,37 @@ struct zone_tracker {
     struct id_map stacks;  /* by thread, while it has an open zone */
     struct name_table names;
     struct name_table places;
-    uint64_t unmatched_ends;
+    bool nests; /* it keeps each thread's stack, and self times */
+
+    /* What the latest event did to an open zone, of which `closed` is then a copy. */
+    enum zone_change {
+        ZONE_KEPT,
+        ZONE_ENDED,
+        ZONE_REPLACED
+    } change;
+    struct zone closed;
 };
 
-void zone_tracker_init(struct zone_tracker *tracker);
+void zone_tracker_init(struct zone_tracker *tracker, bool nests);
 void zone_tracker_release(struct zone_tracker *tracker);
 
-/* Returns whether the event ends a zone, which is then copied to `ended`. */
-bool zone_tracker_add(struct zone_tracker *tracker, const struct analysis_context *context,
-                      const struct flr_event *event, struct zone *ended);
+void zone_tracker_add(struct zone_tracker *tracker, const struct flr_event *event, uint64_t row);
 
-/* For a zone made ready elsewhere, below full depth. `take` returns false for a stray end. */
+/* For a zone made ready elsewhere, without `nests`. `take` returns false for a stray end. */
 void zone_tracker_put(struct zone_tracker *tracker, const struct zone *zone);
 bool zone_tracker_take(struct zone_tracker *tracker, uint64_t id, struct zone *ended);
 
-/* Each is NULL if there is none. The last three need full depth. */
+/* Each is NULL if there is none. The last four need `nests`. */
 struct zone *zone_with_id(const struct zone_tracker *tracker, uint64_t id);
 const struct zone *next_open_zone(const struct zone_tracker *tracker, size_t *cursor);
 const struct zone *outermost_zone(const struct zone_tracker *tracker, uint64_t thread);
 const struct zone *innermost_zone(const struct zone_tracker *tracker, uint64_t thread);
 const struct zone *zone_inside(const struct zone_tracker *tracker, const struct zone *zone);
+const struct zone *zone_around(const struct zone_tracker *tracker, const struct zone *zone);
 
 static inline struct flr_text zone_name(const struct zone_tracker *tracker, const struct zone *zone)
 {
     return tracker->names.names[zone->name];
-}
-
-/* Goes by thread and time, and leaves the name to the caller. */
-static inline bool selects_zone(const struct selection *selection, const struct zone *zone,
-                                uint64_t end_ns)
-{
-    return selects_interval(selection, zone->begin_ns, end_ns) &&
-           selects_thread(selection, zone->thread);
 }
 
 #endif

@@ -1,15 +1,16 @@
-/* tracker.h: who holds and who awaits each lock, as of the latest row.
+/* locks.h: who holds and who awaits each lock, as of the latest row.
  * An actor is a thread or a fiber, and a claim is its hold of a lock or its wait for one.
  * Invariants: an actor has one wait at most; a held lock exists; a lock that is held exclusively
  *   has no other holder. Where the rows say otherwise an end is missing, and the later claim
  *   stands. A stream's threads can be out of order, so times settle which is later. */
-#ifndef FLR_ANALYZER_ANALYSES_LOCKS_TRACKER_H
-#define FLR_ANALYZER_ANALYSES_LOCKS_TRACKER_H
+#ifndef FLR_ANALYZER_REPLAY_LOCKS_H
+#define FLR_ANALYZER_REPLAY_LOCKS_H
 
-#include "analyzer/analyses/zones/tracker.h"
+#include "analyzer/replay/capture.h"
+#include "analyzer/replay/zones.h"
 
 /* Where in the program a lock was asked for. */
-struct place {
+struct lock_place {
     uint64_t caller;      /* a return address, or 0 */
     struct source source; /* for when the caller has no line; in the zone tracker's `places` */
     bool marked;          /* the source is a mark's, else the innermost zone's */
@@ -21,12 +22,20 @@ struct lock_claim {
     uint64_t actor;
     uint64_t row; /* as `capture.events` counted it */
     uint64_t since_ns;
-    struct place place;
+    struct lock_place place;
     struct claimant *earlier; /* those next to it among the lock's holders, or NULL */
     struct claimant *later;
     uint32_t depth; /* of a recursive hold, from 0 */
     bool shared;
+    bool is_timed;  /* of a wait: it gives up by itself */
     bool uncertain; /* as its row said; a later hole is for the user to weigh */
+};
+
+struct ended_claim {
+    struct lock_claim claim;
+    uint32_t name; /* of the lock, in `places`; or NO_NAME */
+    bool is_hold;
+    bool is_inferred; /* no obtain of that lock ended the wait, or no release the hold */
 };
 
 /* One actor's claims. It stays where it is until it is forgotten. */
@@ -49,6 +58,7 @@ struct lock_state {
     struct source announced;
     struct claimant *first_holder; /* or NULL; a copy of the state must not use these two */
     struct claimant *last_holder;
+    uint32_t waiters;
     bool has_waits;
     bool changes_hands; /* one has released what another obtained, so it has no owner to blame */
 };
@@ -60,18 +70,21 @@ struct lock_tracker {
     struct id_map blind_until;  /* by actor: the last row before which it held locks unseen */
     uint32_t last_serial;
 
-    /* If set, it is told of each hold just before that goes, for whatever reason. */
-    void (*on_hold_end)(void *watcher, const struct lock_state *lock,
-                        const struct lock_claim *hold);
-    void *watcher;
+    uint64_t waiters;              /* for any lock */
+    struct id_map handing_callers; /* those that obtained a lock which another actor released */
+
+    /* The claims that the latest event ended. */
+    struct ended_claim *ended;
+    size_t ended_count;
+    size_t ended_capacity;
 };
 
 void lock_tracker_init(struct lock_tracker *tracker, struct zone_tracker *zones);
 void lock_tracker_release(struct lock_tracker *tracker);
 
-/* Takes a row of LOCK_KINDS. `by_fiber`: its thread is a fiber. */
+/* Takes a row of LOCK_KINDS. */
 void lock_tracker_add(struct lock_tracker *tracker, const struct capture *capture,
-                      const struct flr_event *event, bool by_fiber);
+                      const struct flr_event *event);
 
 /* An actor that leaves the zone that it waited in has given up without saying so. */
 void lock_tracker_end_zone(struct lock_tracker *tracker, uint64_t actor, const struct zone *zone);
@@ -80,14 +93,15 @@ void lock_tracker_end_zone(struct lock_tracker *tracker, uint64_t actor, const s
  * that is held by one who waits too. Each such actor that holds other locks gets a wait. */
 void lock_tracker_await_resumptions(struct lock_tracker *tracker);
 
-/* For an actor that has ended. Returns false, and keeps it, if it still holds a lock. */
-bool lock_tracker_forget(struct lock_tracker *tracker, uint64_t actor);
+/* For an actor that has ended. It is kept if it still holds a lock. */
+void lock_tracker_forget(struct lock_tracker *tracker, uint64_t actor);
 
 /* These two make what is not there yet. A lock's id is not 0. */
 struct claimant *tracked_claimant(struct lock_tracker *tracker, uint64_t actor);
 struct lock_state *tracked_lock(struct lock_tracker *tracker, uint64_t id, uint64_t row);
 
 /* Each is NULL if there is none. Of several readers, the first is the one that came first. */
+struct claimant *find_claimant(const struct lock_tracker *tracker, uint64_t actor);
 const struct lock_state *lock_with_id(const struct lock_tracker *tracker, uint64_t id);
 const struct lock_claim *awaited_by(const struct lock_tracker *tracker, uint64_t actor);
 const struct lock_claim *first_hold(const struct lock_tracker *tracker, uint64_t lock);
@@ -98,10 +112,13 @@ struct lock_claim *hold_of(const struct claimant *claimant_or_null, uint64_t loc
 const struct lock_state *claim_lock(const struct lock_tracker *tracker,
                                     const struct lock_claim *claim);
 
+/* Whether other actors are known to release this lock, or locks that the same call obtains. */
+bool is_handed_over(const struct lock_tracker *tracker, const struct lock_claim *claim);
+
 struct flr_text lock_name(const struct lock_tracker *tracker, uint64_t lock); /* its latest */
 
 /* Of a wait or an obtain that the tracker has not yet been given. */
-struct place place_of_request(const struct lock_tracker *tracker, const struct claimant *claimant,
-                              const struct flr_event *event);
+struct lock_place place_of_request(const struct lock_tracker *tracker,
+                                   const struct claimant *claimant, const struct flr_event *event);
 
 #endif

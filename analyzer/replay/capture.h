@@ -1,10 +1,11 @@
 /* capture.h: the facts about a capture that several analyses need, gathered once.
  * While an analysis is given a row, they already include that row. */
-#ifndef FLR_ANALYZER_FOLD_CAPTURE_H
-#define FLR_ANALYZER_FOLD_CAPTURE_H
+#ifndef FLR_ANALYZER_REPLAY_CAPTURE_H
+#define FLR_ANALYZER_REPLAY_CAPTURE_H
 
 #include "analyzer/containers/id_map.h"
 #include "analyzer/containers/name_table.h"
+#include "analyzer/replay/holes.h"
 #include "analyzer/support/record.h"
 #include "recorder/format/decoder.h"
 
@@ -31,6 +32,10 @@ struct losses {
     uint64_t first_unmarked_seq;     /* of the row after the first such hole */
     uint64_t overstated_seq;         /* of a row whose gap exceeds its jump in seq, or 0 */
     uint64_t unmarked_at_this_row;
+    uint64_t unreadable_at_this_row; /* parts of the input, just before it */
+    uint64_t unreadable_placed;
+    uint64_t time_before_row_ns; /* the last that was known */
+    uint64_t window_start_ns;    /* 0 unless older events are gone */
     bool window_began;
 };
 
@@ -70,10 +75,7 @@ struct capture {
     struct id_map fiber_names;
     struct name_table names;
 
-    /* The number of the row after the latest hole. */
-    struct id_map hole_row_by_thread;
-    uint64_t hole_row_of_unknown_thread;
-    uint64_t hole_row_of_any_thread;
+    struct holes holes;
 
     uint64_t unbalanced; /* the sum over all analyses; set once the rows end */
 };
@@ -106,12 +108,34 @@ const struct flr_text *capture_fiber_name(const struct capture *capture, uint64_
 /* Adds `thread` to a record, and `thread_name` if that thread or fiber has one. */
 void capture_put_thread(const struct capture *capture, json_object *record, uint64_t thread);
 
-/* Whether `thread` lost events after the row that `events` counted as `row`. */
-bool capture_has_hole_after(const struct capture *capture, uint64_t thread, uint64_t row);
+/* An actor is a thread or a fiber. */
+static inline bool is_fiber(const struct capture *capture, uint64_t actor)
+{
+    return actor >= FLR_FIRST_FIBER || capture_fiber_name(capture, actor) != NULL;
+}
 
-/* Likewise for a thread or a fiber, which may have run on any thread that lost events. */
-bool capture_actor_has_hole_after(const struct capture *capture, uint64_t actor, bool is_fiber,
-                                  uint64_t row);
+/* The thread whose holes may hide an actor's events. Any thread may have run a fiber. */
+static inline uint64_t thread_under(const struct capture *capture, uint64_t actor)
+{
+    return is_fiber(capture, actor) ? ANY_THREAD : actor;
+}
+
+/* Whether the actor lost events after the row that `events` counted as `row`. */
+static inline bool capture_has_hole_after(const struct capture *capture, uint64_t actor,
+                                          uint64_t row)
+{
+    return capture->holes.all.last_row > row &&
+           has_hole_after(&capture->holes, thread_under(capture, actor), row);
+}
+
+/* Where the capture ends, and with it whatever is still open. */
+uint64_t capture_end_ns(const struct capture *capture);
+
+/* When the process crashed, and on which thread; or UINT64_MAX. */
+uint64_t capture_crash_ns(const struct capture *capture, uint64_t *thread);
+
+/* What --last counts back from: the program's last event, or its crash if that came first. */
+uint64_t capture_last_moment_ns(const struct capture *capture);
 
 uint64_t capture_marked_losses(const struct capture *capture);
 

@@ -1,0 +1,131 @@
+#include "analyzer/replay/actors.h"
+
+#include "analyzer/replay/zones.h"
+#include "analyzer/support/strict_json.h"
+
+const struct actor_state *actor_with_id(const struct actors *actors, uint64_t id)
+{
+    static const struct actor_state unknown;
+    const struct actor_state *actor = id_map_find(&actors->states, id);
+    return actor != NULL ? actor : &unknown;
+}
+
+static struct actor_state *put_actor(struct actors *actors, uint64_t id)
+{
+    return id_map_put(&actors->states, id);
+}
+
+static struct actor_link link_of(const struct capture *capture, const struct flr_event *event,
+                                 enum flr_field field)
+{
+    return (struct actor_link){flr_event_u64(event, field), capture->events, event->time_ns,
+                               event->uncertain};
+}
+
+static void leave_host(struct actors *actors, uint64_t thread, uint64_t fiber)
+{
+    struct actor_state *host = id_map_find(&actors->states, thread);
+    if (host != NULL && host->fiber.id == fiber) {
+        host->fiber.id = 0;
+    }
+}
+
+/* With `fiber` 0, leaves the one that the thread is in. */
+static void leave_fiber(struct actors *actors, uint64_t thread, uint64_t fiber)
+{
+    fiber = fiber != 0 ? fiber : actor_with_id(actors, thread)->fiber.id;
+    leave_host(actors, thread, fiber);
+    uint64_t latest_host = actor_with_id(actors, fiber)->host;
+    if (fiber != 0 && (latest_host == thread || latest_host == 0)) {
+        put_actor(actors, fiber)->switched_out = true;
+        actors->left = fiber;
+    }
+}
+
+static void enter_fiber(struct actors *actors, uint64_t thread, struct actor_link link)
+{
+    leave_fiber(actors, thread, 0);
+    leave_host(actors, actor_with_id(actors, link.id)->host, link.id);
+    struct actor_state *host = put_actor(actors, thread);
+    host->fiber = link;
+    host->off_cpu = false;
+    struct actor_state *fiber = put_actor(actors, link.id);
+    fiber->host = thread;
+    fiber->switched_out = false;
+}
+
+static void set_off_cpu(struct actors *actors, uint64_t thread, bool off_cpu)
+{
+    if (thread != 0) {
+        put_actor(actors, thread)->off_cpu = off_cpu;
+    }
+}
+
+/* An actor that records is running, even if the rows that would say so are missing. */
+static void see_running(struct actors *actors, uint64_t id)
+{
+    struct actor_state *actor = id_map_find(&actors->states, id);
+    if (actor != NULL) {
+        actor->switched_out = actor->off_cpu = false;
+        set_off_cpu(actors, actor->host, false);
+    }
+}
+
+static void take_flow(struct actors *actors, const struct capture *capture,
+                      const struct flr_event *event)
+{
+    struct actor_state *actor = put_actor(actors, event->thread);
+    actors->ended_flow = actor->flow;
+    actor->flow = link_of(capture, event, FLR_FIELD_FLOW);
+    /* Were it running as the window starts, its enter would be carried too. */
+    actor->switched_out |= event->carried && actor->host == 0 && is_fiber(capture, event->thread);
+}
+
+/* The thread that a ledger row says has ended, or 0. */
+static uint64_t thread_ended_by(const struct flr_event *event, uint64_t *last_event_ns)
+{
+    json_object *members = event->extra.length > 0 ? parse_extra(event->extra) : NULL;
+    json_object *ledger = record_get(members, "ledger", json_type_object);
+    uint64_t thread = 0;
+    if (json_object_get_boolean(record_get(ledger, "ended", json_type_boolean)) &&
+        record_get_u64(ledger, "last_event_ns", last_event_ns)) {
+        record_get_u64(ledger, "thread", &thread);
+    }
+    json_object_put(members);
+    return thread;
+}
+
+static void end_actor(struct actors *actors, const struct flr_event *event)
+{
+    actors->gone_ns = event->time_ns;
+    actors->gone = fiber_destroyed_by(event) != 0 ? fiber_destroyed_by(event)
+                                                  : thread_ended_by(event, &actors->gone_ns);
+    struct actor_state gone;
+    if (actors->gone != 0 && id_map_take(&actors->states, actors->gone, &gone)) {
+        leave_host(actors, gone.host, actors->gone);
+        actors->ended_flow = gone.flow;
+    }
+}
+
+void actors_add(struct actors *actors, const struct capture *capture, const struct flr_event *event)
+{
+    uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
+    actors->left = actors->gone = actors->ended_flow.id = 0;
+    if (!event->carried &&
+        (FLR_BIT(event->kind) & (ZONE_KINDS | LOCK_KINDS) || flr_is_flow(event))) {
+        see_running(actors, event->thread);
+    }
+    if (event->kind == FLR_KIND_FIBER_ENTER && id != 0 && id != event->thread) {
+        enter_fiber(actors, event->thread, link_of(capture, event, FLR_FIELD_ID));
+    } else if (event->kind == FLR_KIND_FIBER_LEAVE) {
+        leave_fiber(actors, event->thread, id);
+    } else if (event->kind == FLR_KIND_CONTEXT_SWITCH) {
+        actors->has_context_switches = true;
+        set_off_cpu(actors, flr_event_u64(event, FLR_FIELD_PREV_THREAD), true);
+        set_off_cpu(actors, flr_event_u64(event, FLR_FIELD_NEXT_THREAD), false);
+    } else if (flr_is_flow(event)) {
+        take_flow(actors, capture, event);
+    } else if (event->kind == FLR_KIND_APP_INFO) {
+        end_actor(actors, event);
+    }
+}

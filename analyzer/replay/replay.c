@@ -1,0 +1,190 @@
+#include "analyzer/replay/replay.h"
+
+#include "analyzer/replay/blame.h"
+#include "analyzer/replay/grade.h"
+#include "analyzer/support/numbers.h"
+
+#define MOST_PATH_STEPS 64 /* past uncertain zones; it keeps the time for an event bounded */
+
+static bool follows(const struct replay *replay, enum replay_part part)
+{
+    return (replay->parts & part) == part;
+}
+
+void replay_init(struct replay *replay, const struct capture *capture, unsigned parts)
+{
+    *replay = (struct replay){.parts = parts,
+                              .capture = capture,
+                              .holes = &capture->holes,
+                              .actors.states = ID_MAP_OF(struct actor_state)};
+    zone_tracker_init(&replay->zones, follows(replay, REPLAY_NESTING));
+    lock_tracker_init(&replay->locks, &replay->zones);
+    format_locks_init(&replay->format_locks);
+    blocks_init(&replay->blocks);
+    blame_init(replay);
+}
+
+void replay_release(struct replay *replay)
+{
+    zone_tracker_release(&replay->zones);
+    lock_tracker_release(&replay->locks);
+    catalog_release(&replay->format_locks.users);
+    id_map_release(&replay->actors.states);
+    blocks_release(&replay->blocks);
+    blame_release(replay);
+}
+
+void replay_add(struct replay *replay, const struct flr_event *event)
+{
+    uint64_t kind = FLR_BIT(event->kind);
+    replay->zones.change = ZONE_KEPT;
+    replay->locks.ended_count = 0;
+    if (follows(replay, REPLAY_BLAME)) {
+        blame_advance(replay, event);
+    }
+    if (follows(replay, REPLAY_ACTORS) || kind & FIBER_KINDS) { /* open_ending needs the fibers */
+        actors_add(&replay->actors, replay->capture, event);
+    }
+    if (kind & ZONE_KINDS && follows(replay, REPLAY_ZONES)) {
+        zone_tracker_add(&replay->zones, event, replay->capture->events);
+        if (replay->zones.change == ZONE_ENDED && replay->locks.waiters > 0) {
+            lock_tracker_end_zone(&replay->locks, event->thread, &replay->zones.closed);
+        }
+    } else if (kind & LOCK_KINDS) {
+        if (follows(replay, REPLAY_LOCKS)) {
+            lock_tracker_add(&replay->locks, replay->capture, event);
+        }
+        if (follows(replay, REPLAY_FORMAT_LOCKS)) {
+            format_locks_add(&replay->format_locks, event);
+        }
+    } else if (kind & MEMORY_KINDS && follows(replay, REPLAY_BLOCKS)) {
+        const struct zone *zone =
+            replay->zones.stacks.count > 0 ? replay_doing(replay, event->thread) : NULL;
+        blocks_add(&replay->blocks, replay->capture, event, zone != NULL ? zone->name : NO_NAME);
+    } else if (fiber_destroyed_by(event) != 0) {
+        lock_tracker_forget(&replay->locks, fiber_destroyed_by(event));
+        id_map_take(&replay->actors.states, fiber_destroyed_by(event), &(struct actor_state){0});
+    }
+}
+
+void replay_finish(struct replay *replay)
+{
+    replay->end_ns = capture_end_ns(replay->capture);
+    replay->crash_ns = capture_crash_ns(replay->capture, &replay->crashed_thread);
+    replay->end_is_unsure = capture_end_is_unsure(replay->capture);
+}
+
+const struct zone *replay_zone_of(const struct replay *replay, const struct flr_event *event)
+{
+    return event->kind == FLR_KIND_ZONE_END ? replay_ended_zone(replay)
+           : FLR_BIT(event->kind) & (ZONE_KINDS | ZONE_DETAIL_KINDS)
+               ? zone_with_id(&replay->zones, flr_event_u64(event, FLR_FIELD_ID))
+               : NULL;
+}
+
+uint64_t replay_first_loss(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
+                           uint64_t end_ns)
+{
+    return replay->holes->all.count == 0
+               ? NO_HOLE
+               : first_hole(replay->holes, thread_under(replay->capture, actor), begin_ns, end_ns);
+}
+
+/* A hole is announced after the events that it touches, but an earlier pass has seen them all. */
+static bool is_unbroken(const struct replay *replay, uint64_t actor, uint64_t row,
+                        uint64_t since_ns)
+{
+    return !replay_doubts(replay, actor, row) &&
+           (replay->holes == &replay->capture->holes ||
+            replay_first_loss(replay, actor, since_ns, replay->capture->last_ns) == NO_HOLE);
+}
+
+bool zone_is_certain(const struct replay *replay, const struct zone *zone)
+{
+    return !zone->uncertain && is_unbroken(replay, zone->thread, zone->begin_row, zone->begin_ns);
+}
+
+bool claim_is_certain(const struct replay *replay, const struct lock_claim *claim)
+{
+    return !claim->uncertain && claim_lock(&replay->locks, claim) != NULL &&
+           is_unbroken(replay, claim->actor, claim->row, claim->since_ns);
+}
+
+uint64_t replay_running(const struct replay *replay, uint64_t actor)
+{
+    const struct actor_link *fiber = &actor_with_id(&replay->actors, actor)->fiber;
+    return fiber->id != 0 && !fiber->uncertain && !replay_doubts(replay, actor, fiber->row)
+               ? fiber->id
+               : actor;
+}
+
+const struct zone *replay_doing(const struct replay *replay, uint64_t actor)
+{
+    const struct zone *zone = innermost_zone(&replay->zones, replay_running(replay, actor));
+    return zone != NULL && zone_is_certain(replay, zone) ? zone : NULL;
+}
+
+const struct lock_claim *replay_blocker(const struct replay *replay, const struct lock_claim *wait)
+{
+    const struct lock_claim *own =
+        NULL; /* a reader that wants to write waits for the others first */
+    const struct lock_claim *hold =
+        claim_lock(&replay->locks, wait) ? first_hold(&replay->locks, wait->lock) : NULL;
+    for (; hold != NULL && !(hold->shared && wait->shared); hold = next_hold(hold)) {
+        if (claim_is_certain(replay, hold)) {
+            if (hold->actor != wait->actor) {
+                return hold;
+            }
+            own = hold;
+        }
+    }
+    return own;
+}
+
+static uint64_t lost_since(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
+                           uint64_t end_ns, bool uncertain)
+{
+    return uncertain ? flr_max(begin_ns, replay->capture->losses.window_start_ns)
+                     : replay_first_loss(replay, actor, begin_ns, end_ns);
+}
+
+struct ending open_ending(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
+                          bool uncertain)
+{
+    uint64_t lost_ns = lost_since(replay, actor, begin_ns, UINT64_MAX, uncertain);
+    bool has_crashed =
+        begin_ns <= replay->crash_ns && (actor == replay->crashed_thread ||
+                                         actor == replay_running(replay, replay->crashed_thread));
+    uint64_t end_ns = has_crashed ? flr_min(replay->end_ns, replay->crash_ns) : replay->end_ns;
+    return (struct ending){flr_max(begin_ns, flr_min(lost_ns, end_ns)), true,
+                           lost_ns != NO_HOLE || replay->end_is_unsure || replay->goes_on};
+}
+
+struct ending claim_ending(const struct replay *replay, const struct ended_claim *ended)
+{
+    const struct lock_claim *claim = &ended->claim;
+    uint64_t now_ns = replay->capture->row_ns;
+    uint64_t lost_ns = ended->is_inferred ? lost_since(replay, claim->actor, claim->since_ns,
+                                                       now_ns, claim->uncertain)
+                                          : NO_HOLE;
+    return lost_ns != NO_HOLE ? (struct ending){lost_ns, true, true}
+                              : (struct ending){.end_ns = now_ns};
+}
+
+struct zone_path replay_path(const struct replay *replay, uint64_t actor, uint64_t first_row)
+{
+    struct zone_path path = {0};
+    const struct zone *zone = innermost_zone(&replay->zones, actor);
+    for (int steps = 0;
+         zone != NULL && zone->begin_row >= first_row && !path.is_cut && steps < MOST_PATH_STEPS;
+         steps++) {
+        if (zone_is_certain(replay, zone)) {
+            path.is_cut = path.count == MOST_PATH_NAMES;
+            if (!path.is_cut) {
+                path.names[path.count++] = zone->name;
+            }
+        }
+        zone = zone_around(&replay->zones, zone);
+    }
+    return path;
+}
