@@ -1,7 +1,8 @@
-/* main.c: the `flightrec` command. commands/usage/table.cmake lists what it takes. */
+/* main.c: the `flightrec` command. commands/usage/table.c lists what it takes. */
 #include "analyzer/commands/usage/command_line.h"
 #include "analyzer/render/printable.h"
 #include "analyzer/support/failure.h"
+#include "analyzer/support/memory.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,6 +10,24 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+
+static const struct {
+    const char *name;
+    enum exit_status (*run)(const struct arguments *arguments);
+} commands[] = {
+    {"postmortem", command_analyse},
+    {"summary", command_analyse},
+    {"show", command_analyse},
+    {"check", command_analyse},
+    {"compare", command_compare},
+    {"triage", command_triage},
+    {"report", command_report},
+    {"export", command_export},
+    {"run", command_run},
+    {"ps", command_ps},
+    {"dump", command_dump},
+    {"recover", command_recover},
+};
 
 struct invocation {
     int argc;
@@ -50,19 +69,28 @@ static void run(void *state)
         return;
     }
     /* A program would inherit an ignored signal. */
-    if (line->usage == NULL || line->usage->run != command_run) {
+    if (line->usage == NULL || strcmp(line->usage->name, "run") != 0) {
         set_signals();
     }
-    if (line->answer != NULL) {
-        if (fputs(line->answer, stdout) < 0 || fflush(stdout) != 0) {
+    if (line->wants_version || line->wants_help) {
+        if (line->wants_version) {
+            puts("flightrec " FLR_VERSION);
+        } else {
+            print_help(stdout, line->help);
+        }
+        if (fflush(stdout) != 0 || ferror(stdout)) {
             give_up(errno, "standard output: cannot write: %s", strerror(errno));
         }
         invocation->status = EXIT_DONE;
     } else if (line->usage == NULL) {
-        fputs(overview_help, stderr);
+        print_help(stderr, usage_table);
     } else {
         warn_of_missing_debug_dirs(&line->arguments);
-        invocation->status = line->usage->run(&line->arguments);
+        for (size_t i = 0; i < COUNT_OF(commands); i++) {
+            if (strcmp(commands[i].name, line->arguments.command) == 0) {
+                invocation->status = commands[i].run(&line->arguments);
+            }
+        }
     }
 }
 

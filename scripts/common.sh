@@ -14,7 +14,7 @@ build_needs=(gcc:program:cc libc6-dev:header:stdio.h cmake:program:cmake
     libzstd-dev:module:libzstd libdw-dev:module:libdw libstdc++6:library:libstdc++.so.6)
 test_needs=("${build_needs[@]}" libcmocka-dev:module:cmocka g++:program:c++ binutils:program:addr2line
     gzip:program:gzip zstd:program:zstd diffutils:program:diff libdebuginfod1:library:libdebuginfod.so.1
-    make:program:make)
+    make:program:make perl:program:pod2man)
 
 is_present() {
     case $1 in

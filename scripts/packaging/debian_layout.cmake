@@ -33,5 +33,8 @@ if("analyzer" IN_LIST CPACK_COMPONENTS_ALL)
   # Debian's zsh reads site-functions only under /usr/local.
   file(RENAME ${analyzer_share}/zsh/site-functions ${analyzer_share}/zsh/vendor-completions)
   file(GLOB_RECURSE pages ${analyzer_share}/man/*)
+  if(NOT pages)
+    message(FATAL_ERROR "A Debian package needs the man pages. Install pod2man, and run cmake again.")
+  endif()
   compress(${pages})
 endif()

@@ -1,10 +1,5 @@
 set(usage ${PROJECT_SOURCE_DIR}/analyzer/commands/usage)
-add_custom_command(OUTPUT pages.c
-  COMMAND ${CMAKE_COMMAND} -DUSAGE=${usage} -DOUTPUT=pages.c
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/pages.cmake
-  DEPENDS pages.cmake ${usage}/table.cmake ${usage}/generate/read_table.cmake
-          ${usage}/generate/source.cmake VERBATIM)
-add_library(cli_test_pages STATIC ${CMAKE_CURRENT_BINARY_DIR}/pages.c)
+add_library(cli_test_pages STATIC pages.c ${usage}/table.c ${usage}/usage.c)
 target_link_libraries(cli_test_pages PUBLIC analyzer_test_shell)
 target_compile_definitions(cli_test_pages INTERFACE USAGE_DIR="${PROJECT_BINARY_DIR}/usage"
                            HAS_PRELOADS=$<TARGET_EXISTS:flightrec_run>)

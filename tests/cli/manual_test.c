@@ -7,6 +7,7 @@
 
 TEST(test_man_pages_pass_mandoc_without_a_remark)
 {
+    skip_without("pod2man");
     skip_without("mandoc");
     shell(0, "mandoc -T lint -W style " MAN_PAGES);
     assert_string_equal(last.out, "");
@@ -14,6 +15,7 @@ TEST(test_man_pages_pass_mandoc_without_a_remark)
 
 TEST(test_man_pages_render_in_groff_without_a_warning_and_examples_can_be_copied)
 {
+    skip_without("pod2man");
     skip_without("groff");
     for (const struct page *page = pages; page->name != NULL; page++) {
         shell(0,
@@ -36,6 +38,7 @@ TEST(test_man_pages_render_in_groff_without_a_warning_and_examples_can_be_copied
 /* By the names among the libraries' constants, however the source puts them together. */
 TEST(test_environment_page_has_just_the_variables_that_the_recorder_reads)
 {
+    skip_without("pod2man");
     if (!HAS_PRELOADS) {
         SKIP("the libraries of flightrec run, which read some of the variables, are not built");
     }
@@ -44,13 +47,14 @@ TEST(test_environment_page_has_just_the_variables_that_the_recorder_reads)
           "|\n"
           "  grep -oE 'FLIGHTREC_[A-Z_]+' | sort -u >read\n"
           "printf '%%s\\n' %s | sort | diff read -\n"
-          "sed -n 's/^.fB\\(FLIGHTREC_[A-Z_]*\\).fR=.*/\\1/p' '" USAGE_DIR "'/man/man7/* |\n"
+          "grep '^.IP' '" USAGE_DIR "'/man/man7/* | grep -oE 'FLIGHTREC_[A-Z_]+' |\n"
           "  sort | diff read -",
           page_titled("environment")->variables);
 }
 
 TEST(test_pages_and_completions_are_installed_where_man_and_the_shells_look)
 {
+    skip_without("pod2man");
     shell(0, "DESTDIR=\"$PWD/root\" '" CMAKE_COMMAND "' -DCMAKE_INSTALL_PREFIX=/prefix "
              "-DCOMPONENT=analyzer -P '" INSTALL_SCRIPT "'\n"
              "cd root/prefix/share; diff -r man '" USAGE_DIR "/man'\n"

@@ -28,7 +28,7 @@ struct page {
     const struct page_example *examples;
 };
 
-extern const struct page pages[];
+extern struct page pages[];
 
 static inline bool is_topic(const struct page *page)
 {

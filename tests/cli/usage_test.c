@@ -85,7 +85,8 @@ TEST(test_commands_ask_for_no_option_that_the_table_lacks_and_overlook_none)
     for (const struct page *page = pages; page->name != NULL; page++) {
         for (const struct page_option *option = page->options; option->name != NULL; option++) {
             append_word(&listed, option->name);
-            shell(0, "grep -rqF --include='*.c' '\"%s\"' \"$2/analyzer\"", option->name);
+            shell(0, "grep -rqF --include='*.c' --exclude=table.c '\"%s\"' \"$2/analyzer\"",
+                  option->name);
         }
     }
     char *both = format_string("%s %s", listed, asked);

@@ -1,10 +1,58 @@
 #include "analyzer/commands/usage/command_line.h"
 
 #include "analyzer/commands/usage/suggest.h"
+#include "analyzer/support/failure.h"
 #include "analyzer/support/memory.h"
 
+#include <errno.h>
+#include <getopt.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* What getopt returns. An option with a short form returns its letter. */
+enum option_code {
+    OPTION_WORD = 1, /* an argument that is no option */
+    OPTION_HELP = 'h',
+    OPTION_VERSION = 'V',
+    OPTION_LONG = 256 /* and up: getopt lets an abbreviation stand for options of one code */
+};
+
+/* Those of all commands, since options may come before the command. The short ones begin with a
+ * dash, which keeps the arguments in order, and a colon, which leaves the messages to us. */
+static struct option long_options[MOST_OPTIONS] = {{"help", no_argument, NULL, OPTION_HELP},
+                                                   {"version", no_argument, NULL, OPTION_VERSION}};
+static char short_options[2 * MOST_OPTIONS] = "-:h";
+
+static void list_option(const struct entry *entry)
+{
+    int at = 0;
+    for (; long_options[at].name != NULL; at++) {
+        if (strcmp(long_options[at].name, entry->name) == 0) {
+            return;
+        }
+    }
+    if (at + 1 == MOST_OPTIONS) {
+        give_up(E2BIG, "the table has more options than MOST_OPTIONS");
+    }
+    long_options[at] =
+        (struct option){entry->name, entry->value != NULL ? required_argument : no_argument, NULL,
+                        entry->letter != 0 ? entry->letter : OPTION_LONG + at};
+    if (entry->letter != 0) {
+        char *end = strchr(short_options, '\0');
+        end[0] = entry->letter;
+        end[1] = entry->value != NULL ? ':' : '\0';
+    }
+}
+
+static bool takes(const struct entry *usage, const char *option)
+{
+    return entry_named(usage, ENTRY_OPTION, option) != NULL;
+}
+
+static bool runs_a_program(const struct entry *usage)
+{
+    return usage->operand != NULL && strcmp(usage->operand, "program") == 0;
+}
 
 /* Complains, and ends with what was likely meant, or else with where the help is. Returns false. */
 PRINTF_LIKE(4)
@@ -35,7 +83,7 @@ static struct flr_text nearest_option(const struct command_line *line, const cha
     struct suggestion suggestion = {.typed = text_between(typed, strchrnul(typed, '='))};
     for (const struct option *option = long_options; option->name != NULL; option++) {
         if (line->usage == NULL || option->val == OPTION_HELP || option->val == OPTION_VERSION ||
-            is_listed_word(flr_text_of(option->name), line->usage->options)) {
+            takes(line->usage, option->name)) {
             suggestion_consider(&suggestion, flr_text_of(option->name));
         }
     }
@@ -76,14 +124,6 @@ static void take_option(struct arguments *arguments, const char *name, const cha
     arguments->options[at] = (struct given_option){name, value};
 }
 
-static const struct usage *usage_named(const struct usage *usages, const char *name)
-{
-    while (usages->name != NULL && strcmp(usages->name, name) != 0) {
-        usages++;
-    }
-    return usages->name != NULL ? usages : NULL;
-}
-
 static bool is_a_path(const char *word)
 {
     return strcmp(word, "-") == 0 || (strpbrk(word, "./") != NULL && access(word, F_OK) == 0);
@@ -98,10 +138,10 @@ static bool refuse_command(const struct command_line *line, const char *word)
     }
     struct suggestion suggestion = {.typed = flr_text_of(word)};
     const char *meant = "";
-    for (const struct usage *command = command_usages; command->name != NULL; command++) {
+    for (const struct entry *command = NULL; next_entry(usage_table, ENTRY_COMMAND, &command);) {
         meant =
             suggestion_consider(&suggestion, flr_text_of(command->name)) ? command->title : meant;
-        for (const struct usage *topic = command->topics; topic && topic->name != NULL; topic++) {
+        for (const struct entry *topic = NULL; next_entry(command, ENTRY_TOPIC, &topic);) {
             meant =
                 suggestion_consider(&suggestion, flr_text_of(topic->name)) ? topic->title : meant;
         }
@@ -114,11 +154,12 @@ static bool refuse_command(const struct command_line *line, const char *word)
     return refuse(line, "", flr_text_of(meant), "unknown command '%s'", word);
 }
 
-static const struct usage *topic_of_any_command(const char *name)
+static const struct entry *topic_of_any_command(const char *name)
 {
-    const struct usage *topic = NULL;
-    for (const struct usage *command = command_usages; command->name && !topic; command++) {
-        topic = command->topics != NULL ? usage_named(command->topics, name) : NULL;
+    const struct entry *topic = NULL;
+    for (const struct entry *command = NULL;
+         topic == NULL && next_entry(usage_table, ENTRY_COMMAND, &command);) {
+        topic = entry_named(command, ENTRY_TOPIC, name);
     }
     return topic;
 }
@@ -128,8 +169,8 @@ static bool take_command(struct command_line *line, const char *word)
     if (strcmp(word, "help") == 0) {
         line->wants_help = true;
     } else if (line->wants_help && strcmp(word, "environment") == 0) {
-        line->answer = environment_help;
-    } else if ((line->usage = usage_named(command_usages, word)) != NULL) {
+        line->help = environment_page();
+    } else if ((line->usage = entry_named(usage_table, ENTRY_COMMAND, word)) != NULL) {
         line->arguments.command = line->usage->name;
     } else if (!line->wants_help || (line->usage = topic_of_any_command(word)) == NULL) {
         return refuse_command(line, word);
@@ -139,13 +180,10 @@ static bool take_command(struct command_line *line, const char *word)
 
 static bool take_topic(struct command_line *line, const char *word)
 {
-    const struct usage *topic = usage_named(line->usage->topics, word);
-    /* The library has summary, check and postmortem as topics too, so `show` takes them. */
-    const struct usage *command = usage_named(command_usages, word);
-    if (topic == NULL && command != NULL && command->run == line->usage->run &&
-        command->topics == NULL) {
-        topic = command;
-    }
+    /* The library has these commands as topics too, so `show` takes them. */
+    const struct entry *topic = is_listed_word(flr_text_of(word), "summary check postmortem")
+                                    ? entry_named(usage_table, ENTRY_COMMAND, word)
+                                    : entry_named(line->usage, ENTRY_TOPIC, word);
     if (topic != NULL) {
         line->usage = topic;
         line->arguments.topic = topic->name;
@@ -153,10 +191,10 @@ static bool take_topic(struct command_line *line, const char *word)
     }
     if (is_a_path(word)) {
         return refuse(line, "", no_guess, "%s needs a topic and then a file, as in '%s %s'",
-                      line->usage->title, line->usage->topics[0].title, word);
+                      line->usage->title, first_entry(line->usage, ENTRY_TOPIC)->title, word);
     }
     struct suggestion suggestion = {.typed = flr_text_of(word)};
-    for (topic = line->usage->topics; topic->name != NULL; topic++) {
+    while (next_entry(line->usage, ENTRY_TOPIC, &topic)) {
         suggestion_consider(&suggestion, flr_text_of(topic->name));
     }
     return refuse(line, "", suggestion.best, "unknown topic '%s'", word);
@@ -168,7 +206,7 @@ static bool take_word(struct command_line *line, const char *word)
     if (line->usage == NULL) {
         return take_command(line, word);
     }
-    if (line->usage->topics != NULL) {
+    if (first_entry(line->usage, ENTRY_TOPIC) != NULL) {
         return take_topic(line, word);
     }
     arguments->inputs[arguments->input_count++] = word;
@@ -190,13 +228,13 @@ static bool take_all(struct command_line *line, int argc, char **argv)
         if (code == OPTION_HELP) {
             line->wants_help = true;
         } else if (code == OPTION_VERSION) {
-            line->answer = "flightrec " FLR_VERSION "\n";
+            line->wants_version = true;
         } else if (code != OPTION_WORD) {
             const struct option *option = option_with_code(code);
             take_option(&line->arguments, option->name, option->has_arg ? optarg : "");
         } else if (!take_word(line, optarg)) {
             return false;
-        } else if (line->arguments.input != NULL && line->usage->run == command_run) {
+        } else if (line->arguments.input != NULL && runs_a_program(line->usage)) {
             break; /* the rest is the program's */
         }
     }
@@ -212,10 +250,9 @@ static bool options_fit(const struct command_line *line)
 {
     for (size_t i = 0; i < line->arguments.option_count; i++) {
         const char *name = line->arguments.options[i].name;
-        if (!is_listed_word(flr_text_of(name), line->usage->options)) {
+        if (!takes(line->usage, name)) {
             /* What other commands call --format is --to where it is what a file becomes. */
-            bool means_to = strcmp(name, "format") == 0 &&
-                            is_listed_word(flr_text_of("to"), line->usage->options);
+            bool means_to = strcmp(name, "format") == 0 && takes(line->usage, "to");
             return refuse(line, "--", means_to ? flr_text_of("to") : nearest_option(line, name),
                           "%s does not take --%s", line->usage->title, name);
         }
@@ -227,7 +264,7 @@ static bool options_fit(const struct command_line *line)
 static bool has_empty_operand(const struct command_line *line)
 {
     for (size_t i = 0; i < line->arguments.input_count; i++) {
-        if (line->arguments.inputs[i][0] == '\0' && line->usage->run != command_run) {
+        if (line->arguments.inputs[i][0] == '\0' && !runs_a_program(line->usage)) {
             return true;
         }
     }
@@ -236,9 +273,9 @@ static bool has_empty_operand(const struct command_line *line)
 
 static bool operands_fit(const struct command_line *line)
 {
-    const struct usage *usage = line->usage;
+    const struct entry *usage = line->usage;
     const struct arguments *arguments = &line->arguments;
-    if (usage->topics != NULL) {
+    if (first_entry(usage, ENTRY_TOPIC) != NULL) {
         return refuse(line, "", no_guess, "%s needs a topic and then a file", usage->title);
     }
     if (usage->operand == NULL && arguments->input_count > 0) {
@@ -260,11 +297,17 @@ static bool operands_fit(const struct command_line *line)
 bool command_line_read(struct command_line *line, int argc, char **argv)
 {
     line->arguments.inputs = allocate_zeroed((size_t)argc, sizeof *line->arguments.inputs);
+    for (const struct entry *entry = usage_table; entry->type != ENTRY_END; entry++) {
+        if (entry->type == ENTRY_OPTION) {
+            list_option(entry);
+        }
+    }
     if (!take_all(line, argc, argv)) {
         return false;
     }
-    if (line->wants_help && line->answer == NULL) {
-        line->answer = line->usage != NULL ? line->usage->help : overview_help;
+    if (line->wants_help && line->help == NULL) {
+        line->help = line->usage != NULL ? line->usage : usage_table;
     }
-    return line->answer != NULL || line->usage == NULL || (options_fit(line) && operands_fit(line));
+    return line->wants_help || line->wants_version || line->usage == NULL ||
+           (options_fit(line) && operands_fit(line));
 }

@@ -2,17 +2,20 @@
 #ifndef FLR_ANALYZER_COMMANDS_USAGE_COMMAND_LINE_H
 #define FLR_ANALYZER_COMMANDS_USAGE_COMMAND_LINE_H
 
+#include "analyzer/commands/command.h"
 #include "analyzer/commands/usage/usage.h"
 
 struct command_line {
-    const struct usage *usage;  /* of the command, or of its topic; NULL if none was named */
+    const struct entry *usage;  /* of the command, or of its topic; NULL if none was named */
     struct arguments arguments; /* the caller frees `inputs` */
     bool wants_help;
-    const char *answer; /* to print in place of running anything, as for --help */
+    bool wants_version;
+    const struct entry *help; /* the page to print, if it wants help */
 };
 
-/* `line` starts as zeros. Returns false, having said why. If there is then a command and no answer,
- * the command has its operand, and only options that it takes. Their values are its to judge. */
+/* `line` starts as zeros. Returns false, having said why. If there is then a command, and neither
+ * help nor the version is wanted, the command has its operand, and only options that it takes.
+ * Their values are its to judge. */
 bool command_line_read(struct command_line *line, int argc, char **argv);
 
 #endif
