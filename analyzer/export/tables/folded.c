@@ -1,6 +1,5 @@
 #include "analyzer/export/tables/folded.h"
 
-#include "analyzer/analyses/sample_kinds.h"
 #include "analyzer/export/tables/self_time.h"
 #include "analyzer/render/printable.h"
 #include "analyzer/support/memory.h"
@@ -15,8 +14,7 @@ void stacks_init(struct stacks *stacks, bool names_processes)
     *stacks = (struct stacks){names_processes,
                               {.noun = "names in stacks"},
                               CATALOG_OF(uint64_t, "stacks"),
-                              {.noun = "kinds of samples"},
-                              NO_NAME};
+                              {.noun = "kinds of samples"}};
 }
 
 void stacks_release(struct stacks *stacks)
@@ -116,37 +114,13 @@ void stacks_add_zones(struct stacks *stacks, const struct timeline *timeline)
     free(roots);
 }
 
-static void choose_kind(struct stacks *stacks, struct flr_text kind, const char *wanted_or_null)
+void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline)
 {
-    uint32_t number = name_table_intern(&stacks->sample_kinds, kind);
-    uint32_t chosen = stacks->sample_kind;
-    if (number != chosen &&
-        (wanted_or_null != NULL
-             ? text_equal(kind, flr_text_of(wanted_or_null))
-             : chosen == NO_NAME ||
-                   sample_kind_rank(kind) < sample_kind_rank(stacks->sample_kinds.names[chosen]))) {
-        stacks->sample_kind = number;
-        catalog_release(&stacks->weights);
-        stacks->weights = CATALOG_OF(uint64_t, "stacks");
-    }
-}
-
-void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline,
-                        const char *kind_or_null)
-{
-    for (size_t at = 0; at < timeline->samples.count; at++) {
-        choose_kind(stacks, timeline_word(timeline, timeline->samples.items[at].kind),
-                    kind_or_null);
-    }
     uint32_t *roots = stacks_of_lanes(stacks, timeline);
     uint32_t *names = names_of_sites(stacks, timeline);
     uint32_t *path = allocate_zeroed(timeline->frames.count, sizeof *path);
     for (size_t at = 0; at < timeline->samples.count; at++) {
         const struct stack_sample *sample = &timeline->samples.items[at];
-        if (name_table_find(&stacks->sample_kinds, timeline_word(timeline, sample->kind)) !=
-            stacks->sample_kind) {
-            continue;
-        }
         size_t depth = 0;
         for (uint32_t frame = sample->frame; frame != NO_INDEX;
              frame = timeline->frames.items[frame].caller) {
@@ -156,14 +130,17 @@ void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline,
         while (depth > 0) {
             stack = push(stacks, stack, path[--depth]);
         }
-        weigh(stacks, stack, sample->weight);
+        uint32_t kind =
+            name_table_intern(&stacks->sample_kinds, timeline_word(timeline, sample->kind));
+        weigh(stacks, push(stacks, stack, kind), sample->weight);
     }
     free(path);
     free(names);
     free(roots);
 }
 
-size_t stacks_write(const struct stacks *stacks, struct flr_output *output)
+size_t stacks_write(struct stacks *stacks, const char *sample_kind_or_null,
+                    struct flr_output *output)
 {
     const struct catalog *weights = &stacks->weights;
     uint32_t *path = allocate_zeroed(catalog_count(weights), sizeof *path);
@@ -176,6 +153,17 @@ size_t stacks_write(const struct stacks *stacks, struct flr_output *output)
         size_t depth = 0;
         for (uint32_t at = top; at != NO_INDEX; at = (uint32_t)catalog_id(weights, at, 0)) {
             path[depth++] = (uint32_t)catalog_id(weights, at, 1);
+        }
+        if (stacks->sample_kinds.count > 0) {
+            struct flr_text kind = stacks->sample_kinds.names[path[0]];
+            if (sample_kind_or_null != NULL &&
+                !text_equal(kind, flr_text_of(sample_kind_or_null))) {
+                continue;
+            }
+            memmove(path, path + 1, --depth * sizeof *path);
+            if (sample_kind_or_null == NULL && stacks->sample_kinds.count > 1) {
+                path[depth++] = harmless_name(stacks, kind, "<sample>");
+            }
         }
         while (depth-- > 0) {
             struct flr_text name = stacks->names.names[path[depth]];

@@ -8,21 +8,21 @@
 
 /* The sum over any number of timelines. */
 struct stacks {
-    bool names_processes;           /* then a stack starts with its program */
-    struct name_table names;        /* as they are written */
-    struct catalog weights;         /* by the number of the stack below, or NO_INDEX, and a name */
-    struct name_table sample_kinds; /* all that were seen */
-    uint32_t sample_kind;           /* the one in `weights`, or NO_NAME */
+    bool names_processes;    /* then a stack starts with its program */
+    struct name_table names; /* as they are written */
+    struct catalog weights;  /* by the number of the stack below, or NO_INDEX, and a name */
+
+    /* In `weights`, a sample's stack has its kind on top, as a number in here. */
+    struct name_table sample_kinds;
 };
 
 void stacks_init(struct stacks *stacks, bool names_processes);
 void stacks_add_zones(struct stacks *stacks, const struct timeline *timeline); /* by self time */
+void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline);
 
-/* Of one kind: the one given, or else the first in rank of all the timelines so far. */
-void stacks_add_samples(struct stacks *stacks, const struct timeline *timeline,
-                        const char *kind_or_null);
-
-size_t stacks_write(const struct stacks *stacks, struct flr_output *output); /* returns the lines */
+/* Returns the lines. With NULL and several kinds of samples, each stack starts with its kind. */
+size_t stacks_write(struct stacks *stacks, const char *sample_kind_or_null,
+                    struct flr_output *output);
 void stacks_release(struct stacks *stacks);
 
 #endif

@@ -1,6 +1,7 @@
 /* tables.c: reads one process at a time, so that memory is that of the largest, however many. */
 #include "analyzer/export/tables/tables.h"
 
+#include "analyzer/analyses/sample_kinds.h"
 #include "analyzer/commands/destination.h"
 #include "analyzer/commands/permissions.h"
 #include "analyzer/export/tables/csv.h"
@@ -138,18 +139,28 @@ static void take_samples(struct job *job)
     if (job->table_name != NULL) { /* else the pass for zones has told */
         tell_of_losses(&job->timeline);
     }
-    stacks_add_samples(&job->stacks, &job->timeline, job->sample_kind);
+    stacks_add_samples(&job->stacks, &job->timeline);
 }
 
-static void tell_of_other_kinds(const struct stacks *stacks)
+/* NULL for every kind, which is what --table samples alone asks for. */
+static const char *choose_sample_kind(const struct job *job)
 {
-    const struct flr_text *kinds = stacks->sample_kinds.names;
-    for (uint32_t kind = 0; kind < stacks->sample_kinds.count; kind++) {
-        if (kind != stacks->sample_kind) {
-            complain("only %s samples are folded; --samples %s gives those of that kind",
-                     kinds[stacks->sample_kind].bytes, kinds[kind].bytes);
-        }
+    const struct name_table *kinds = &job->stacks.sample_kinds;
+    if (job->sample_kind != NULL || kinds->count < 2) {
+        return job->sample_kind;
     }
+    if (job->table_name != NULL) {
+        complain("each stack starts with its kind of sample, and kinds do not add up; --samples "
+                 "KIND gives one");
+        return NULL;
+    }
+    struct flr_text first = kinds->names[0];
+    for (uint32_t kind = 1; kind < kinds->count; kind++) {
+        first = sample_kind_rank(kinds->names[kind]) < sample_kind_rank(first) ? kinds->names[kind]
+                                                                               : first;
+    }
+    complain("only %s samples are folded; --samples KIND gives another kind", first.bytes);
+    return first.bytes;
 }
 
 static void write_folded(void *state)
@@ -162,14 +173,11 @@ static void write_folded(void *state)
     bool read = groups > 0;
     if (read && (name == NULL || strcmp(name, "zones") == 0)) {
         read = for_each_process(job, 0, take_zones);
-        lines = read ? stacks_write(&job->stacks, job->outputs) : 0;
+        lines = read ? stacks_write(&job->stacks, NULL, job->outputs) : 0;
     }
     if (read && (name == NULL ? lines == 0 : strcmp(name, "samples") == 0)) {
         read = for_each_process(job, WITH_SAMPLES, take_samples);
-        lines = read ? stacks_write(&job->stacks, job->outputs) : 0;
-    }
-    if (read && job->sample_kind == NULL) {
-        tell_of_other_kinds(&job->stacks);
+        lines = read ? stacks_write(&job->stacks, choose_sample_kind(job), job->outputs) : 0;
     }
     if (read && lines == 0 && job->sample_kind != NULL) {
         complain("there are no %s samples to fold", job->sample_kind);

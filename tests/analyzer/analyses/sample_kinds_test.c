@@ -45,12 +45,19 @@ TEST(test_summary_keeps_kinds_apart_but_in_the_rows_that_the_format_mandates)
     assert_column("sample", "label", "'cheap' 'burn' 'main'");
 }
 
-TEST(test_folded_stacks_have_one_kind_and_name_the_others)
+TEST(test_folded_stacks_have_one_kind_or_start_with_theirs)
 {
     write_mixed_trace();
     shell(0, "flightrec export trace --to folded -o -");
-    assert_string_equal(last.out, "<thread>;main 1\n<thread>;main;burn 3\n");
-    assert_contains(last.err, "only cpu samples are folded; --samples manual gives");
+    assert_string_equal(last.out, "<thread>;main;burn 3\n<thread>;main 1\n");
+    assert_contains(last.err, "only cpu samples are folded; --samples KIND gives another");
+
+    shell(0, "flightrec export trace --to folded --table samples -o - | sort");
+    assert_string_equal(
+        last.out,
+        "cpu;<thread>;main 1\ncpu;<thread>;main;burn 3\n"
+        "manual;<thread>;burn 4\nmanual;<thread>;cheap 6\nmanual;<thread>;main;cheap 90\n");
+    assert_contains(last.err, "kinds do not add up");
 
     shell(0, "flightrec export trace --to folded --samples manual -o -");
     assert_string_equal(last.out, "<thread>;main;cheap 90\n<thread>;cheap 6\n<thread>;burn 4\n");
@@ -80,7 +87,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_show_gives_each_kind_its_own_rows_and_shares_with_cpu_first),
         cmocka_unit_test(test_summary_keeps_kinds_apart_but_in_the_rows_that_the_format_mandates),
-        cmocka_unit_test(test_folded_stacks_have_one_kind_and_name_the_others),
+        cmocka_unit_test(test_folded_stacks_have_one_kind_or_start_with_theirs),
         cmocka_unit_test(test_folded_stacks_of_several_processes_have_one_kind),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
