@@ -12,8 +12,8 @@ flr_add_objects(flr_analyzer_objects
   analyses/locks.c
   analyses/trust/check.c analyses/trust/counts.c analyses/trust/integrity.c
   analyses/trust/ledger.c analyses/trust/origin.c analyses/trust/slice.c
-  analyses/zones/open.c analyses/zones/source.c analyses/zones/tree.c
-  analyses/zones/zone_times.c analyses/zones/zones.c
+  analyses/zones/coverage.c analyses/zones/open.c analyses/zones/source.c
+  analyses/zones/tree.c analyses/zones/zone_times.c analyses/zones/zones.c
   containers/catalog.c containers/id_map.c containers/name_table.c containers/samples.c
   fold/extent.c fold/figures.c fold/fold.c fold/selection.c
   fold/topics.c

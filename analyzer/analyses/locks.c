@@ -332,6 +332,12 @@ static void locks_tabulate(void *state, const struct analysis_context *context,
     const struct durations *waits = &totals.intervals[PHASE_WAIT];
     const struct durations *holds = &totals.intervals[PHASE_HOLD];
     uint64_t backwards = durations_backwards(waits) + durations_backwards(holds);
+    if (context->capture.lacks_holds) {
+        list_add_string(
+            table->notes,
+            "The rate limit left out holds that no one waited for, long ones too, so the figures "
+            "for holds are too low. flightrec run --locks all records every one.");
+    }
     note_unmatched(table, totals.unmatched_releases, "lock release", "obtain");
     note_count(table, totals.duplicates[PHASE_WAIT], "wait", "began while the thread was waiting");
     note_count(table, totals.duplicates[PHASE_HOLD], "obtain",
@@ -350,6 +356,9 @@ static void locks_tabulate(void *state, const struct analysis_context *context,
     record_put_u64(head, "lock_duplicate_obtains", totals.duplicates[PHASE_HOLD]);
     record_put_u64(head, "lock_timestamp_regressions", backwards);
     record_put_u64(head, "lock_unmatched_releases", totals.unmatched_releases);
+    if (context->capture.lacks_holds) {
+        record_put_bool(head, "lock_holds_left_out", true);
+    }
     put_evidence(context, head, "lock_duration_evidence", 0,
                  backwards + totals.duplicates[PHASE_WAIT] + totals.duplicates[PHASE_HOLD] +
                      locks_unbalanced(state, context->replay));

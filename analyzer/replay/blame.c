@@ -6,6 +6,13 @@
 
 #include <stdlib.h>
 
+/* Thousands of waiters that each wait through thousands of holds would take time by the square. So
+ * once the searches have used up this allowance, a long wait is judged at evenly spaced instants.
+ */
+#define FREE_SEGMENTS (UINT64_C(1) << 24)
+#define SEGMENTS_PER_EVENT 32
+#define INSTANTS 128
+
 /* A part of one hold, spent in one zone. */
 struct segment {
     uint64_t begin_ns;
@@ -148,6 +155,30 @@ static struct held_time time_held(const struct replay *replay, const struct segm
         flr_excess(flr_min(segment->end_ns, end_ns), flr_max(segment->begin_ns, wait->since_ns))};
 }
 
+/* The first that ends after an instant, or the end of the log. */
+static const struct segment *segment_at(const struct hold_log *log, uint64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = log->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (log->segments[middle].end_ns > time_ns) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return log->segments + low;
+}
+
+static const struct segment *segment_at_instant(const struct hold_log *log,
+                                                const struct lock_claim *wait, uint64_t step_ns,
+                                                size_t instant)
+{
+    const struct segment *segment =
+        segment_at(log, wait->since_ns + step_ns * instant + step_ns / 2);
+    return segment < log->segments + log->count ? segment : segment - 1;
+}
+
 struct blame blame_wait(struct replay *replay, const struct lock_claim *wait, uint64_t end_ns)
 {
     const struct lock_claim *hold = replay_blocker(replay, wait);
@@ -158,21 +189,29 @@ struct blame blame_wait(struct replay *replay, const struct lock_claim *wait, ui
     if (log == NULL || log->count == 0) {
         return (struct blame){0};
     }
-    const struct segment *stop = log->segments + log->count;
-    const struct segment *first = stop;
-    while (first > log->segments &&
-           (first[-1].end_ns > wait->since_ns || first[-1].end_ns >= end_ns)) {
-        first--;
-    }
-    size_t count = (size_t)(stop - first);
+    /* A wait of no length is behind the hold that ends at that instant. */
+    const struct segment *first = segment_at(log, flr_min(wait->since_ns, flr_excess(end_ns, 1)));
+    size_t count = (size_t)(log->segments + log->count - first);
+    bool is_exact =
+        count <= INSTANTS ||
+        replay->segments_searched < FREE_SEGMENTS + SEGMENTS_PER_EVENT * replay->capture->events;
+    uint64_t step_ns = flr_excess(end_ns, wait->since_ns) / INSTANTS;
+    count = is_exact ? count : INSTANTS;
+    replay->segments_searched += is_exact ? count : 0;
     struct held_time *times = allocate_zeroed(count, sizeof *times);
     for (size_t at = 0; at < count; at++) {
-        times[at] = time_held(replay, &first[at], wait, end_ns);
+        times[at] =
+            time_held(replay, is_exact ? &first[at] : segment_at_instant(log, wait, step_ns, at),
+                      wait, end_ns);
+        times[at].length_ns = is_exact ? times[at].length_ns : step_ns;
     }
     struct most_held most = find_most_held(times, count);
     free(times);
-    const struct segment *blamed = first + most.index;
-    return blamed < stop
-               ? (struct blame){blamed->holder, most.holder_ns, blamed->hold_since_ns, blamed->path}
-               : (struct blame){0};
+    if (most.index == count) {
+        return (struct blame){0};
+    }
+    const struct segment *blamed =
+        is_exact ? &first[most.index] : segment_at_instant(log, wait, step_ns, most.index);
+    return (struct blame){blamed->holder, is_exact ? most.holder_ns : 0, blamed->hold_since_ns,
+                          blamed->path};
 }

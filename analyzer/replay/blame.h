@@ -22,7 +22,7 @@ struct most_held find_most_held(const struct held_time *times, size_t count);
 
 struct blame {
     uint64_t holder;  /* 0 if none is known, and then the rest is 0 too */
-    uint64_t held_ns; /* of the wait, over all its holds */
+    uint64_t held_ns; /* of the wait, over all its holds; 0 if the holder is only an estimate */
 
     /* Of the holder's longest stay in that zone. */
     uint64_t hold_since_ns;

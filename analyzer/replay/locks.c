@@ -109,6 +109,14 @@ struct lock_state *tracked_lock(struct lock_tracker *tracker, uint64_t id, uint6
     return lock;
 }
 
+void lock_tracker_renew(struct lock_tracker *tracker, uint64_t id)
+{
+    struct lock_state *lock = id_map_find(&tracker->states, id);
+    if (lock != NULL) {
+        lock->serial = ++tracker->last_serial;
+    }
+}
+
 const struct lock_state *lock_with_id(const struct lock_tracker *tracker, uint64_t id)
 {
     return id_map_find(&tracker->states, id);

@@ -96,6 +96,9 @@ void lock_tracker_await_resumptions(struct lock_tracker *tracker);
 /* For an actor that has ended. It is kept if it still holds a lock. */
 void lock_tracker_forget(struct lock_tracker *tracker, uint64_t actor);
 
+/* The id, if it is a lock's, will from now on mean another lock. */
+void lock_tracker_renew(struct lock_tracker *tracker, uint64_t id);
+
 /* These two make what is not there yet. A lock's id is not 0. */
 struct claimant *tracked_claimant(struct lock_tracker *tracker, uint64_t actor);
 struct lock_state *tracked_lock(struct lock_tracker *tracker, uint64_t id, uint64_t row);

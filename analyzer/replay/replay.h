@@ -29,7 +29,8 @@ struct replay {
     struct format_locks format_locks;
     struct actors actors;
     struct blocks blocks;
-    struct id_map hold_logs; /* by lock, for blame.c */
+    struct id_map hold_logs; /* by lock; these two are blame.c's */
+    uint64_t segments_searched;
 
     bool goes_on; /* a later dump tells what came after the end, so this one cannot */
 

@@ -105,6 +105,7 @@ json_object *head_describe(const struct timeline *timeline, uint64_t base_ns)
     put_exact(head, "origin", format_string("%" PRIu64, timeline->origin_ns));
     head_put_time(head, "begin", timeline->begin_ns, base_ns);
     head_put_time(head, "end", timeline->end_ns, base_ns);
+    record_put_bool(head, "isSlice", timeline->is_slice);
     record_put_string(head, "alignedBy", timeline->aligned_by);
 
     json_object *list = record_put(head, "processes", list_new());

@@ -266,6 +266,7 @@ static void find_bounds(struct timeline *timeline, uint64_t since_ns, uint64_t u
     if (until_ns < begin_ns) { /* only carried things are left */
         begin_ns = flr_min(timeline->origin_ns, until_ns);
     }
+    timeline->is_slice = since_ns > begin_ns || until_ns < end_ns;
     timeline->begin_ns = flr_max(begin_ns, since_ns);
     timeline->end_ns = flr_max(timeline->begin_ns, flr_min(end_ns, until_ns));
 }

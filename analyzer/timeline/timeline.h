@@ -209,6 +209,7 @@ struct timeline {
     uint64_t origin_ns; /* people count from this, as with --since */
     uint64_t begin_ns;  /* of the slice, within what the captures cover */
     uint64_t end_ns;
+    bool is_slice;          /* the captures cover more */
     const char *aligned_by; /* "monotonic", "wall" or "nothing" */
     struct name_table words;
     LIST_OF(struct capture_facts) captures;

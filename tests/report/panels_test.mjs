@@ -1,7 +1,8 @@
 // The flame graph, the tables and the details of a selection.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { open, report, sample, writeCapture, zone } from "./page.mjs";
+import { formatDuration } from "../../analyzer/report/page/ui/format.js";
+import { open, report, run, sample, writeCapture, zone } from "./page.mjs";
 import { DEPTH, share, shopPage } from "./shop.mjs";
 
 test("a click gives a zone's source line and histogram, whose bins lead to their zones", async () => {
@@ -28,6 +29,31 @@ test("the flame graph and the zone table count only what is inside the range", a
   assert.deepEqual(await user.summary(), ["all 600 µs, 100.0%", "save 300 µs, 50.0%"]);
   await user.press("2");
   assert.ok((await user.summary()).includes("request|1|300 µs|0 ns|400 µs|400 µs"));
+});
+
+test("the zone table and `show zones` agree on zones that nest, overlap and stay open", async () => {
+  let seed = 5;
+  const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+  const at = (microseconds) => 1e9 + microseconds * 1000;
+  const zones = Array.from({ length: 60 }, (_, index) => {
+    const begin = below(300);
+    const end = index % 20 === 0 ? null : at(begin + 1 + below(30));
+    return zone(`z${below(4)}`, 1 + below(2), at(begin), end);
+  });
+  const capture = writeCapture([...zones.flat(), ["message", at(340), 1, { text: "end" }]]);
+  const range = ["--since", `${at(100)}`, "--until", `${at(250)}`];
+  const shown = `${run("flightrec", "show", "zones", capture, ...range, "--format", "jsonl")}`
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line))
+    .filter(({ kind }) => kind === "zone")
+    .map((row) => `${row.name}|${row.range_count}|${formatDuration(row.range_ns)}`);
+  const user = await open(report(capture, ...range));
+  assert.match(await user.page.locator("#stories").innerText(), /This page has a slice/);
+  await user.press("2");
+  const rows = (await user.summary()).map((row) => row.split("|").slice(0, 3).join("|"));
+  assert.equal(shown.length, 4);
+  assert.deepEqual(rows.sort(), shown.sort());
 });
 
 test("a drag on the ruler or with Shift selects a range, and Escape clears it", async () => {

@@ -98,6 +98,15 @@ TEST(test_every_call_gives_the_result_and_errno_that_it_gives_unrecorded)
     assert_null(strstr(command(0, "flightrec postmortem out.jsonl"), "Deadlock"));
 }
 
+/* That scene finds a lock held in two calls with a deadline, and in three without. */
+TEST(test_a_wait_with_a_deadline_is_marked_so_that_it_is_in_no_deadlock)
+{
+    assert_string_equal(
+        command(0, "flightrec run -o out.jsonl -- locking results >results;"
+                   "grep 'wait\",' out.jsonl >waits; grep -c tried waits; grep -vc tried waits"),
+        "2\n3\n");
+}
+
 TEST(test_a_program_with_its_own_recording_keeps_it_and_no_lock_is_recorded_twice)
 {
     assert_string_equal(command(0, "flightrec run -o out.jsonl -- aware"), "");
@@ -162,6 +171,7 @@ int main(void)
         HOST_TEST(test_the_option_records_all_locks_or_none),
         HOST_TEST(test_a_thread_in_a_condition_wait_neither_holds_nor_awaits_the_mutex),
         HOST_TEST(test_every_call_gives_the_result_and_errno_that_it_gives_unrecorded),
+        HOST_TEST(test_a_wait_with_a_deadline_is_marked_so_that_it_is_in_no_deadlock),
         HOST_TEST(test_a_program_with_its_own_recording_keeps_it_and_no_lock_is_recorded_twice),
         HOST_TEST(test_a_deadlock_of_a_c11_mutex_a_spin_lock_and_a_stream_is_found),
         HOST_TEST(test_c11_mutexes_spin_locks_and_streams_give_their_results_and_each_hold_once),

@@ -87,8 +87,10 @@ static char *describe_step(const struct step *step, const struct name_table *wor
         return format_string("waiting for lock %s", name);
     }
     char *holder = describe_holder(&step->blame.cause, words, capture);
-    char *whole = format_string("waiting for lock %s, for %s %s", name,
-                                spell_duration(step->blame.total_ns).text, holder);
+    char *whole = format_string(
+        "waiting for lock %s, for %s %s", name,
+        step->blame.total_ns != 0 ? spell_duration(step->blame.total_ns).text : "the most part",
+        holder);
     free(holder);
     return whole;
 }

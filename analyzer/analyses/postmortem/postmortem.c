@@ -69,6 +69,9 @@ static void add_application_row(struct postmortem *postmortem,
         trends_add_plot(&postmortem->trends, situation, event);
     } else if (kind & MEMORY_KINDS) {
         pools_add(&postmortem->pools, situation, event);
+        if (event->kind == FLR_KIND_FREE) {
+            lock_orders_free_block(&postmortem->orders, context->replay);
+        }
     }
 }
 
@@ -227,6 +230,7 @@ static void postmortem_release(void *state)
     situation_release(&postmortem->inquiry.situation);
     release_callers(&postmortem->inquiry);
     recent_map_release(&postmortem->orders.pairs);
+    id_map_release(&postmortem->orders.pages);
     stall_release(&postmortem->stall);
     trends_release(&postmortem->trends);
     pools_release(&postmortem->pools);

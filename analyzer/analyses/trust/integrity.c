@@ -79,7 +79,7 @@ static void describe_grade(json_object *notes, const struct capture *capture, en
                         caveat[0] != '\0' ? "No recorded event" : "Nothing", caveat);
         break;
     case GRADE_WINDOW:
-        if (capture->is_cut_short) {
+        if (capture->slice != NULL) {
             list_add_string(
                 notes, "Grade: window. This is a slice, and only what lies outside it is gone.%s",
                 caveat);
@@ -153,6 +153,9 @@ static json_object *announce_grade(const struct capture *capture, struct finding
     struct table *table = findings_add_notes(findings);
     table->tone = tones[grade];
     describe_grade(table->notes, capture, grade);
+    if (capture->slice != NULL && grade != GRADE_WINDOW) {
+        list_add_string(table->notes, "This is a slice of a longer capture.");
+    }
     for (size_t i = 0; i < json_object_array_length(reasons); i++) {
         list_add_string(table->notes, "  %s",
                         json_object_get_string(json_object_array_get_idx(reasons, i)));

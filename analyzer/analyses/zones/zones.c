@@ -1,4 +1,5 @@
 /* zones.c: zones by name, by prefix and by thread. */
+#include "analyzer/analyses/zones/coverage.h"
 #include "analyzer/analyses/zones/open.h"
 #include "analyzer/analyses/zones/zone_times.h"
 #include "analyzer/containers/catalog.h"
@@ -6,7 +7,15 @@
 
 #include <stdlib.h>
 
+/* The zones that touch the selected range, ended or surely open. Only `show` has it. */
+struct in_range {
+    uint64_t count;
+    uint64_t covered_ns;
+};
+
 struct thread_zones {
+    struct in_range in_range;
+    struct coverage coverage;
     uint64_t thread;
     struct durations totals;
 };
@@ -15,17 +24,29 @@ struct zones {
     uint64_t unmatched_ends;
     struct zone_times *by_name; /* by the tracker's number for it */
     size_t name_capacity;
+    struct id_map in_range;   /* by that number too */
+    struct catalog coverages; /* by it and the thread */
     struct id_map by_thread;
     struct thread_zones *recent_threads[8]; /* into that, until it next grows; or NULL */
     struct catalog by_prefix;
     struct run_pairing pairing;
 };
 
-static const struct column name_columns[] = {
-    {"name", "name", UNIT_TEXT}, ZONE_TIME_COLUMNS, {"file", "source", UNIT_SOURCE}, {0}};
+#define RANGE_COLUMNS                                 \
+    {"range_count", "in range", UNIT_COUNT},          \
+    {                                                 \
+        "range_ns", "time in range", UNIT_NANOSECONDS \
+    }
+
+static const struct column name_columns[] = {{"name", "name", UNIT_TEXT},
+                                             RANGE_COLUMNS,
+                                             ZONE_TIME_COLUMNS,
+                                             {"file", "source", UNIT_SOURCE},
+                                             {0}};
 static const struct column thread_columns[] = {{"thread", "thread", UNIT_ID},
                                                {"name", "name", UNIT_TEXT},
                                                {"fiber_name", "fiber", UNIT_TEXT},
+                                               RANGE_COLUMNS,
                                                ZONE_TIME_COLUMNS,
                                                {0}};
 
@@ -46,11 +67,13 @@ static void zones_init(void *state, struct findings *findings)
     (void)findings;
     struct zones *zones = state;
     zones->by_thread = ID_MAP_OF(struct thread_zones);
+    zones->in_range = ID_MAP_OF(struct in_range);
+    zones->coverages = CATALOG_OF(struct coverage, "pairs of zone name and thread");
     zones->by_prefix = CATALOG_OF(struct durations, "prefixes of zone names");
     zones->by_prefix.keys.borrows = true;
 }
 
-static inline struct durations *totals_of_thread(struct zones *zones, uint64_t thread)
+static inline struct thread_zones *zones_of_thread(struct zones *zones, uint64_t thread)
 {
     struct thread_zones **recent = &zones->recent_threads[thread % COUNT_OF(zones->recent_threads)];
     if (*recent == NULL || (*recent)->thread != thread) {
@@ -62,7 +85,7 @@ static inline struct durations *totals_of_thread(struct zones *zones, uint64_t t
         entry->thread = thread;
         *recent = entry;
     }
-    return &(*recent)->totals;
+    return *recent;
 }
 
 static inline void count_zone(struct zones *zones, const struct analysis_context *context,
@@ -74,7 +97,60 @@ static inline void count_zone(struct zones *zones, const struct analysis_context
                                        (size_t)zone->name + 1, sizeof *zones->by_name);
     }
     zone_times_add(&zones->by_name[zone->name], context, zone, end_ns);
-    durations_merge(totals_of_thread(zones, zone->thread), &interval);
+    durations_merge(&zones_of_thread(zones, zone->thread)->totals, &interval);
+}
+
+static bool is_selected(const struct analysis_context *context, const struct zone *zone,
+                        uint64_t end_ns)
+{
+    return selects_zone(&context->selection, zone, end_ns) &&
+           selects_name(&context->selection, zone_name(&context->replay->zones, zone));
+}
+
+static void count_in_range(struct zones *zones, const struct analysis_context *context,
+                           const struct zone *zone, uint64_t end_ns)
+{
+    const struct selection *selection = &context->selection;
+    const struct zone *outer = zone_around(&context->replay->zones, zone);
+    uint64_t outer_ns = outer != NULL ? outer->begin_ns : 0;
+    uint64_t begin_ns = flr_max(zone->begin_ns, selection->since_ns);
+    end_ns = flr_min(end_ns, selection->until_ns);
+    struct in_range *of_name = id_map_put(&zones->in_range, zone->name);
+    struct thread_zones *thread = zones_of_thread(zones, zone->thread);
+    struct coverage *coverage = catalog_put(&zones->coverages, PAIR_KEY(zone->name, zone->thread));
+    of_name->count++;
+    of_name->covered_ns =
+        saturating_add(of_name->covered_ns, coverage_add(coverage, begin_ns, end_ns, outer_ns));
+    thread->in_range.count++;
+    thread->in_range.covered_ns += coverage_add(&thread->coverage, begin_ns, end_ns, outer_ns);
+}
+
+static void count_open_in_range(struct zones *zones, const struct analysis_context *context)
+{
+    size_t cursor = 0;
+    for (const struct zone *zone;
+         (zone = next_open_zone(&context->replay->zones, &cursor)) != NULL;) {
+        struct ending ending = open_zone_ending(context->replay, zone);
+        if (!ending.is_uncertain && is_selected(context, zone, ending.end_ns)) {
+            count_in_range(zones, context, zone, ending.end_ns);
+        }
+    }
+}
+
+/* Returns whether these figures differ from the totals, so that people need to be told why. */
+static bool put_in_range(const struct in_range *in_range, const struct durations *totals,
+                         json_object *row)
+{
+    record_put_u64(row, "range_count", in_range->count);
+    record_put_u64(row, "range_ns", in_range->covered_ns);
+    return in_range->count != totals->count || in_range->covered_ns != totals->total_ns;
+}
+
+static void explain_totals(struct table *table)
+{
+    list_add_string(
+        table->notes,
+        "The count and total are of whole zones that ended, and count nested time again.");
 }
 
 static void zones_add(void *state, const struct analysis_context *context,
@@ -85,11 +161,13 @@ static void zones_add(void *state, const struct analysis_context *context,
     zones->unmatched_ends += is_unmatched_end(context, event);
     if (event->kind == FLR_KIND_THREAD_NAME) {
         if (flr_event_has(event, FLR_FIELD_NAME) && context->options.depth == DEPTH_SUMMARY) {
-            totals_of_thread(zones, event->thread);
+            zones_of_thread(zones, event->thread);
         }
-    } else if (zone != NULL && selects_zone(&context->selection, zone, event->time_ns) &&
-               selects_name(&context->selection, zone_name(&context->replay->zones, zone))) {
+    } else if (zone != NULL && is_selected(context, zone, event->time_ns)) {
         count_zone(zones, context, zone, event->time_ns);
+        if (context->options.depth == DEPTH_FULL) {
+            count_in_range(zones, context, zone, event->time_ns);
+        }
     }
 }
 
@@ -142,15 +220,29 @@ static void tabulate_names(struct zones *zones, const struct analysis_context *c
 {
     struct durations all = all_zones(zones);
     struct table *table = findings_add_table(findings, &name_layout);
-    for (size_t number = 0; number < zones->name_capacity; number++) {
+    const struct zone_tracker *tracker = &context->replay->zones;
+    bool differs = false;
+    zones->by_name = array_reserve(zones->by_name, &zones->name_capacity,
+                                   (size_t)tracker->names.count + 1, sizeof *zones->by_name);
+    for (uint32_t number = 0; number < tracker->names.count; number++) {
         const struct zone_times *times = &zones->by_name[number];
-        if (times->lengths.totals.count > 0) {
-            struct flr_text name = context->replay->zones.names.names[number];
-            json_object *row = table_add_row(table);
-            record_put_text(row, "name", name);
-            zone_times_put(times, &context->replay->zones, context->options.depth, row);
-            add_to_prefixes(zones, name, &times->lengths.totals);
+        const struct in_range *in_range = id_map_find(&zones->in_range, number);
+        if (times->lengths.totals.count == 0 && in_range == NULL) {
+            continue;
         }
+        json_object *row = table_add_row(table);
+        record_put_text(row, "name", tracker->names.names[number]);
+        if (times->lengths.totals.count > 0) {
+            zone_times_put(times, tracker, context->options.depth, row);
+            add_to_prefixes(zones, tracker->names.names[number], &times->lengths.totals);
+        } else {
+            record_put_u64(row, "count", 0);
+            record_put_u64(row, "total_ns", 0);
+        }
+        differs |= in_range != NULL && put_in_range(in_range, &times->lengths.totals, row);
+    }
+    if (differs) {
+        explain_totals(table);
     }
     note_count(table, durations_backwards(&all), "zone",
                "ended before beginning, and added no time");
@@ -168,6 +260,7 @@ static void tabulate_threads(const struct zones *zones, const struct capture *ca
                              struct findings *findings)
 {
     struct table *table = findings_add_table(findings, &thread_layout);
+    bool differs = false;
     size_t cursor = 0;
     for (const struct thread_zones *entry; (entry = id_map_next(&zones->by_thread, &cursor));) {
         const struct flr_text *name = capture_thread_name(capture, entry->thread);
@@ -181,6 +274,12 @@ static void tabulate_threads(const struct zones *zones, const struct capture *ca
         if (name == NULL && fiber_name != NULL) {
             record_put_text(row, "fiber_name", *fiber_name);
         }
+        differs |= entry->in_range.count > 0
+                       ? put_in_range(&entry->in_range, &entry->totals, row)
+                       : entry->totals.total_ns > flr_excess(capture->latest_ns, capture->first_ns);
+    }
+    if (differs) {
+        explain_totals(table);
     }
 }
 
@@ -194,6 +293,9 @@ static void zones_tabulate(void *state, const struct analysis_context *context,
     if (!findings->one_topic) {
         open = tabulate_open_zones(context, findings);
         record_put(head, "open_zones", json_object_get(open->rows));
+    }
+    if (context->options.depth == DEPTH_FULL) {
+        count_open_in_range(zones, context);
     }
     tabulate_names(zones, context, findings);
     tabulate_threads(zones, &context->capture, findings);
@@ -221,6 +323,15 @@ static void zones_release(void *state)
     }
     free(zones->by_name);
     free(zones->pairing.sites);
+    size_t cursor = 0;
+    for (struct thread_zones *thread; (thread = id_map_next(&zones->by_thread, &cursor)) != NULL;) {
+        free(thread->coverage.runs);
+    }
+    for (uint32_t number = 0; number < catalog_count(&zones->coverages); number++) {
+        free(((struct coverage *)catalog_at(&zones->coverages, number))->runs);
+    }
+    catalog_release(&zones->coverages);
+    id_map_release(&zones->in_range);
     id_map_release(&zones->by_thread);
     catalog_release(&zones->by_prefix);
 }

@@ -234,7 +234,7 @@ static void write_waits(struct sheet *sheet)
         put_number(sheet, wait->end_ns - wait->begin_ns);
         put_lane(sheet, wait->holder);
         put_word(sheet, wait->holder_zone);
-        put_number_if(sheet, wait->holder != NO_INDEX, wait->held_ns);
+        put_number_if(sheet, wait->held_ns != 0, wait->held_ns);
         end_row(sheet);
     }
 }

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define MOST_LEVELS 256 /* a deeper zone is shown at the last, so that the lines stay short */
+
 void stacks_init(struct stacks *stacks, bool names_processes)
 {
     *stacks = (struct stacks){names_processes,
@@ -94,6 +96,7 @@ void stacks_add_zones(struct stacks *stacks, const struct timeline *timeline)
     uint32_t *roots = stacks_of_lanes(stacks, timeline);
     uint32_t *names = names_of_sites(stacks, timeline);
     struct share *shares = share_out_time(timeline);
+    uint16_t *levels = allocate_zeroed(timeline->spans.count, sizeof *levels);
     uint32_t *tops = allocate_zeroed(timeline->spans.count, sizeof *tops);
     for (size_t at = 0; at < timeline->spans.count; at++) {
         const struct span *span = &timeline->spans.items[at];
@@ -101,14 +104,21 @@ void stacks_add_zones(struct stacks *stacks, const struct timeline *timeline)
         if (timeline->lanes.items[span->lane].kind == LANE_FRAMES) {
             continue;
         }
-        tops[at] = push(stacks, share->parent != NO_INDEX ? tops[share->parent] : roots[span->lane],
-                        names[span->site]);
+        uint32_t below = roots[span->lane];
+        if (share->parent != NO_INDEX) {
+            bool is_deepest = levels[share->parent] == MOST_LEVELS - 1;
+            levels[at] = (uint16_t)(levels[share->parent] + !is_deepest);
+            below = is_deepest ? (uint32_t)catalog_id(&stacks->weights, tops[share->parent], 0)
+                               : tops[share->parent];
+        }
+        tops[at] = push(stacks, below, names[span->site]);
         weigh(stacks, tops[at], share->self_ns - share->lost_ns);
         if (share->lost_ns > 0) {
             weigh(stacks, push(stacks, tops[at], lost), share->lost_ns);
         }
     }
     free(tops);
+    free(levels);
     free(shares);
     free(names);
     free(roots);

@@ -7,7 +7,7 @@ struct sweep {
     const struct timeline *timeline;
     struct share *shares;
     uint32_t lane;
-    uint32_t innermost; /* the others that are open are its parents */
+    uint32_t innermost; /* the others that are open are under it */
     uint64_t now_ns;
     size_t next_loss;
     uint64_t lost_until_ns; /* of the losses that have begun */
@@ -57,7 +57,7 @@ static void advance(struct sweep *sweep, uint64_t until_ns)
     const struct span *spans = sweep->timeline->spans.items;
     while (sweep->innermost != NO_INDEX && spans[sweep->innermost].end_ns <= until_ns) {
         credit_until(sweep, spans[sweep->innermost].end_ns);
-        sweep->innermost = sweep->shares[sweep->innermost].parent;
+        sweep->innermost = sweep->shares[sweep->innermost].under;
     }
     credit_until(sweep, until_ns);
 }
@@ -73,7 +73,11 @@ struct share *share_out_time(const struct timeline *timeline)
             timeline, shares, spans[at].lane, NO_INDEX, flr_max(timeline->begin_ns, from_ns), 0, 0};
         for (; at < timeline->spans.count && spans[at].lane == sweep.lane; at++) {
             advance(&sweep, spans[at].begin_ns);
-            shares[at].parent = sweep.innermost;
+            uint32_t parent = shares[at].under = sweep.innermost;
+            while (parent != NO_INDEX && spans[parent].end_ns < spans[at].end_ns) {
+                parent = shares[parent].parent;
+            }
+            shares[at].parent = parent;
             sweep.innermost = at;
         }
         advance(&sweep, UINT64_MAX);

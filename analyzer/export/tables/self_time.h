@@ -9,7 +9,8 @@ struct share {
     uint64_t self_ns;
     /* the part of that in which events are missing, and may have been another's */
     uint64_t lost_ns;
-    uint32_t parent; /* the span that it began in, or NO_INDEX */
+    uint32_t under;  /* the span that it began in, or NO_INDEX */
+    uint32_t parent; /* the nearest that encloses it, or NO_INDEX */
 };
 
 /* One for each span. The caller frees them. */

@@ -152,20 +152,24 @@ static bool is_sound(clockid_t clock, const struct timespec *deadline)
            deadline->tv_nsec >= 0 && deadline->tv_nsec < 1000000000;
 }
 
-#define TAKE(access, sound, name, ...)                           \
-    struct flr_caller caller = CALLER();                         \
-    int result = try_first((void *)lock, access, caller, sound); \
-    return result != busy(access)                                \
-               ? result                                          \
+/* A call with a deadline is marked as a try: it gives up by itself, so it is in no deadlock. */
+#define TAKE_AS(has_deadline, access, sound, name, ...)                   \
+    struct flr_caller caller = caller_at(CALLER_ADDRESS(), has_deadline); \
+    int result = try_first((void *)lock, access, caller, sound);          \
+    return result != busy(access)                                         \
+               ? result                                                   \
                : conclude((void *)lock, access, caller, NEXT(name)(__VA_ARGS__))
 
+#define TAKE(access, name) TAKE_AS(false, access, true, name, lock)
+#define TAKE_BY(access, clock, name, ...) \
+    TAKE_AS(true, access, is_sound(clock, deadline), name, __VA_ARGS__)
 #define TRY(access) return try_lock((void *)lock, access, caller_at(CALLER_ADDRESS(), true))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type */
 #define WAYS_TO_TAKE(type, access, plain, tried, timed, clocked)                            \
     int in_place_of_##plain(type *lock)                                                     \
     {                                                                                       \
-        TAKE(access, true, plain, lock);                                                    \
+        TAKE(access, plain);                                                                \
     }                                                                                       \
     int in_place_of_##tried(type *lock)                                                     \
     {                                                                                       \
@@ -173,11 +177,11 @@ static bool is_sound(clockid_t clock, const struct timespec *deadline)
     }                                                                                       \
     int in_place_of_##timed(type *lock, const struct timespec *deadline)                    \
     {                                                                                       \
-        TAKE(access, is_sound(CLOCK_REALTIME, deadline), timed, lock, deadline);            \
+        TAKE_BY(access, CLOCK_REALTIME, timed, lock, deadline);                             \
     }                                                                                       \
     int in_place_of_##clocked(type *lock, clockid_t clock, const struct timespec *deadline) \
     {                                                                                       \
-        TAKE(access, is_sound(clock, deadline), clocked, lock, clock, deadline);            \
+        TAKE_BY(access, clock, clocked, lock, clock, deadline);                             \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -190,7 +194,7 @@ WAYS_TO_TAKE(pthread_rwlock_t, WRITER, pthread_rwlock_wrlock, pthread_rwlock_try
 
 int in_place_of_pthread_spin_lock(pthread_spinlock_t *lock)
 {
-    TAKE(SPIN_LOCK, true, pthread_spin_lock, lock);
+    TAKE(SPIN_LOCK, pthread_spin_lock);
 }
 
 int in_place_of_pthread_spin_trylock(pthread_spinlock_t *lock)
@@ -200,7 +204,7 @@ int in_place_of_pthread_spin_trylock(pthread_spinlock_t *lock)
 
 int in_place_of_mtx_lock(mtx_t *lock)
 {
-    TAKE(C11_MUTEX, true, mtx_lock, lock);
+    TAKE(C11_MUTEX, mtx_lock);
 }
 
 int in_place_of_mtx_trylock(mtx_t *lock)
@@ -210,7 +214,7 @@ int in_place_of_mtx_trylock(mtx_t *lock)
 
 int in_place_of_mtx_timedlock(mtx_t *lock, const struct timespec *deadline)
 {
-    TAKE(C11_MUTEX, is_sound(CLOCK_REALTIME, deadline), mtx_timedlock, lock, deadline);
+    TAKE_BY(C11_MUTEX, CLOCK_REALTIME, mtx_timedlock, lock, deadline);
 }
 
 void in_place_of_flockfile(FILE *lock)

@@ -47,11 +47,13 @@ void tabulate_threads(struct inquiry *inquiry, uint64_t failing, struct table *t
 /* inversions.c */
 struct lock_orders {
     struct recent_map pairs; /* by the serials of the lock held and the lock taken */
+    struct id_map pages;     /* of memory, in which such a lock may lie */
 };
 
 void lock_orders_init(struct lock_orders *orders);
 void lock_orders_add(struct lock_orders *orders, struct situation *situation,
                      const struct flr_event *obtain); /* before the situation has it */
+void lock_orders_free_block(const struct lock_orders *orders, struct replay *replay);
 void tabulate_inversions(struct inquiry *inquiry, struct lock_orders *orders, struct table *table);
 
 /* stall.c: where the time of the zone or frame that ran over went. */

@@ -1,7 +1,7 @@
 /* inversions.c: locks that were taken in orders that could deadlock.
  * Each pair "took B while holding A" keeps a few witnesses. A ring of pairs is an inversion only if
- * its witnesses could all be there at once: they are different actors, no other lock keeps two of
- * them apart, and each would really block on the next. */
+ * its witnesses could all be there at once: they are different actors that were alive together, no
+ * other lock keeps two of them apart, and each would really block on the next. */
 #include "analyzer/analyses/postmortem/findings/inquiry.h"
 
 #include <stdlib.h>
@@ -12,6 +12,10 @@
 #define LONGEST_RING 4
 #define MOST_INVERSIONS 20
 #define MOST_STEPS 2000000 /* of the whole search */
+
+#define PAGE_BYTES 4096
+#define MOST_PAGES 4096 /* of one freed block */
+#define LOCK_ALIGNMENT 4
 
 struct witness {
     uint64_t actor;
@@ -39,6 +43,23 @@ struct pair {
 void lock_orders_init(struct lock_orders *orders)
 {
     orders->pairs = RECENT_MAP_OF(struct pair, PAIRS_REMEMBERED);
+    orders->pages = ID_MAP_OF(char);
+}
+
+/* A std::mutex does not report its end, but one in a block that was freed is gone. */
+void lock_orders_free_block(const struct lock_orders *orders, struct replay *replay)
+{
+    const struct block *block = &replay->blocks.latest;
+    uint64_t end =
+        saturating_add(block->address, flr_min(block->size, (uint64_t)MOST_PAGES * PAGE_BYTES));
+    for (uint64_t at = block->address; at < end && orders->pages.count > 0;) {
+        uint64_t stop = flr_min(end, saturating_add(at | (PAGE_BYTES - 1), 1));
+        bool has_locks = id_map_find(&orders->pages, at / PAGE_BYTES) != NULL;
+        for (; has_locks && at < stop; at = saturating_add(at, LOCK_ALIGNMENT)) {
+            lock_tracker_renew(&replay->locks, at);
+        }
+        at = stop;
+    }
 }
 
 /* One manner gets two witnesses at most, which is enough to differ from any other actor. */
@@ -62,9 +83,11 @@ void lock_orders_add(struct lock_orders *orders, struct situation *situation,
 {
     uint64_t id = flr_event_u64(obtain, FLR_FIELD_ID);
     const struct actor *actor = situation_find_actor(situation, obtain->thread);
-    /* A try cannot block. After a hole, the actor may hold a gate that was never seen. */
+    /* A try cannot block, nor a timed wait for long. After a hole, the actor may hold a gate that
+     * was never seen. */
     if (actor == NULL || actor->claims->hold_count == 0 || actor->claims->hold_count > MOST_HELD ||
         id == 0 || obtain->carried || flr_event_u64(obtain, FLR_FIELD_TRIED) != 0 ||
+        (actor->claims->wait.lock == id && actor->claims->wait.is_timed) ||
         hold_of(actor->claims, id) != NULL || replay_doubts(situation->replay, actor->id, 0)) {
         return;
     }
@@ -91,6 +114,8 @@ void lock_orders_add(struct lock_orders *orders, struct situation *situation,
             claim_lock(&situation->replay->locks, &actor->claims->holds[i]);
         struct pair *pair = recent_map_put(
             &orders->pairs, (uint64_t)held->serial << 32 | taken->serial, NULL, NULL);
+        id_map_put(&orders->pages, held->id / PAGE_BYTES);
+        id_map_put(&orders->pages, taken->id / PAGE_BYTES);
         pair->held = *held;
         pair->taken = *taken;
         witness.held_at = actor->claims->holds[i].place;
@@ -134,6 +159,14 @@ static bool would_block(const struct witness *taker, const struct witness *holde
     return !(taker->manner.takes_shared && holder->manner.holds_shared);
 }
 
+/* A fiber that has ended is forgotten, and then nothing speaks against it. */
+static bool ended_before(const struct situation *situation, uint64_t first, uint64_t second)
+{
+    const struct actor *earlier = situation_find_actor(situation, first);
+    const struct actor *later = situation_find_actor(situation, second);
+    return earlier != NULL && later != NULL && earlier->ended && earlier->last_ns < later->first_ns;
+}
+
 static bool can_join(const struct ring *ring, const struct pair *pair,
                      const struct witness *witness)
 {
@@ -143,7 +176,10 @@ static bool can_join(const struct ring *ring, const struct pair *pair,
         return false;
     }
     for (size_t i = 0; i < ring->length; i++) {
-        if (ring->witnesses[i]->actor == witness->actor ||
+        const struct situation *situation = &ring->inquiry->situation;
+        uint64_t other = ring->witnesses[i]->actor;
+        if (other == witness->actor || ended_before(situation, other, witness->actor) ||
+            ended_before(situation, witness->actor, other) ||
             exclude_each_other(&ring->witnesses[i]->manner, &witness->manner)) {
             return false;
         }

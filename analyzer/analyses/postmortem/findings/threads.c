@@ -59,8 +59,16 @@ static uint64_t mixed(uint64_t hash, uint64_t number)
     return flr_hash(&number, sizeof number, hash);
 }
 
+static uint64_t mixed_with_way(uint64_t hash, const struct situation *situation,
+                               const struct lock_claim *claim)
+{
+    return claim->lock != 0
+               ? mixed(mixed(hash, claim->shared), claim_is_certain(situation->replay, claim))
+               : hash;
+}
+
 /* Threads are alike if their names differ only in digits, and they are in the same zones, hold
- * locks of the same names, and await the same lock. */
+ * locks of the same names, and await the same lock, all in the same ways. */
 static uint64_t likeness_of(const struct situation *situation, const struct entry *entry)
 {
     uint64_t id = entry->actors[0]->id;
@@ -74,7 +82,7 @@ static uint64_t likeness_of(const struct situation *situation, const struct entr
     }
     for (struct actor *const *actor = entry->actors; *actor != NULL; actor++) {
         hash = mixed(mixed(hash, (*actor)->is_fiber), (*actor)->claims->wait.lock);
-        hash = mixed(hash, claim_is_certain(situation->replay, &(*actor)->claims->wait));
+        hash = mixed_with_way(hash, situation, &(*actor)->claims->wait);
         for (const struct zone *zone = outermost_zone(&situation->replay->zones, (*actor)->id);
              zone != NULL; zone = zone_inside(&situation->replay->zones, zone)) {
             hash = mixed(hash, zone->name);
@@ -83,7 +91,9 @@ static uint64_t likeness_of(const struct situation *situation, const struct entr
         for (size_t i = 0; i < (*actor)->claims->hold_count; i++) {
             const struct lock_state *lock =
                 claim_lock(&situation->replay->locks, &(*actor)->claims->holds[i]);
-            hash = lock != NULL ? mixed(hash, ~(uint64_t)lock->name) : hash;
+            hash = lock != NULL ? mixed_with_way(mixed(hash, ~(uint64_t)lock->name), situation,
+                                                 &(*actor)->claims->holds[i])
+                                : hash;
         }
     }
     return hash;

@@ -47,6 +47,7 @@ import { Sites, Words } from "./words.js";
  * @property {number} begin
  * @property {number} end
  * @property {string} alignedBy
+ * @property {boolean} isSlice
  * @property {Process[]} processes
  * @property {{input: number, process: number}[]} captures
  * @property {LaneHead[]} lanes

@@ -1,5 +1,5 @@
 // Sums over a range. The long ones are generators, so that the page can draw between their steps.
-import { Kind, NO_BAR } from "./bars.js";
+import { Flag, Kind, NO_BAR } from "./bars.js";
 
 /**
  * @typedef {import("./capture.js").Capture} Capture
@@ -58,10 +58,6 @@ export function* zoneTree(capture, lanes, range) {
         const time = Math.min(bars.end[bar], range.end) - Math.max(bars.begin[bar], range.begin);
         const parent = isInside ? above.branches[outer - above.first] : root;
         const branch = parent.addToChild(capture, bars.site[bar], time);
-        if (bars.isFinished(bar)) {
-          branch.finished++;
-          branch.finishedTime += bars.length(bar);
-        }
         if (branch.longest === NO_BAR || bars.length(bar) > bars.length(branch.longest)) {
           branch.longest = bar;
         }
@@ -100,24 +96,48 @@ export function* sampleTree(capture, samples) {
   return root;
 }
 
-/** The tree's sums by name. A zone inside another of its name adds nothing to the total. @param {Capture} capture @param {Branch} root */
-export function sumByName({ bars }, root) {
+/** The time that lies in any of some stretches. @param {number[]} begins @param {number[]} ends */
+function coveredTime(begins, ends) {
+  const from = Float64Array.from(begins).sort();
+  const to = Float64Array.from(ends).sort();
+  return to.reduce((sum, end, at) => sum + end - Math.max(from[at], to[at - 1] ?? from[at]), 0);
+}
+
+/**
+ * The count and the total are `range_count` and `range_ns` of `show zones`: no instant of a lane
+ * counts twice for one name, and a zone whose end may have been lost is left out.
+ * @param {Capture} capture @param {Lane[]} lanes @param {Stretch} range @returns {Generator<void, Branch[]>}
+ */
+export function* sumByName(capture, lanes, range) {
+  const { bars, sites } = capture;
   /** @type {Map<number, Branch>} */
   const sums = new Map();
-  const pending = [...root.children.values()];
-  for (let branch; (branch = pending.pop());) {
-    const sum = sums.get(branch.word) ?? new Branch(null, branch.site, branch.word);
-    sums.set(branch.word, sum);
-    let outer = branch.parent;
-    while (outer?.parent && outer.word !== branch.word) outer = outer.parent;
-    if (!outer?.parent) sum.total += branch.total;
-    sum.self += branch.self;
-    sum.count += branch.count;
-    sum.finished += branch.finished;
-    sum.finishedTime += branch.finishedTime;
-    if (sum.longest === NO_BAR || bars.length(branch.longest) > bars.length(sum.longest)) {
-      sum.longest = branch.longest;
+  for (const lane of lanes.filter(({ kind }) => kind !== "frames")) {
+    /** @type {Map<Branch, [number[], number[]]>} */
+    const edges = new Map();
+    for (const bar of barsWithin(capture, [lane], Kind.ZONE, range)) {
+      if (bar % BARS_PER_STEP === 0) yield;
+      if (bars.flags[bar] & Flag.UNCERTAIN) continue;
+      const word = sites.nameWord(bars.site[bar]);
+      let sum = sums.get(word);
+      if (!sum) sums.set(word, (sum = new Branch(null, bars.site[bar], word)));
+      let own = edges.get(sum);
+      if (!own) edges.set(sum, (own = [[], []]));
+      own[0].push(Math.max(bars.begin[bar], range.begin));
+      own[1].push(Math.min(bars.end[bar], range.end));
+      sum.count++;
+      if (bars.isFinished(bar)) {
+        sum.finished++;
+        sum.finishedTime += bars.length(bar);
+      }
+      if (sum.longest === NO_BAR || bars.length(bar) > bars.length(sum.longest)) sum.longest = bar;
     }
+    for (const [sum, [begins, ends]] of edges) sum.total += coveredTime(begins, ends);
+  }
+  const pending = [...(yield* zoneTree(capture, lanes, range)).children.values()];
+  for (let branch; (branch = pending.pop());) {
+    const sum = sums.get(branch.word);
+    if (sum) sum.self = Math.min(sum.self + branch.self, sum.total);
     for (const child of branch.children.values()) pending.push(child);
   }
   return [...sums.values()];

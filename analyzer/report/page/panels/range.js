@@ -36,8 +36,7 @@ const TABS = [
     kind: Kind.ZONE,
     noun: "zones",
     *build(state, range) {
-      const tree = yield* zoneTree(state.capture, state.lanes, range);
-      return zoneTable(state, sumByName(state.capture, tree));
+      return zoneTable(state, yield* sumByName(state.capture, state.lanes, range));
     },
   },
   {
@@ -158,7 +157,12 @@ export class RangePanel {
   *build() {
     const { state, tab } = this;
     const { capture } = state;
-    const range = state.range ?? state.view;
+    const { begin, end } = state.range ?? state.view;
+    const { head } = capture;
+    // Outside a slice, the page has only the bars that reach into it.
+    const inSlice = (/** @type {number} */ time) =>
+      head.isSlice ? Math.min(Math.max(time, head.begin), head.end) : time;
+    const range = { begin: inSlice(begin), end: inSlice(end) };
     const content = this.countOf(tab, range)
       ? yield* tab.build(state, range)
       : element("p", "note", `There are no ${tab.noun} in this range.`);

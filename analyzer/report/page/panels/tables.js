@@ -29,20 +29,24 @@ export function zoneTable(state, sums) {
       swatch: (sum) => cssColor(state.palette.ofSite(sum.site)),
       isWide: true,
     },
-    { title: "Count", text: (sum) => formatCount(sum.count), amount: (sum) => sum.count },
-    { title: "Total", text: (sum) => formatDuration(sum.total), amount: (sum) => sum.total },
+    { title: "In range", text: (sum) => formatCount(sum.count), amount: (sum) => sum.count },
+    {
+      title: "Time in range",
+      text: (sum) => formatDuration(sum.total),
+      amount: (sum) => sum.total,
+    },
     {
       title: "Self",
       text: (sum) => formatDuration(Math.max(sum.self, 0)),
       amount: (sum) => sum.self,
     },
     {
-      title: "Mean",
+      title: "Mean, whole",
       text: (sum) => (sum.finished ? formatDuration(mean(sum)) : "–"),
       amount: mean,
     },
     {
-      title: "Longest",
+      title: "Longest, whole",
       text: (sum) => barLength(capture, sum.longest),
       amount: (sum) => capture.bars.length(sum.longest),
     },
