@@ -18,9 +18,9 @@ flr_add_objects(flr_analyzer_objects
   fold/extent.c fold/figures.c fold/fold.c fold/selection.c
   fold/topics.c
   input/input.c
-  library/analyzer.c library/feed.c library/options.c library/relay.c library/rows.c
+  library/analyzer.c library/feed.c library/options.c library/rows.c
   readers/flight.c readers/jsonl.c readers/reader.c readers/row.c
-  readers/row_fast.c readers/stream.c readers/zone_lines.c
+  readers/row_fast.c readers/stream.c
   render/cell.c render/csv.c render/jsonl.c render/kv.c render/printable.c render/render.c
   render/text.c
   support/failure.c support/folder.c support/foreign.c support/memory.c support/numbers.c

@@ -5,7 +5,7 @@ flr_add_objects(flr_recorder_common
   live/live.c live/store.c
   options/collector_list.c options/syntax.c
   packed/chunk.c packed/chunk_index.c packed/fields.c packed/frame.c packed/ledger.c packed/rows.c
-  packed/chunk_edit.c packed/snapshot_parts.c packed/trim.c packed/window.c packed/zone_queue.c
+  packed/chunk_edit.c packed/snapshot_parts.c packed/trim.c packed/window.c
   drain/jumps.c drain/packer.c drain/records.c drain/residue.c drain/timebase.c drain/track_reader.c
   region/buffer.c region/bulletin.c region/region.c region/tags.c
   snapshot/front.c snapshot/health.c snapshot/region_file.c snapshot/snapshot.c

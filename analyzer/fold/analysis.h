@@ -64,11 +64,6 @@ struct analysis {
     void (*before)(void *state, const struct analysis_context *context,
                    const struct flr_event *event);
 
-    /* The same as `add` for each row of the run, below full depth and with no filter. The
-     * capture includes all of them. */
-    void (*add_zones)(void *state, const struct analysis_context *context,
-                      const struct flr_zone_run *run);
-
     /* If `may_reread`, then `reread` is asked after each pass whether it wants the rows again.
      * No other analysis of such a topic may have an `add`. */
     bool (*may_reread)(const struct analysis_context *context);

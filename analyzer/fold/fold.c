@@ -75,30 +75,6 @@ void fold_add(struct fold *fold, const struct flr_item *item)
     }
 }
 
-bool fold_takes_runs(const struct fold *fold)
-{
-    const struct selection *selection = &fold->context.selection;
-    bool takes = fold->topic->depth != DEPTH_FULL && !fold_may_reread(fold) &&
-                 !topic_takes_several(fold->topic) && selects_every_row(selection) &&
-                 selection->name_pattern == NULL;
-    for (size_t i = 0; i < fold->count; i++) {
-        const struct analysis *analysis = fold->topic->analyses[i];
-        takes &=
-            analysis->add_zones != NULL || !(analysis->kinds & (KIND(ZONE_BEGIN) | KIND(ZONE_END)));
-    }
-    return takes;
-}
-
-void fold_add_zones(struct fold *fold, const struct flr_zone_run *run)
-{
-    capture_add_zones(&fold->context.capture, run);
-    uint32_t takers = fold->takers[FLR_KIND_ZONE_BEGIN] | fold->takers[FLR_KIND_ZONE_END];
-    for (; takers != 0; takers &= takers - 1) {
-        int i = __builtin_ctz(takers);
-        fold->topic->analyses[i]->add_zones(fold->states[i], &fold->context, run);
-    }
-}
-
 uint64_t fold_kinds_to_name(const struct fold *fold)
 {
     uint64_t kinds = fold->replay.parts & REPLAY_ZONES ? ZONE_KINDS : 0;

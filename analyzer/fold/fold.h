@@ -22,10 +22,6 @@ struct fold {
 void fold_begin(struct fold *fold);
 void fold_add(struct fold *fold, const struct flr_item *item); /* an event, a report or damage */
 
-/* Whether all that takes zones can take them in runs. Such a fold reads a capture once. */
-bool fold_takes_runs(const struct fold *fold);
-void fold_add_zones(struct fold *fold, const struct flr_zone_run *run);
-
 /* For `struct naming`: those that it takes, if its topic shows names. */
 uint64_t fold_kinds_to_name(const struct fold *fold);
 

@@ -126,16 +126,9 @@ void input_read(struct input *input, struct pass pass)
     input->told_of_damage |= !pass.is_survey;
     off_t file_bytes = open_reader(input);
     input->namer = pass.naming.kinds != 0 ? namer_new(pass.naming, input->reader) : NULL;
-    for (uint64_t rows = 0, due = ROWS_PER_REPORT;;) {
-        uint64_t taken =
-            pass.take_zones != NULL ? pass.take_zones(pass.zones_state, input->reader) : 0;
-        if (taken == 0 && !pass_item(input, &pass)) {
-            break;
-        }
-        rows += taken > 0 ? taken : 1;
-        if (rows >= due && pass.listener.on_progress != NULL) {
+    for (uint64_t rows = 1; pass_item(input, &pass); rows++) {
+        if (rows % ROWS_PER_REPORT == 0 && pass.listener.on_progress != NULL) {
             report_progress(input, &pass.listener, rows, file_bytes);
-            due = rows + ROWS_PER_REPORT;
         }
     }
     end_pass(input);

@@ -47,11 +47,6 @@ struct pass {
 
     struct listener listener; /* it hears of damage once: in the first pass that is no survey */
     bool is_survey;
-
-    /* Optional. Before each item it may take a run of zones from the reader, and is then asked
-     * again. Returns how many rows it took. */
-    uint64_t (*take_zones)(void *state, struct reader *reader);
-    void *zones_state;
 };
 
 /* Reads from the first row. If a pipe is to be read again, its first pass must not be stopped. */

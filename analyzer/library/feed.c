@@ -4,8 +4,6 @@
  * than one pass. */
 #include "analyzer/library/handle.h"
 
-#include "analyzer/library/relay.h"
-
 #include <errno.h>
 #include <unistd.h>
 
@@ -17,7 +15,6 @@ struct feeding {
     uint64_t items; /* of this pass over the fold */
     uint64_t most_items;
     struct capture survey;
-    struct relay *relay;
 };
 
 static bool add_to_survey(void *survey, const struct flr_item *item)
@@ -101,10 +98,6 @@ static void read_into_fold(struct feeding *feeding)
         .state = feeding,
         .naming = {.symbols = fold->context.symbols, .kinds = fold_kinds_to_name(fold)},
         .listener = feeding->analyzer->listener};
-    if (fold_takes_runs(fold)) {
-        pass.zones_state = feeding->relay = relay_new(fold);
-        pass.take_zones = relay_take_zones;
-    }
     feeding->most_items = UINT64_MAX;
     input_read(input, pass);
     feeding->most_items = feeding->items; /* a stream may have grown meanwhile */
@@ -174,7 +167,6 @@ static int feed(flr_analyzer *analyzer, struct input input)
 {
     struct feeding feeding = {.analyzer = analyzer, .input = input};
     int result = attempt(analyse, &feeding, &analyzer->failure);
-    relay_release(feeding.relay);
     input_close(&feeding.input);
     capture_release(&feeding.survey);
     return result;

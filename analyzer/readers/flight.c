@@ -245,14 +245,6 @@ static struct flr_item flight_next(void *state)
     return item;
 }
 
-static void flight_take_zones(void *state, struct flr_zone_run *run)
-{
-    struct flight_reader *reader = state;
-    if (reader->decoder != NULL) {
-        flr_decoder_take_zones(reader->decoder, run);
-    }
-}
-
 static bool flight_look_ahead(void *state, const char *key, extra_taker *take, void *taker_state)
 {
     struct flight_reader *reader = state;
@@ -296,5 +288,5 @@ static void flight_close(void *state)
     free(reader);
 }
 
-const struct input_format flight_format = {flight_recognizes, flight_open,  flight_next,
-                                           flight_look_ahead, flight_close, flight_take_zones};
+const struct input_format flight_format = {flight_recognizes, flight_open, flight_next,
+                                           flight_look_ahead, flight_close};

@@ -26,8 +26,6 @@ struct input_format {
     struct flr_item (*next)(void *state); /* not called again after END or REFUSED */
     bool (*look_ahead)(void *state, const char *key, extra_taker *take, void *taker_state);
     void (*close)(void *state);
-    void (*take_zones)(void *state,
-                       struct flr_zone_run *run); /* optional; it may leave the count 0 */
 };
 
 extern const struct input_format chrome_format;

@@ -1,6 +1,6 @@
 /* jsonl.c: splits text into lines, and decides whether they are a capture at all. */
 #include "analyzer/readers/format.h"
-#include "analyzer/readers/zone_lines.h"
+#include "analyzer/readers/row.h"
 #include "analyzer/support/memory.h"
 
 #include <stdlib.h>
@@ -14,7 +14,6 @@
 struct jsonl_reader {
     struct raw_input *input;
     struct row_parser parser;
-    struct catalog endings;
     bool recognized;
     bool inside_long_line;
     uint64_t further_lines;   /* of the latest row, after its first */
@@ -176,20 +175,6 @@ static struct flr_item jsonl_next(void *state)
     return (struct flr_item){.type = FLR_ITEM_END};
 }
 
-static void jsonl_take_zones(void *state, struct flr_zone_run *run)
-{
-    struct jsonl_reader *reader = state;
-    struct stream *stream = reader->input->stream;
-    if (reader->recognized && !reader->inside_long_line) {
-        stream_skip(stream, take_zone_lines(&reader->endings, &reader->parser,
-                                            stream_peek(stream, 0), run));
-        reader->input->line += run->count;
-        if (run->count > 0) {
-            stream_was_of_use(stream);
-        }
-    }
-}
-
 static void end_scouting(struct jsonl_reader *reader)
 {
     stream_close(reader->scouted.stream);
@@ -238,7 +223,6 @@ static void *jsonl_open(struct raw_input *input)
     struct jsonl_reader *reader = allocate_zeroed(1, sizeof *reader);
     reader->input = input;
     row_parser_init(&reader->parser);
-    reader->endings = NO_ENDINGS;
     return reader;
 }
 
@@ -247,9 +231,8 @@ static void jsonl_close(void *state)
     struct jsonl_reader *reader = state;
     end_scouting(reader);
     row_parser_release(&reader->parser);
-    catalog_release(&reader->endings);
     free(reader);
 }
 
-const struct input_format jsonl_format = {jsonl_recognizes, jsonl_open,  jsonl_next,
-                                          jsonl_look_ahead, jsonl_close, jsonl_take_zones};
+const struct input_format jsonl_format = {jsonl_recognizes, jsonl_open, jsonl_next,
+                                          jsonl_look_ahead, jsonl_close};

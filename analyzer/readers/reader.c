@@ -132,15 +132,6 @@ struct flr_item reader_next(struct reader *reader)
     return item;
 }
 
-bool reader_take_zones(struct reader *reader, struct flr_zone_run *run)
-{
-    run->count = 0;
-    if (!reader->ended && reader->format->take_zones != NULL) {
-        reader->format->take_zones(reader->state, run);
-    }
-    return run->count > 0;
-}
-
 bool reader_look_ahead(struct reader *reader, const char *key, extra_taker *take, void *state)
 {
     return reader->format->look_ahead(reader->state, key, take, state);

@@ -14,9 +14,6 @@ struct reader *reader_open(int descriptor, int copy);
 /* What an item points to lasts until the next call. After REFUSED, drop whatever came before. */
 struct flr_item reader_next(struct reader *reader);
 
-/* Takes the rows that come next as a run, as far as they make one. Returns whether any did. */
-bool reader_take_zones(struct reader *reader, struct flr_zone_run *run);
-
 typedef void extra_taker(void *state, struct flr_text extra);
 
 /* Offers the `extra` of each app.info row to come that has this key, and perhaps of others. It may

@@ -186,26 +186,6 @@ void capture_add(struct capture *capture, const struct flr_item *item)
     }
 }
 
-uint64_t capture_next_ordinary_seq(const struct capture *capture)
-{
-    bool is_under_way =
-        capture->losses.window_began && capture->first_ns != 0 && capture->reports == 0;
-    return is_under_way && capture->sequence.last != 0 && capture->sequence.last < INT64_MAX
-               ? capture->sequence.last + 1
-               : 0;
-}
-
-void capture_add_zones(struct capture *capture, const struct flr_zone_run *run)
-{
-    capture->events += run->count;
-    capture->sequence.sequenced += run->count;
-    capture->sequence.last += run->count;
-    capture->losses.unmarked_at_this_row = 0;
-    capture->row_ns = capture->last_ns = run->rows[run->count - 1].time_ns;
-    capture->latest_ns = flr_max(capture->latest_ns, run->latest_ns);
-    capture->latest_activity_ns = flr_max(capture->latest_activity_ns, run->latest_ns);
-}
-
 void capture_release(struct capture *capture)
 {
     json_object_put(capture->origin);

@@ -84,10 +84,6 @@ void capture_init(struct capture *capture);
 void capture_add(struct capture *capture, const struct flr_item *item);
 void capture_release(struct capture *capture);
 
-/* The `seq` that a run of zones would have to start at; or 0 while rows have to come one by one. */
-uint64_t capture_next_ordinary_seq(const struct capture *capture);
-void capture_add_zones(struct capture *capture, const struct flr_zone_run *run);
-
 /* The format's summary gives another writer's thread.context no such meaning. */
 static inline bool capture_row_names_thread(const struct capture *capture,
                                             const struct flr_event *event)

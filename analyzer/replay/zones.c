@@ -121,24 +121,6 @@ void zone_tracker_add(struct zone_tracker *tracker, const struct flr_event *even
     }
 }
 
-void zone_tracker_put(struct zone_tracker *tracker, const struct zone *zone)
-{
-    uint32_t *handle = id_map_put(&tracker->handles, zone->id);
-    *handle = *handle != 0 ? *handle : slab_take(&tracker->zones);
-    *zone_at(tracker, *handle) = *zone;
-}
-
-bool zone_tracker_take(struct zone_tracker *tracker, uint64_t id, struct zone *ended)
-{
-    uint32_t handle = 0;
-    if (!id_map_take(&tracker->handles, id, &handle)) {
-        return false;
-    }
-    *ended = *zone_at(tracker, handle);
-    slab_give_back(&tracker->zones, handle);
-    return true;
-}
-
 struct zone *zone_with_id(const struct zone_tracker *tracker, uint64_t id)
 {
     const uint32_t *handle = id_map_find(&tracker->handles, id);

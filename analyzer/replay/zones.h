@@ -48,10 +48,6 @@ void zone_tracker_release(struct zone_tracker *tracker);
 
 void zone_tracker_add(struct zone_tracker *tracker, const struct flr_event *event, uint64_t row);
 
-/* For a zone made ready elsewhere, without `nests`. `take` returns false for a stray end. */
-void zone_tracker_put(struct zone_tracker *tracker, const struct zone *zone);
-bool zone_tracker_take(struct zone_tracker *tracker, uint64_t id, struct zone *ended);
-
 /* Each is NULL if there is none. The last four need `nests`. */
 struct zone *zone_with_id(const struct zone_tracker *tracker, uint64_t id);
 const struct zone *next_open_zone(const struct zone_tracker *tracker, size_t *cursor);

@@ -355,9 +355,7 @@ void flr_decoder_take_zones(struct flr_decoder *decoder, struct flr_zone_run *ru
     for (size_t index = 0; index < run->count; index++) {
         latest_ns = flr_max(latest_ns, run->rows[index].time_ns);
     }
-    run->latest_ns = latest_ns;
     run->sites = decoder->speller.sites;
-    run->sites_stay = true;
     decoder->seq += run->count;
     decoder->rows += run->count;
     decoder->latest_ns = flr_max(decoder->latest_ns, latest_ns);

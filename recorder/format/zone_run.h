@@ -1,5 +1,6 @@
 /* zone_run.h: a run of rows that only begin and end zones, in a small form. They are most of a
- * large capture, and a reader that can hands them over by the hundred to whoever can take them so.
+ * large capture, and the decoder hands them by the hundred to the JSONL writer, which a crash waits
+ * for.
  *
  * Invariant: the rows' `seq` go up by one; their times and ids are not 0; an end has no other
  * field, and a begin only those of its site; none has a `flightrec` object. Sites are valid UTF-8,
@@ -24,8 +25,6 @@ struct flr_zone_run {
     size_t count;
     uint64_t first_seq;                   /* set by who asks: the one that the next row must have */
     const struct flr_site_content *sites; /* an empty function or file is absent */
-    bool sites_stay; /* there and unchanged until the reading ends; else only until the next run */
-    uint64_t latest_ns; /* of all rows */
     struct flr_zone_row rows[FLR_MOST_RUN_ROWS];
 };
 

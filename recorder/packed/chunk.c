@@ -79,84 +79,46 @@ void flr_chunk_reader_open(struct flr_chunk_reader *reader, const struct flr_chu
     flr_chunk_history_reset(&reader->history);
 }
 
-/* It stops before any other event, or one that makes no sense. What it changes is in variables
- * meanwhile, since a store to a row could otherwise change any of it. */
-__attribute__((always_inline)) static inline size_t read_zones(struct flr_chunk_reader *reader,
-                                                               const bool *suits_or_null,
-                                                               struct flr_zone_row *rows,
-                                                               size_t most)
+/* For the two short forms. */
+static bool read_zone(struct flr_chunk_reader *reader, uint64_t lead, struct flr_event *event)
 {
     struct flr_chunk_history *history = &reader->history;
-    const uint8_t *at = reader->cursor.at;
-    const uint8_t *end = reader->cursor.end;
-    uint64_t thread = reader->fiber != 0 ? reader->fiber : reader->thread;
-    uint64_t time_ns = reader->time_ns;
-    uint64_t id = flr_zone_id(reader->track, reader->seq);
-    size_t depth = history->depth;
-    struct flr_zone_row *row = rows;
-    for (const struct flr_zone_row *full = rows + flr_min(most, reader->events_left); row < full;
-         row++) {
-        struct flr_cursor cursor = {at, end, false};
-        uint64_t lead = flr_get_varint(&cursor);
-        enum flr_op op = flr_op_of(lead);
-        id = (id + FLR_MAX_TRACKS) & FLR_ID_MASK;
-        *row = (struct flr_zone_row){time_ns + (lead >> FLR_OP_BITS), id, thread, FLR_ENDS_ZONE};
-        if (cursor.bad) {
-            break;
+    struct flr_zone_row row = {reader->time_ns + (lead >> FLR_OP_BITS),
+                               history->open_zones[history->depth],
+                               reader->fiber != 0 ? reader->fiber : reader->thread, FLR_ENDS_ZONE};
+    if (flr_op_of(lead) == FLR_OP_END_INNERMOST) {
+        if (history->depth == 0 || reader->cursor.bad) {
+            return false;
         }
-        if (op == FLR_OP_END_INNERMOST) {
-            row->id = history->open_zones[depth];
-            if (depth == 0 || (suits_or_null && !flr_row_suits_a_run(row, suits_or_null))) {
-                break;
-            }
-            depth--;
-        } else {
-            uint16_t *guess = flr_site_guess(history);
-            uint16_t site =
-                op == FLR_OP_BEGIN ? (uint16_t)flr_get_below(&cursor, FLR_MAX_SITES) : *guess;
-            row->site = site;
-            if (op == FLR_OP_FIELDS || cursor.bad || depth == FLR_CHUNK_DEPTH ||
-                (suits_or_null && !flr_row_suits_a_run(row, suits_or_null))) {
-                break;
-            }
-            history->last_site = *guess = site;
-            history->open_zones[++depth] = id;
+        history->depth--;
+    } else {
+        uint16_t *guess = flr_site_guess(history);
+        uint16_t site = flr_op_of(lead) == FLR_OP_BEGIN
+                            ? (uint16_t)flr_get_below(&reader->cursor, FLR_MAX_SITES)
+                            : *guess;
+        if (history->depth == FLR_CHUNK_DEPTH || reader->cursor.bad) {
+            return false;
         }
-        time_ns += lead >> FLR_OP_BITS;
-        at = cursor.at;
+        row.site = history->last_site = *guess = site;
+        row.id = history->open_zones[++history->depth] =
+            flr_zone_id(reader->track, reader->seq + 1);
     }
-    size_t count = (size_t)(row - rows);
-    reader->cursor.at = at;
-    reader->time_ns = time_ns;
-    reader->seq += count;
-    reader->events_left -= count;
-    history->depth = (uint32_t)depth;
-    return count;
-}
-
-static bool may_be_at_zone(const struct flr_chunk_reader *reader)
-{
-    return flr_cursor_has_more(&reader->cursor) && flr_op_of(*reader->cursor.at) != FLR_OP_FIELDS;
-}
-
-__attribute__((nonnull)) size_t flr_chunk_reader_next_zones(struct flr_chunk_reader *reader,
-                                                            const bool suits[FLR_MAX_SITES],
-                                                            struct flr_zone_row *rows, size_t most)
-{
-    return may_be_at_zone(reader) ? read_zones(reader, suits, rows, most) : 0;
+    reader->events_left--;
+    reader->seq++;
+    reader->time_ns = row.time_ns;
+    flr_event_of_zone_row(&row, event);
+    return true;
 }
 
 bool flr_chunk_reader_next(struct flr_chunk_reader *reader, struct flr_event *event)
 {
-    struct flr_zone_row row;
-    if (may_be_at_zone(reader) && read_zones(reader, NULL, &row, 1) == 1) {
-        flr_event_of_zone_row(&row, event);
-        return true;
+    if (reader->events_left == 0) {
+        return false;
     }
     struct flr_chunk_history *history = &reader->history;
-    uint64_t lead = reader->events_left != 0 ? flr_get_varint(&reader->cursor) : 0;
+    uint64_t lead = flr_get_varint(&reader->cursor);
     if (flr_op_of(lead) != FLR_OP_FIELDS) {
-        return false;
+        return read_zone(reader, lead, event);
     }
     flr_get_fields(&reader->cursor, &history->fields, event, history->open_zones[history->depth]);
     bool begins = event->kind == FLR_KIND_ZONE_BEGIN;

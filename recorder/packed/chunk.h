@@ -128,12 +128,7 @@ void flr_chunk_reader_open(struct flr_chunk_reader *reader, const struct flr_chu
 /* False at the end. If events are left then, the rest of the chunk makes no sense. */
 bool flr_chunk_reader_next(struct flr_chunk_reader *reader, struct flr_event *event);
 
-/* The quick way. Reads up to `most` events, while they begin a zone at a site that suits or end the
- * innermost one, and may be in a run. Returns how many. */
-size_t flr_chunk_reader_next_zones(struct flr_chunk_reader *reader, const bool suits[FLR_MAX_SITES],
-                                   struct flr_zone_row *rows, size_t most);
-
-/* For a plain zone's row that was not packed the quick way, as at the edges of a chunk. */
+/* Whether the event only begins a zone at a site, or only ends one. */
 static inline bool flr_zone_row_of(const struct flr_event *event, struct flr_zone_row *row)
 {
     uint64_t site = flr_event_u64(event, FLR_FIELD_SITE);

@@ -48,26 +48,4 @@ static inline void flr_heap_drop_first(struct flr_heap *heap)
     flr_heap_replace_first(heap, heap->items[heap->count]);
 }
 
-struct flr_heap_lead {
-    size_t second;     /* its place, or 0 if there is none */
-    uint64_t third_ns; /* or UINT64_MAX */
-};
-
-static inline uint64_t flr_heap_time_at(const struct flr_heap *heap, size_t at)
-{
-    return at < heap->count ? heap->items[at].time_ns : UINT64_MAX;
-}
-
-/* What follows the first item. */
-static inline struct flr_heap_lead flr_heap_lead(const struct flr_heap *heap)
-{
-    if (heap->count <= 2) {
-        return (struct flr_heap_lead){heap->count == 2, UINT64_MAX};
-    }
-    size_t second = 1 + (size_t)flr_heap_before(heap->items[2], heap->items[1]);
-    uint64_t below_ns =
-        flr_min(flr_heap_time_at(heap, 2 * second + 1), flr_heap_time_at(heap, 2 * second + 2));
-    return (struct flr_heap_lead){second, flr_min(heap->items[3 - second].time_ns, below_ns)};
-}
-
 #endif

@@ -1,7 +1,6 @@
 #include "recorder/packed/window.h"
 
 #include "recorder/packed/ledger.h"
-#include "recorder/packed/zone_queue.h"
 
 /* One track's place in the merge. */
 struct lane {
@@ -11,8 +10,7 @@ struct lane {
     bool has_event; /* if not, and the lane is queued, it has only gaps to tell of */
     struct flr_gap gaps[FLR_LOSS_COUNT]; /* waiting for a row */
     uint64_t gap_until_ns;
-    uint32_t waiting_gaps;       /* a bit for each cause in `gaps` */
-    struct flr_zone_queue zones; /* if it has any, the first is the event, not yet in `event` */
+    uint32_t waiting_gaps; /* a bit for each cause in `gaps` */
     struct flr_chunk_reader reader;
     struct flr_event event;
 };
@@ -186,18 +184,10 @@ static void enter_chunk(struct flr_window *window, uint32_t track, const struct 
              until_ns);
 }
 
-static inline bool has_zone(const struct lane *lane)
-{
-    return flr_zones_queued(&lane->zones) != 0;
-}
-
-__attribute__((noinline)) static bool advance_by_reading(struct flr_window *window, uint32_t track)
+/* Moves a lane to its next event, or to gaps that no event of the same thread follows. */
+static bool advance(struct flr_window *window, uint32_t track)
 {
     struct lane *lane = &window->lanes[track];
-    flr_zone_queue_fill(&lane->zones, window->suits, &lane->reader);
-    if (has_zone(lane)) {
-        return lane->has_event = true;
-    }
     while (!(lane->has_event = flr_chunk_reader_next(&lane->reader, &lane->event))) {
         if (lane->reader.events_left != 0) {
             window->fault = "a chunk passes its checksum but cannot be unpacked";
@@ -224,35 +214,14 @@ __attribute__((noinline)) static bool advance_by_reading(struct flr_window *wind
         lane->next_chunk = lane->chunk->next;
         enter_chunk(window, track, &chunk, events);
     }
-    flr_zone_queue_set(&lane->zones, window->suits, &lane->event);
     return true;
-}
-
-/* Moves a lane to its next event, or to gaps that no event of the same thread follows. */
-__attribute__((always_inline)) static inline bool advance(struct flr_window *window, uint32_t track)
-{
-    struct lane *lane = &window->lanes[track];
-    if (flr_zones_queued(&lane->zones) > 1) {
-        lane->zones.next++;
-        return true;
-    }
-    return advance_by_reading(window, track);
-}
-
-static inline struct flr_event *event_of(struct lane *lane)
-{
-    if (has_zone(lane)) {
-        flr_event_of_zone_row(lane->zones.next, &lane->event);
-    }
-    return &lane->event;
 }
 
 static inline struct flr_heap_item place_of(const struct flr_window *window, uint32_t track)
 {
     const struct lane *lane = &window->lanes[track];
     if (lane->has_event) {
-        return (struct flr_heap_item){
-            has_zone(lane) ? lane->zones.next->time_ns : lane->event.time_ns, track};
+        return (struct flr_heap_item){lane->event.time_ns, track};
     }
     uint64_t gap_ns =
         flr_max(lane->gap_until_ns, flr_max(lane->tally.last_ns, window->facts.window_start_ns));
@@ -280,12 +249,12 @@ static void begin_folding(struct flr_window *window)
     window->stage = FOLDING;
     for (uint32_t track = 0; track < window->index.tracks; track++) {
         struct lane *lane = &window->lanes[track];
-        memset(lane, 0, offsetof(struct lane, zones.rows));
+        memset(lane, 0, offsetof(struct lane, reader));
         lane->tally = window->index.base[track];
         lane->next_chunk = window->index.first[track];
         lane->reader.cursor = (struct flr_cursor){0};
         lane->reader.events_left = 0;
-        if (advance_by_reading(window, track)) {
+        if (advance(window, track)) {
             flr_heap_push(&window->merge, place_of(window, track));
         }
     }
@@ -302,7 +271,7 @@ bool flr_window_fold(struct flr_window *window, uint64_t most_events)
             return false;
         }
         uint32_t track = (uint32_t)window->merge.items[0].index;
-        const struct flr_event *event = event_of(&window->lanes[track]);
+        const struct flr_event *event = &window->lanes[track].event;
         if (!(FLR_BIT(event->kind) & window->unfolded_kinds)) {
             flr_live_apply(&window->live, track, event);
         }
@@ -387,7 +356,7 @@ static struct flr_event *next_merged(struct flr_window *window)
         lane->waiting_gaps &= lane->waiting_gaps - 1;
     }
     window->advance_first = lane->waiting_gaps == 0;
-    struct flr_event *event = event_of(lane);
+    struct flr_event *event = &lane->event;
     if (lane->has_event && window->advance_first) {
         lane->chunk->rows++;
         if (flr_names_a_fiber(event)) {
@@ -402,8 +371,12 @@ static struct flr_event *next_merged(struct flr_window *window)
     return event;
 }
 
-__attribute__((noinline)) static struct flr_event *next_of_any_sort(struct flr_window *window)
+struct flr_event *flr_window_next(struct flr_window *window)
 {
+    if (window->advance_first) {
+        advance_first(window);
+        window->advance_first = false;
+    }
     if (window->stage != GIVING_ROWS) {
         fold_older_events(window);
     }
@@ -424,78 +397,18 @@ __attribute__((noinline)) static struct flr_event *next_of_any_sort(struct flr_w
     return event;
 }
 
-static inline bool is_at_plain_zone(const struct lane *lane)
-{
-    return has_zone(lane) && lane->waiting_gaps == 0;
-}
-
-/* Returns the first lane if its row is a plain zone's with no gap before it; that row then counts
- * as given out. Otherwise it returns NULL. */
-__attribute__((always_inline)) static inline struct lane *give_zone(struct flr_window *window)
-{
-    struct lane *lane = &window->lanes[window->merge.items[0].index];
-    if (window->merge.count == 0 || !is_at_plain_zone(lane)) {
-        window->advance_first = false;
-        return NULL;
-    }
-    lane->chunk->rows++;
-    return lane;
-}
-
-struct flr_event *flr_window_next(struct flr_window *window)
-{
-    struct lane *lane = NULL;
-    if (window->advance_first) {
-        advance_first(window);
-        lane = give_zone(window);
-    }
-    return lane ? event_of(lane) : next_of_any_sort(window);
-}
-
-/* Mostly one or two tracks are busy at a time. Their rows can go by with no turn in the heap. */
-static void take_from_first_lanes(struct flr_window *window, struct flr_zone_run *run)
-{
-    struct flr_heap *merge = &window->merge;
-    uint32_t first = (uint32_t)merge->items[0].index;
-    struct lane *lane = &window->lanes[first];
-    if (!is_at_plain_zone(lane) || flr_zones_queued(&lane->zones) < 2) {
-        return;
-    }
-    struct flr_heap_lead lead = flr_heap_lead(merge);
-    if (lane->zones.next[1].time_ns >= lead.third_ns) {
-        return;
-    }
-    uint32_t second = (uint32_t)merge->items[lead.second].index;
-    struct lane *other = &window->lanes[second];
-    size_t queued = flr_zones_queued(&lane->zones);
-    if (lead.second != 0 && is_at_plain_zone(other)) {
-        size_t other_queued = flr_zones_queued(&other->zones);
-        flr_zone_queues_merge(&window->lanes[flr_min(first, second)].zones,
-                              &window->lanes[flr_max(first, second)].zones, lead.third_ns, run);
-        other->chunk->rows += (uint32_t)(other_queued - flr_zones_queued(&other->zones));
-        flr_heap_drop_first(merge);
-        flr_heap_replace_first(merge, place_of(window, second));
-        flr_heap_push(merge, place_of(window, first));
-    } else {
-        flr_zone_queues_merge(&lane->zones, NULL,
-                              lead.second != 0 ? merge->items[lead.second].time_ns : UINT64_MAX,
-                              run);
-        flr_heap_replace_first(merge, place_of(window, first));
-    }
-    lane->chunk->rows += (uint32_t)(queued - flr_zones_queued(&lane->zones));
-}
-
 void flr_window_take_zones(struct flr_window *window, struct flr_zone_run *run)
 {
-    run->count = 0;
-    while (window->advance_first && run->count < FLR_MOST_RUN_ROWS) {
+    for (run->count = 0; window->advance_first && run->count < FLR_MOST_RUN_ROWS;) {
         advance_first(window);
-        if (window->merge.count != 0) {
-            take_from_first_lanes(window, run);
-        }
-        const struct lane *lane = give_zone(window);
-        if (lane) {
-            run->rows[run->count++] = *lane->zones.next;
+        struct lane *lane = &window->lanes[window->merge.items[0].index];
+        struct flr_zone_row *row = &run->rows[run->count];
+        window->advance_first = window->merge.count != 0 && lane->has_event &&
+                                lane->waiting_gaps == 0 && flr_zone_row_of(&lane->event, row) &&
+                                flr_row_suits_a_run(row, window->suits);
+        if (window->advance_first) {
+            lane->chunk->rows++;
+            run->count++;
         }
     }
 }

@@ -13,7 +13,3 @@ foreach(path analyses/filter analyses/rules analyses/sample_kinds analyses/show 
 endforeach()
 add_dependencies(analyzer_library_test busiest_zones)
 add_dependencies(analyzer_json_c_test analyzer_row_test import_events_test export_old_text_test)
-
-flr_add_test(analyzer_runs_test SOURCES files/runs_test.c LIBRARIES analyzer_test_shell flightrec
-             LABELS concurrent)
-add_dependencies(analyzer_runs_test dupes)

@@ -3,7 +3,6 @@
 #include "analyzer/analyses/zones/open.h"
 #include "analyzer/analyses/zones/zone_times.h"
 #include "analyzer/containers/catalog.h"
-#include "analyzer/replay/runs.h"
 
 #include <stdlib.h>
 
@@ -29,7 +28,6 @@ struct zones {
     struct id_map by_thread;
     struct thread_zones *recent_threads[8]; /* into that, until it next grows; or NULL */
     struct catalog by_prefix;
-    struct run_pairing pairing;
 };
 
 #define RANGE_COLUMNS                                 \
@@ -171,24 +169,6 @@ static void zones_add(void *state, const struct analysis_context *context,
     }
 }
 
-__attribute__((flatten)) static void
-zones_add_run(void *state, const struct analysis_context *context, const struct flr_zone_run *run)
-{
-    struct zones *zones = state;
-    struct run_walk walk =
-        run_walk_begin(&zones->pairing, &context->replay->zones, run, context->capture.events);
-    struct zone zone;
-    for (uint64_t end_ns = 0; run_walk_next(&walk, &zone, &end_ns);) {
-        count_zone(zones, context, &zone, end_ns);
-        if (context->replay->locks.waiters > 0) {
-            struct zone ended =
-                zone; /* so that no call sees `zone`, which can then stay in registers */
-            lock_tracker_end_zone(&context->replay->locks, zone.thread, &ended);
-        }
-    }
-    zones->unmatched_ends += walk.unmatched_ends;
-}
-
 static uint64_t zones_unbalanced(const void *state, const struct replay *replay)
 {
     const struct zones *zones = state;
@@ -322,7 +302,6 @@ static void zones_release(void *state)
         samples_release(&zones->by_name[number].lengths.lengths);
     }
     free(zones->by_name);
-    free(zones->pairing.sites);
     size_t cursor = 0;
     for (struct thread_zones *thread; (thread = id_map_next(&zones->by_thread, &cursor)) != NULL;) {
         free(thread->coverage.runs);
@@ -343,7 +322,6 @@ const struct analysis zones_analysis = {
     .sortable = {&name_layout, &thread_layout, &open_zones_layout},
     .init = zones_init,
     .add = zones_add,
-    .add_zones = zones_add_run,
     .unbalanced = zones_unbalanced,
     .tabulate = zones_tabulate,
     .release = zones_release,
