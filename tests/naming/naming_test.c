@@ -133,8 +133,10 @@ TEST(test_samples_without_symbols_go_together_by_module)
 TEST(test_zone_of_an_offset_gets_its_function_in_every_command)
 {
     shell(0, "flightrec show zones functions.jsonl --sort +name --format jsonl");
-    assert_column("zone", "name", "'base+0x10' 'leaf'");
-    assert_column("zone", "line", "7 400");
+    assert_column("zone", "name", "'base+0x10' 'leaf' 'trunk'");
+    assert_row("/1", "line=7");
+    assert_row("/2", "line=400");
+    assert_row("/3", "count=0 range_count=1");
     assert_column("open_zone", "name", "'trunk'");
     static const char *const commands[] = {"summary",
                                            "postmortem",

@@ -108,7 +108,7 @@ TEST(test_zones_that_overlap_share_their_time_as_in_show)
     write_trace("zone.begin 10 1 id=1 name='a'\nzone.begin 20 1 id=2 name='b'\nzone.end 35 1 "
                 "id=1\nzone.end 50 1 id=2\n");
     shell(0, "flightrec export trace --to folded -o -");
-    assert_string_equal(last.out, "<thread>;a 10\n<thread>;a;b 30\n");
+    assert_string_equal(last.out, "<thread>;a 10\n<thread>;b 30\n");
     shell(0, "flightrec show zones trace --format jsonl");
     assert_column("zone", "self_ns", "30 10");
 }

@@ -351,8 +351,8 @@ static void finish_following(struct outliers *outliers, const struct analysis_co
         struct instance *instance = instance_at(outliers, outliers->active[at]);
         const struct zone *zone = zone_with_id(&context->replay->zones, instance->split.zone);
         if (zone != NULL && instance->open) {
-            /* The region of a process that hangs has the same rows each time, but a later end. */
-            end_instance(replay, instance, zone, flr_min(replay->end_ns, instance->split.until_ns));
+            /* The region of a process that hangs has the same rows each time, but another end. */
+            end_instance(replay, instance, zone, instance->split.until_ns);
         }
     }
     size_t cursor = 0;

@@ -7,7 +7,7 @@
 struct zone_times {
     struct distribution lengths;
     uint64_t self_ns;
-    struct source source; /* of the first to end */
+    struct source source; /* of the first to end, or else of an open one */
     uint32_t function;
 };
 
@@ -22,13 +22,18 @@ struct zone_times {
         "max_ns", "max", UNIT_NANOSECONDS                                             \
     }
 
-static inline void zone_times_add(struct zone_times *times, const struct analysis_context *context,
-                                  const struct zone *zone, uint64_t end_ns)
+static inline void zone_times_locate(struct zone_times *times, const struct zone *zone)
 {
     if (times->lengths.totals.count == 0) {
         times->source = zone->source;
         times->function = zone->function;
     }
+}
+
+static inline void zone_times_add(struct zone_times *times, const struct analysis_context *context,
+                                  const struct zone *zone, uint64_t end_ns)
+{
+    zone_times_locate(times, zone);
     distribution_add(&times->lengths, context, zone->begin_ns, end_ns);
     times->self_ns = saturating_add(times->self_ns, zone->self_ns);
 }

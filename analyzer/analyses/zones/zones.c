@@ -86,15 +86,20 @@ static inline struct thread_zones *zones_of_thread(struct zones *zones, uint64_t
     return *recent;
 }
 
-static inline void count_zone(struct zones *zones, const struct analysis_context *context,
-                              const struct zone *zone, uint64_t end_ns)
+static inline struct zone_times *times_of_name(struct zones *zones, const struct zone *zone)
 {
-    struct durations interval = durations_of_interval(zone->begin_ns, end_ns);
     if (zone->name >= zones->name_capacity) {
         zones->by_name = array_reserve(zones->by_name, &zones->name_capacity,
                                        (size_t)zone->name + 1, sizeof *zones->by_name);
     }
-    zone_times_add(&zones->by_name[zone->name], context, zone, end_ns);
+    return &zones->by_name[zone->name];
+}
+
+static inline void count_zone(struct zones *zones, const struct analysis_context *context,
+                              const struct zone *zone, uint64_t end_ns)
+{
+    struct durations interval = durations_of_interval(zone->begin_ns, end_ns);
+    zone_times_add(times_of_name(zones, zone), context, zone, end_ns);
     durations_merge(&zones_of_thread(zones, zone->thread)->totals, &interval);
 }
 
@@ -130,6 +135,7 @@ static void count_open_in_range(struct zones *zones, const struct analysis_conte
          (zone = next_open_zone(&context->replay->zones, &cursor)) != NULL;) {
         struct ending ending = open_zone_ending(context->replay, zone);
         if (!ending.is_uncertain && is_selected(context, zone, ending.end_ns)) {
+            zone_times_locate(times_of_name(zones, zone), zone);
             count_in_range(zones, context, zone, ending.end_ns);
         }
     }
@@ -202,9 +208,7 @@ static void tabulate_names(struct zones *zones, const struct analysis_context *c
     struct table *table = findings_add_table(findings, &name_layout);
     const struct zone_tracker *tracker = &context->replay->zones;
     bool differs = false;
-    zones->by_name = array_reserve(zones->by_name, &zones->name_capacity,
-                                   (size_t)tracker->names.count + 1, sizeof *zones->by_name);
-    for (uint32_t number = 0; number < tracker->names.count; number++) {
+    for (size_t number = 0; number < zones->name_capacity; number++) {
         const struct zone_times *times = &zones->by_name[number];
         const struct in_range *in_range = id_map_find(&zones->in_range, number);
         if (times->lengths.totals.count == 0 && in_range == NULL) {
@@ -212,12 +216,9 @@ static void tabulate_names(struct zones *zones, const struct analysis_context *c
         }
         json_object *row = table_add_row(table);
         record_put_text(row, "name", tracker->names.names[number]);
+        zone_times_put(times, tracker, context->options.depth, row);
         if (times->lengths.totals.count > 0) {
-            zone_times_put(times, tracker, context->options.depth, row);
             add_to_prefixes(zones, tracker->names.names[number], &times->lengths.totals);
-        } else {
-            record_put_u64(row, "count", 0);
-            record_put_u64(row, "total_ns", 0);
         }
         differs |= in_range != NULL && put_in_range(in_range, &times->lengths.totals, row);
     }

@@ -211,7 +211,7 @@ static void test_wrong_command_line_gets_one_line_that_names_the_mistake(void **
         {"show zones window.jsonl --budget 1ms", "show zones does not take --budget"},
         {"show frames window.jsonl --budget 16", "--budget takes a duration, such as 16.7ms"},
         {"show zones window.jsonl --sort speed",
-         "--sort takes a column (name, count, total, self,"},
+         "--sort takes a column (name, in range, time in range, count, total, self,"},
         {"show zones window.jsonl --since -1s", "--since takes a time after the start"},
         {"show zones window.jsonl --since 2s --until 1s", "--until takes a time after since"},
         {"show zones window.jsonl --since 2s --last 1s", "--last cannot be given with since"},
