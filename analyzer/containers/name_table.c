@@ -83,12 +83,6 @@ static inline bool is_number_of(const struct name_table *table, uint32_t number,
     return number < table->count && text_equal(table->names[number], name);
 }
 
-uint32_t name_table_find_frequent(struct name_table *table, struct flr_text name)
-{
-    uint32_t *guess = guess_for(table, name);
-    return is_number_of(table, *guess, name) ? *guess : (*guess = name_table_find(table, name));
-}
-
 uint32_t name_table_intern(struct name_table *table, struct flr_text name)
 {
     uint32_t *guess = guess_for(table, name);

@@ -21,8 +21,7 @@ struct name_table {
     uint32_t guesses[64]; /* numbers that were given lately */
 };
 
-uint32_t name_table_find(const struct name_table *table, struct flr_text name);    /* or NO_NAME */
-uint32_t name_table_find_frequent(struct name_table *table, struct flr_text name); /* likewise */
+uint32_t name_table_find(const struct name_table *table, struct flr_text name); /* or NO_NAME */
 uint32_t name_table_intern(struct name_table *table, struct flr_text name);
 void name_table_release(struct name_table *table);
 

@@ -26,7 +26,6 @@ struct zones {
     struct id_map in_range;   /* by that number too */
     struct catalog coverages; /* by it and the thread */
     struct id_map by_thread;
-    struct thread_zones *recent_threads[8]; /* into that, until it next grows; or NULL */
     struct catalog by_prefix;
 };
 
@@ -71,19 +70,11 @@ static void zones_init(void *state, struct findings *findings)
     zones->by_prefix.keys.borrows = true;
 }
 
-static inline struct thread_zones *zones_of_thread(struct zones *zones, uint64_t thread)
+static struct thread_zones *zones_of_thread(struct zones *zones, uint64_t thread)
 {
-    struct thread_zones **recent = &zones->recent_threads[thread % COUNT_OF(zones->recent_threads)];
-    if (*recent == NULL || (*recent)->thread != thread) {
-        size_t slots = zones->by_thread.slot_count;
-        struct thread_zones *entry = id_map_put(&zones->by_thread, thread);
-        if (zones->by_thread.slot_count != slots) {
-            memset(zones->recent_threads, 0, sizeof zones->recent_threads);
-        }
-        entry->thread = thread;
-        *recent = entry;
-    }
-    return *recent;
+    struct thread_zones *entry = id_map_put(&zones->by_thread, thread);
+    entry->thread = thread;
+    return entry;
 }
 
 static inline struct zone_times *times_of_name(struct zones *zones, const struct zone *zone)
