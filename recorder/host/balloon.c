@@ -35,6 +35,15 @@ static size_t inflate(uint8_t *balloon, size_t bytes)
     return held;
 }
 
+/* qemu-user reports success for advice that it ignores, and its pages would get the host killed. */
+static bool heeds_advice(void *memory)
+{
+    enum {
+        NO_SUCH_ADVICE = -1
+    };
+    return madvise(memory, FLR_MIB, NO_SUCH_ADVICE) != 0;
+}
+
 /* Each try is about twice what has been held, so the page tables stay a sliver of the room. */
 size_t flr_balloon_measure(size_t bytes)
 {
@@ -45,7 +54,8 @@ size_t flr_balloon_measure(size_t bytes)
     }
     flr_leave_out_of_forks(balloon, bytes);
     size_t most = 0;
-    for (size_t in_vain = 0; most < bytes && in_vain < flr_max(PATIENCE_BYTES, 3 * most);) {
+    size_t wanted = heeds_advice(balloon) ? bytes : 0;
+    for (size_t in_vain = 0; most < wanted && in_vain < flr_max(PATIENCE_BYTES, 3 * most);) {
         size_t tried = flr_min(flr_round_up(2 * most + 1, FIRST_BYTES), bytes);
         size_t held = inflate(balloon, tried);
         in_vain = held > most + most / 8 ? 0 : in_vain + tried;
