@@ -52,6 +52,12 @@ static void extend_log(struct replay *replay, uint64_t lock, uint64_t now_ns, bo
     if (hold == NULL) {
         return;
     }
+    /* A reader that wants to write waits for the others first. */
+    const struct lock_claim *upgrade = awaited_by(&replay->locks, hold->actor);
+    const struct lock_claim *other =
+        upgrade != NULL && upgrade->lock == lock ? replay_blocker(replay, upgrade) : NULL;
+    hold = other != NULL ? other : hold;
+
     struct hold_log *log = id_map_put(&replay->hold_logs, lock);
     uint64_t begin_ns =
         flr_max(hold->since_ns, log->count > 0 ? log->segments[log->count - 1].end_ns : 0);

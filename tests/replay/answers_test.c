@@ -218,6 +218,17 @@ TEST(test_an_inversion_needs_locks_whose_memory_was_not_freed_in_between)
     }
 }
 
+TEST(test_a_reader_that_waits_to_write_is_behind_the_other_reader_and_not_itself)
+{
+    begin_dump(ATTACH);
+    locks("2+a 3+a 2?A");
+    pass(100);
+    locks("3-a 2+A");
+    examine(0);
+    shell(0, "flightrec export trace --to csv --table waits -o - | tail -1 | cut -d, -f15");
+    assert_string_equal(last.out, "3\n");
+}
+
 TEST(test_an_arena_and_its_first_object_are_two_blocks)
 {
     begin_dump(ATTACH);
@@ -302,6 +313,8 @@ int main(void)
         cmocka_unit_test(test_a_wait_for_a_kind_of_mutex_that_others_release_is_no_deadlock),
         cmocka_unit_test(test_an_inversion_needs_threads_that_were_alive_together),
         cmocka_unit_test(test_an_inversion_needs_locks_whose_memory_was_not_freed_in_between),
+        cmocka_unit_test(
+            test_a_reader_that_waits_to_write_is_behind_the_other_reader_and_not_itself),
         cmocka_unit_test(test_an_arena_and_its_first_object_are_two_blocks),
         cmocka_unit_test(test_locks_say_when_the_rate_limit_left_holds_out),
         cmocka_unit_test(test_folded_threads_show_only_what_is_true_of_each),
