@@ -281,7 +281,7 @@ static void read_dump(void *state)
     struct naming naming = {.symbols = visit->inquiry.symbols, .kinds = ZONE_KINDS | LOCK_KINDS};
     input_read(&visit->input, (struct pass){.sink = take_item, .state = visit, .naming = naming});
     replay_finish(&visit->replay);
-situation_finish(&visit->inquiry.situation);
+    situation_finish(&visit->inquiry.situation);
     conclude(visit);
 }
 

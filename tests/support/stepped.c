@@ -9,7 +9,7 @@ static struct stepped_thread {
     void *argument;
     sem_t may_run;
     sem_t has_stopped;
-    flr_doorbell *doorbell; /* NULL if there is no such thread */
+    flr_doorbell *_Atomic doorbell; /* NULL if there is no such thread */
     uint64_t timeout_ns;
     uint64_t due_ns;
 } threads[FLR_ROLES];
