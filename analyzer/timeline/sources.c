@@ -28,6 +28,13 @@ struct survey {
 };
 
 struct sources {
+    /* Of the pass in progress, so that they can be released if it gives up. */
+    struct gathering gathering;
+    struct draft draft;
+    struct notices notices;
+    struct survey survey;
+    bool is_reading;
+
     const struct arguments *arguments;
     struct period period;
     size_t count;
@@ -44,13 +51,6 @@ struct sources {
     struct extent extent; /* of the inputs that were loaded */
     bool times_told;
     size_t notes_told; /* of the symbols' */
-
-    /* Of the pass in progress, so that they can be released if it gives up. */
-    bool is_reading;
-    struct notices notices;
-    struct survey survey;
-    struct gathering gathering;
-    struct draft draft;
 };
 
 static void take_options(void *state)
