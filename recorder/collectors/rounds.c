@@ -43,7 +43,7 @@ static void take_readings(struct flr_rounds *rounds, uint64_t time_ns, uint32_t 
     const bool *collects = rounds->settings->collects;
     rounds->reading_due_ns = next_reading_ns(time_ns);
     if (++rounds->readings_passed < thinning &&
-        !(collects[FLR_COLLECT_SYSTEM] && flr_system_has_news(&rounds->system))) {
+        !(collects[FLR_COLLECT_SYSTEM] && flr_system_has_unposted_totals(&rounds->system))) {
         return;
     }
     rounds->readings_passed = 0;

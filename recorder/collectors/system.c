@@ -205,7 +205,7 @@ void flr_system_read(struct flr_system_watch *watch, uint64_t time_ns)
     put_memory(watch, time_ns);
 }
 
-bool flr_system_has_news(const struct flr_system_watch *watch)
+bool flr_system_has_unposted_totals(const struct flr_system_watch *watch)
 {
     uint64_t bytes = read_resident_bytes(watch);
     return flr_max(bytes, watch->resident_bytes) - flr_min(bytes, watch->resident_bytes) >

@@ -32,6 +32,6 @@ void flr_system_begin(struct flr_system_watch *watch, const char *root, uint32_t
 void flr_system_read(struct flr_system_watch *watch, uint64_t time_ns);
 
 /* Whether resident memory has moved far enough since then to deserve a reading out of turn. */
-bool flr_system_has_news(const struct flr_system_watch *watch);
+bool flr_system_has_unposted_totals(const struct flr_system_watch *watch);
 
 #endif

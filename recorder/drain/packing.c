@@ -270,14 +270,15 @@ pack_any(struct flr_packer *packer, struct cursor cursor, const uint64_t *record
     return is_packed ? cursor : (struct cursor){0};
 }
 
-/* Where little folds away, a copy for each shape would take minutes to compile, and much stack. */
+/* Where little folds away, a copy for each usual entry would take minutes to compile, and much
+ * stack. */
 #if defined(__OPTIMIZE__) && !defined(FLR_IS_SANITIZED)
-#define COPIED_FOR_EACH_SHAPE FLR_SPECIALIZED
+#define COPIED_FOR_EACH_ENTRY FLR_SPECIALIZED
 #else
-#define COPIED_FOR_EACH_SHAPE __attribute__((noinline)) static
+#define COPIED_FOR_EACH_ENTRY __attribute__((noinline)) static
 #endif
 
-COPIED_FOR_EACH_SHAPE bool pack_shape(struct flr_packer *packer, struct cursor *cursor,
+COPIED_FOR_EACH_ENTRY bool pack_usual(struct flr_packer *packer, struct cursor *cursor,
                                       const uint64_t *record, size_t size, enum flr_kind kind,
                                       uint64_t fields)
 {
@@ -286,9 +287,9 @@ COPIED_FOR_EACH_SHAPE bool pack_shape(struct flr_packer *packer, struct cursor *
            pack_event(packer, cursor, record, size, &event, 0);
 }
 
-#define PACK_USUAL_SHAPE(kind, fields)       \
-    case FLR_SHAPE(FLR_KIND_##kind, fields): \
-        return pack_shape(packer, cursor, record, size, FLR_KIND_##kind, fields);
+#define PACK_USUAL(kind, fields)                       \
+    case FLR_KIND_AND_FIELDS(FLR_KIND_##kind, fields): \
+        return pack_usual(packer, cursor, record, size, FLR_KIND_##kind, fields);
 
 /* False if the record cannot be packed. */
 FLR_SPECIALIZED bool pack_with_fields(struct flr_packer *packer, struct cursor *cursor,
@@ -296,8 +297,8 @@ FLR_SPECIALIZED bool pack_with_fields(struct flr_packer *packer, struct cursor *
 {
     uint64_t tag = flr_record_tag(record[0]);
     if (tag == FLR_TAG_EVENT && record[2] < FLR_BIT(FLR_FIELD_COUNT)) {
-        switch (FLR_SHAPE(flr_record_kind(record[0]), record[2])) {
-            FLR_USUAL_FIELDS(PACK_USUAL_SHAPE)
+        switch (FLR_KIND_AND_FIELDS(flr_record_kind(record[0]), record[2])) {
+            FLR_USUAL_FIELDS(PACK_USUAL)
         default:
             break;
         }

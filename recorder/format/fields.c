@@ -180,7 +180,7 @@ __attribute__((noinline)) static void get_any_values(struct flr_cursor *cursor,
 }
 
 #define GET_USUAL_VALUES(kind, fields)                          \
-    case FLR_SHAPE(FLR_KIND_##kind, fields):                    \
+    case FLR_KIND_AND_FIELDS(FLR_KIND_##kind, fields):          \
         get_values(cursor, context, event, fields, implies_id); \
         break;
 
@@ -201,7 +201,7 @@ void flr_get_fields(struct flr_cursor *cursor, struct flr_field_context *context
     uint64_t stored = ~context->masks[kind];
     bool implies_id = lead & FLR_LEAD_IMPLIED_ID;
     event->present = stored | (implies_id ? FLR_FIELD(ID) : 0);
-    switch (FLR_SHAPE(kind, event->present)) {
+    switch (FLR_KIND_AND_FIELDS(kind, event->present)) {
         FLR_USUAL_FIELDS(GET_USUAL_VALUES) /* NOLINT(bugprone-branch-clone) */
         GET_USUAL_VALUES(MESSAGE, FLR_LOG_FIELDS)
     default:

@@ -43,13 +43,6 @@ const char *flr_sweep_limit_text(enum flr_sweep_limit limit)
     return texts[limit];
 }
 
-static void put_number(struct flr_bytes *extra, const char *key, uint64_t value)
-{
-    if (value != 0) {
-        flr_print(extra, ",\"%s\":%lu", key, flr_min(value, INT64_MAX));
-    }
-}
-
 static void put_flag(struct flr_bytes *extra, const char *key, bool value)
 {
     if (value) {
@@ -112,10 +105,10 @@ static void put_wait(struct flr_bytes *extra, const struct flr_wait *wait)
     if (wait->address != 0) {
         flr_print(extra, ",\"address\":\"0x%lx\"", wait->address);
     }
-    put_number(extra, "owner", wait->owner);
-    put_number(extra, "holders", wait->holders);
-    put_number(extra, "timeout_ns", wait->timeout_ns);
-    put_number(extra, "deadline_ns", wait->deadline_ns);
+    flr_put_json_nonzero(extra, "owner", wait->owner);
+    flr_put_json_nonzero(extra, "holders", wait->holders);
+    flr_put_json_nonzero(extra, "timeout_ns", wait->timeout_ns);
+    flr_put_json_nonzero(extra, "deadline_ns", wait->deadline_ns);
 }
 
 static void put_thread(struct flr_bytes *extra, const struct flr_thread_row *row)
@@ -124,12 +117,12 @@ static void put_thread(struct flr_bytes *extra, const struct flr_thread_row *row
     put_text(extra, "name", row->name);
     put_word(extra, "state", flr_thread_state_names[row->state]);
     put_flag(extra, "past", row->past);
-    put_number(extra, "earliest_ns", row->earliest_ns);
-    put_number(extra, "since_ns", row->since_ns);
-    put_number(extra, "taken_ns", row->taken_ns);
-    put_number(extra, "seen_ns", row->seen_ns);
-    put_number(extra, "ended_ns", row->ended_ns);
-    put_number(extra, "stack", row->stack);
+    flr_put_json_nonzero(extra, "earliest_ns", row->earliest_ns);
+    flr_put_json_nonzero(extra, "since_ns", row->since_ns);
+    flr_put_json_nonzero(extra, "taken_ns", row->taken_ns);
+    flr_put_json_nonzero(extra, "seen_ns", row->seen_ns);
+    flr_put_json_nonzero(extra, "ended_ns", row->ended_ns);
+    flr_put_json_nonzero(extra, "stack", row->stack);
     put_word(extra, "missing", flr_sweep_limit_names[row->missing]);
     put_wait(extra, &row->wait);
 }
@@ -146,7 +139,7 @@ struct flr_text flr_put_process_row(struct flr_bytes *extra, const struct flr_pr
 {
     flr_print(extra, "\"other_process\":{\"pid\":%u,", row->pid);
     put_thread(extra, &row->thread);
-    put_number(extra, "threads", row->threads);
+    flr_put_json_nonzero(extra, "threads", row->threads);
     put_flag(extra, "is_child", row->is_child);
     put_text(extra, "locked", row->locked);
     flr_put_byte(extra, '}');
@@ -162,15 +155,15 @@ struct flr_text flr_put_usage_row(struct flr_bytes *extra, const struct flr_usag
                   flr_min(row->resident[index].bytes, INT64_MAX));
     }
     flr_put_byte(extra, ']');
-    put_number(extra, "time_ns", row->time_ns);
+    flr_put_json_nonzero(extra, "time_ns", row->time_ns);
     for (int resource = 0; resource < FLR_RESOURCE_COUNT; resource++) {
         const struct flr_use *use = &row->uses[resource];
         if (use->used != 0) {
             flr_print(extra, ",\"%s\":{\"used\":%lu", flr_resource_names[resource],
                       flr_min(use->used, INT64_MAX));
-            put_number(extra, "limit", use->limit);
-            put_number(extra, "peak", use->peak);
-            put_number(extra, "peak_ns", use->peak_ns);
+            flr_put_json_nonzero(extra, "limit", use->limit);
+            flr_put_json_nonzero(extra, "peak", use->peak);
+            flr_put_json_nonzero(extra, "peak_ns", use->peak_ns);
             flr_put_byte(extra, '}');
         }
     }
@@ -181,9 +174,9 @@ struct flr_text flr_put_usage_row(struct flr_bytes *extra, const struct flr_usag
 struct flr_text flr_put_sweep_row(struct flr_bytes *extra, const struct flr_sweep_row *row)
 {
     flr_print(extra, "\"sweep\":{\"threads\":%u", row->threads);
-    put_number(extra, "time_ns", row->time_ns);
-    put_number(extra, "threads_left_out", row->threads_left_out);
-    put_number(extra, "stalls_left_out", row->stalls_left_out);
+    flr_put_json_nonzero(extra, "time_ns", row->time_ns);
+    flr_put_json_nonzero(extra, "threads_left_out", row->threads_left_out);
+    flr_put_json_nonzero(extra, "stalls_left_out", row->stalls_left_out);
     put_word(extra, "missing", flr_sweep_limit_names[row->missing]);
     put_word(extra, "reason", flr_sweep_limit_text(row->missing));
     flr_put_byte(extra, '}');

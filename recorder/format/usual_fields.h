@@ -1,4 +1,4 @@
-/* usual_fields.h: the shapes of frequent events: a kind, and the fields that it is recorded with.
+/* usual_fields.h: the kinds of frequent events, each with the fields that it is recorded with.
  * The packer and the unpacker are written once, and compiled again for each entry, where their
  * loops over fields and their tests of kinds fold away. Other events take the general copy. */
 #ifndef FLR_FORMAT_USUAL_FIELDS_H
@@ -38,8 +38,8 @@
     X(LOCK_SHARED_RELEASE, FLR_FIELD(ID))
 
 /* One number for a kind and its fields, to switch on. */
-#define FLR_SHAPE(kind, fields) ((uint64_t)(fields) << 6 | (kind))
-_Static_assert(FLR_FIELD_COUNT <= 58, "a shape holds every field");
+#define FLR_KIND_AND_FIELDS(kind, fields) ((uint64_t)(fields) << 6 | (kind))
+_Static_assert(FLR_FIELD_COUNT <= 58, "that number holds every field");
 
 #define FLR_SPECIALIZED static inline __attribute__((always_inline))
 

@@ -32,11 +32,11 @@
 struct flr_source {
     uint64_t key;
 
-    /* An event is only counted if it is this thread's, ends less than `calm_ns` into the second
-     * that is being counted, and is no longer than the bar. */
+    /* An event is only counted if it is this thread's, ends less than `judge_from_ns` into the
+     * second that is being counted, and is no longer than the bar. */
     uint64_t thread;
     uint64_t second_ns;
-    uint64_t calm_ns;
+    uint64_t judge_from_ns;
     uint64_t bar_ns;
 
     uint64_t total_ns; /* with `buckets`, what the journal lacks of that second */
@@ -55,7 +55,7 @@ struct flr_source {
     uint8_t class;
     bool is_others;
     bool is_partial;
-    bool has_news;
+    bool has_unposted_totals;
     uint32_t buckets[FLR_TOTAL_BUCKETS]; /* a plot's count is in the first */
 };
 
@@ -83,6 +83,12 @@ struct flr_openings {
     struct flr_opening wait;
     struct flr_opening hold;
 };
+
+/* When the later of the two began; 0 if neither is open. */
+static inline uint64_t flr_latest_opening_ns(const struct flr_openings *openings)
+{
+    return flr_max(openings->wait.time_ns, openings->hold.time_ns);
+}
 
 struct flr_frame_mark {
     uint64_t key; /* of its set */

@@ -88,25 +88,20 @@ void flr_observe_zone(struct flr_history *history, struct flr_open_state *open_s
     }
 }
 
-static bool is_open(void *entry, void *since_ns)
+static bool is_open(void *openings, void *unused)
 {
-    const struct flr_openings *openings = entry;
-    return flr_max(openings->wait.time_ns, openings->hold.time_ns) > *(const uint64_t *)since_ns;
+    (void)unused;
+    return flr_latest_opening_ns(openings) != 0;
 }
 
-/* A full table forgets what has ended, and all else too if that frees little. */
 struct flr_openings *flr_add_openings(struct flr_history *history, uint64_t key, uint64_t thread,
                                       uint64_t time_ns)
 {
-    struct flr_table *table = &history->openings;
-    struct flr_openings *openings = flr_table_add(table, key);
-    if (!openings && table->count == flr_min(table->reserved, table->limit)) {
-        flr_table_keep(table, is_open, &(uint64_t){0});
-        if (table->count > table->reserved - table->reserved / 4) {
-            flr_table_keep(table, is_open, &(uint64_t){UINT64_MAX});
-            flr_history_note_lost_openings(history, time_ns);
-        }
-        openings = flr_table_add(table, key);
+    bool was_emptied = false;
+    struct flr_openings *openings =
+        flr_table_add_evicting(&history->openings, key, is_open, NULL, &was_emptied);
+    if (was_emptied) {
+        flr_history_note_lost_openings(history, time_ns);
     }
     if (!openings) {
         flr_history_note_loss(history, time_ns, time_ns);

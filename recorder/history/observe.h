@@ -149,7 +149,7 @@ FLR_SPECIALIZED bool flr_observe_event(struct flr_history *history, uint32_t tra
         return false;
     }
     struct flr_source *source = flr_lone_source(history, event, kind);
-    bool is_kept = !flr_is_calm(source, event->thread, event->time_ns) &&
+    bool is_kept = !flr_is_only_counted(source, event->thread, event->time_ns) &&
                    flr_judge_event(history, source, event->thread, event->time_ns, 0);
     if (kind == FLR_KIND_PLOT) {
         flr_count_value(source, event);

@@ -97,11 +97,11 @@ static void post_totals(struct flr_history *history, struct flr_source *source)
                                 .is_others = source->is_others,
                                 .lock = source->lock,
                                 .name = flr_source_name(history, source)};
-    if (!source->has_news || series.kind == FLR_TOTAL_KINDS) {
+    if (!source->has_unposted_totals || series.kind == FLR_TOTAL_KINDS) {
         return;
     }
-    source->has_news = false;
-    source->calm_ns = 0; /* so that its next event is judged, and is news */
+    source->has_unposted_totals = false;
+    source->judge_from_ns = 0; /* so that its next event is judged, which marks it as unposted */
     ++*history->owed_bucket;
     history->owed_bucket = &history->no_bucket;
     struct flr_period period;
@@ -125,9 +125,9 @@ static void move_to(struct flr_history *history, struct flr_source *source, uint
     if (time_ns - source->second_ns >= FLR_NS_PER_S) {
         post_totals(history, source);
         source->second_ns = time_ns - time_ns % FLR_NS_PER_S;
-        source->calm_ns = source->max_ns = 0;
+        source->judge_from_ns = source->max_ns = 0;
     }
-    source->has_news = true;
+    source->has_unposted_totals = true;
     if (source->is_others) {
         flr_history_note_spill(history, source->class, time_ns);
     }
@@ -146,31 +146,9 @@ static bool has_spent_half(void *allowance, void *history)
            flr_excess(its->facts.newest_ns, its->window_ns / 2);
 }
 
-static bool is_never_wanted(void *entry, void *user)
-{
-    (void)entry;
-    (void)user;
-    return false;
-}
-
 static uint64_t key_of_allowance(const struct flr_source *source, uint64_t thread)
 {
     return flr_key_of_pair(thread, source->key);
-}
-
-/* One that is forgotten starts afresh with a full share. NULL if there is no memory. */
-static struct flr_allowance *add_allowance(struct flr_history *history, uint64_t key)
-{
-    struct flr_table *table = &history->allowances;
-    struct flr_allowance *allowance = flr_table_add(table, key);
-    if (allowance || table->count < flr_min(table->reserved, table->limit)) {
-        return allowance;
-    }
-    flr_table_keep(table, has_spent_half, history);
-    if (table->count > table->reserved - table->reserved / 4) {
-        flr_table_keep(table, is_never_wanted, NULL);
-    }
-    return flr_table_add(table, key);
 }
 
 static uint64_t weight_of(const struct flr_source *source)
@@ -206,7 +184,7 @@ bool flr_judge_event(struct flr_history *history, struct flr_source *source, uin
     source->max_ns = flr_max(source->max_ns, length_ns);
     source->bar_ns = flr_min(source->max_ns, slow_ns - 1);
     source->thread = thread;
-    source->calm_ns = FLR_NS_PER_S;
+    source->judge_from_ns = FLR_NS_PER_S;
     if (end_ns - length_ns >= history->wanted_until_ns) {
         /* Of the later ones, only one that is long enough to begin before then is of use. */
         source->bar_ns = flr_min(source->max_ns, end_ns - history->wanted_until_ns);
@@ -216,7 +194,7 @@ bool flr_judge_event(struct flr_history *history, struct flr_source *source, uin
         flr_table_find(&history->allowances, key_of_allowance(source, thread));
     uint64_t spent_until_ns = allowance ? allowance->spent_until_ns : source->firsts_spent_until_ns;
     bool is_rare = spent_until_ns <= end_ns;
-    source->calm_ns = flr_min(flr_excess(spent_until_ns, source->second_ns), FLR_NS_PER_S);
+    source->judge_from_ns = flr_min(flr_excess(spent_until_ns, source->second_ns), FLR_NS_PER_S);
     if (!is_rare && !is_outlier && length_ns < slow_ns) {
         return false;
     }
@@ -259,7 +237,10 @@ static void pay_for_draft(struct flr_history *history)
     uint32_t class_bytes = history->share_bytes[source->class];
     if (!payer) {
         spend(history, &source->firsts_spent_until_ns, class_bytes);
-        payer = add_allowance(history, key_of_allowance(source, history->draft.thread));
+        /* One that is forgotten starts afresh with a full share. */
+        payer = flr_table_add_evicting(&history->allowances,
+                                       key_of_allowance(source, history->draft.thread),
+                                       has_spent_half, history, &(bool){false});
     }
     if (payer) {
         spend(history, &payer->spent_until_ns,

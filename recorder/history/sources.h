@@ -73,10 +73,11 @@ FLR_SPECIALIZED uint32_t flr_site_source(struct flr_history *history, uint32_t s
     return __builtin_expect(offset != 0, 1) ? offset : flr_find_site_source(history, site);
 }
 
-FLR_SPECIALIZED bool flr_is_calm(const struct flr_source *source, uint64_t thread, uint64_t end_ns)
+FLR_SPECIALIZED bool flr_is_only_counted(const struct flr_source *source, uint64_t thread,
+                                         uint64_t end_ns)
 {
     return __builtin_expect(
-        source->thread == thread && end_ns - source->second_ns < source->calm_ns, 1);
+        source->thread == thread && end_ns - source->second_ns < source->judge_from_ns, 1);
 }
 
 /* Moves the source to the event's second, which it does not count. If it returns true, an item has
@@ -88,7 +89,8 @@ bool flr_judge_event(struct flr_history *history, struct flr_source *source, uin
 FLR_SPECIALIZED bool flr_is_ordinary(const struct flr_source *source, uint64_t thread,
                                      uint64_t end_ns, uint64_t length_ns)
 {
-    return flr_is_calm(source, thread, end_ns) && __builtin_expect(length_ns <= source->bar_ns, 1);
+    return flr_is_only_counted(source, thread, end_ns) &&
+           __builtin_expect(length_ns <= source->bar_ns, 1);
 }
 
 /* A bucket is raised one span late. Its address is the end of a long calculation, which the

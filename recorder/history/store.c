@@ -3,11 +3,6 @@
 #include "recorder/history/merge.h"
 #include "recorder/history/observe.h"
 
-static bool is_open(const struct flr_openings *openings)
-{
-    return (openings->wait.time_ns | openings->hold.time_ns) != 0;
-}
-
 /* The openings are gathered in the journal's scratch. */
 static size_t room_for_openings(const struct flr_history *history, const struct flr_region *region)
 {
@@ -26,7 +21,7 @@ void flr_history_save(struct flr_history *history, struct flr_history_writer *wr
                              .capacity = room_for_openings(history, region)};
     for (uint32_t number = 0; number < history->openings.count; number++) {
         const struct flr_openings *openings = flr_table_at(&history->openings, number);
-        flr_put(&open, openings, is_open(openings) ? sizeof *openings : 0);
+        flr_put(&open, openings, flr_latest_opening_ns(openings) != 0 ? sizeof *openings : 0);
     }
     history->facts.packed = packed;
     struct flr_history_parts parts = {{journal->entries, journal->used},
@@ -93,10 +88,7 @@ void flr_history_pass_checkpoint(struct flr_history *history, const struct flr_t
     facts->totals_since_ns = facts->packed == 0 ? totals->newest_ns : facts->totals_since_ns;
     facts->items_since_ns = totals->newest_ns;
     facts->packed = totals->packed;
-    for (uint32_t number = 0; number < history->openings.count; number++) {
-        struct flr_openings *openings = flr_table_at(&history->openings, number);
-        openings->wait.time_ns = openings->hold.time_ns = 0;
-    }
+    flr_table_keep(&history->openings, NULL, NULL);
 }
 
 struct replay {

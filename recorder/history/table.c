@@ -99,10 +99,10 @@ void *flr_table_add(struct flr_table *table, uint64_t key)
     return entry;
 }
 
-void flr_table_keep(struct flr_table *table, bool (*is_wanted)(void *entry, void *user), void *user)
+void flr_table_keep(struct flr_table *table, flr_entry_test *is_wanted, void *user)
 {
     uint32_t kept = 0;
-    for (uint32_t number = 0; number < table->count; number++) {
+    for (uint32_t number = 0; is_wanted && number < table->count; number++) {
         void *entry = flr_table_at(table, number);
         if (is_wanted(entry, user)) {
             memmove(flr_table_at(table, kept++), entry, table->entry_bytes);
@@ -112,4 +112,19 @@ void flr_table_keep(struct flr_table *table, bool (*is_wanted)(void *entry, void
         table->count = kept;
         place_all(table);
     }
+}
+
+void *flr_table_add_evicting(struct flr_table *table, uint64_t key, flr_entry_test *is_wanted,
+                             void *user, bool *was_emptied)
+{
+    void *entry = flr_table_add(table, key);
+    if (entry || table->count < flr_min(table->reserved, table->limit)) {
+        return entry;
+    }
+    flr_table_keep(table, is_wanted, user);
+    if (table->count > table->reserved - table->reserved / 4) {
+        flr_table_keep(table, NULL, NULL);
+        *was_emptied = true;
+    }
+    return flr_table_add(table, key);
 }

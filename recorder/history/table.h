@@ -63,8 +63,14 @@ static inline void *flr_table_at(const struct flr_table *table, uint32_t number)
     return table->base + sizeof(uint64_t) + (size_t)number * table->entry_bytes;
 }
 
-/* Removes the entries that are not wanted, and so moves the others. */
-void flr_table_keep(struct flr_table *table, bool (*is_wanted)(void *entry, void *user),
-                    void *user);
+typedef bool flr_entry_test(void *entry, void *user);
+
+/* Removes the entries that are not wanted, and so moves the others. With no test, none is. */
+void flr_table_keep(struct flr_table *table, flr_entry_test *is_wanted, void *user);
+
+/* As flr_table_add, but a full table keeps only what is wanted. If that frees little, it keeps
+ * nothing, and `*was_emptied` is set. */
+void *flr_table_add_evicting(struct flr_table *table, uint64_t key, flr_entry_test *is_wanted,
+                             void *user, bool *was_emptied);
 
 #endif

@@ -8,8 +8,8 @@
 #define FLR_CHILD_ENDS 128
 
 struct flr_child_ends {
-    _Atomic uint32_t count;    /* of all that were ever written, which gives the next one's place */
-    _Atomic uint32_t has_news; /* the watcher clears it before it reads */
+    _Atomic uint32_t count; /* of all that were ever written, which gives the next one's place */
+    _Atomic uint32_t has_unposted_totals; /* the watcher clears it before it reads */
     struct flr_child_end {
         flr_word time_ns;        /* when the wait returned */
         flr_word pid_and_status; /* the pid is the upper half; 0 if there is nothing to take */

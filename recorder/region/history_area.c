@@ -23,11 +23,11 @@ static flr_word *journal_copy(const struct flr_region *region, uint64_t copy)
                                 FLR_WORD_BYTES;
 }
 
-static struct flr_sweep_area notes_area(const struct flr_region *region)
+static struct flr_double_buffer notes_area(const struct flr_region *region)
 {
-    return flr_sweep_area_over(journal_copy(region, 2),
-                               flr_history_area_bytes(&region->identity) / 2 -
-                                   flr_history_journal_bytes(&region->identity));
+    return flr_double_buffer_over(journal_copy(region, 2),
+                                  flr_history_area_bytes(&region->identity) / 2 -
+                                      flr_history_journal_bytes(&region->identity));
 }
 
 size_t flr_history_notes_bytes(const struct flr_region *region)
@@ -77,11 +77,11 @@ void flr_history_area_post(const struct flr_region *region, struct flr_history_w
     }
     writer->stored_bytes = description.bytes;
     description.checksum = checksum_of(writer, journal, description.bytes);
-    struct flr_sweep_area notes = notes_area(region);
-    struct flr_sweep_part posted[FLR_SWEEP_PARTS] = {
+    struct flr_double_buffer notes = notes_area(region);
+    struct flr_posted_part posted[FLR_POSTED_PARTS] = {
         {&description, sizeof description}, parts->facts, parts->openings, {&description, 0}};
     FLR_POKE(&region->header->history_bytes, (uint32_t)description.bytes + 1);
-    if (flr_sweep_area_post(&notes, &writer->notes, posted)) {
+    if (flr_double_buffer_post(&notes, &writer->notes, posted)) {
         writer->posted_copy = description.copy;
         writer->is_current = true;
     }
@@ -91,16 +91,17 @@ bool flr_history_area_read(const struct flr_region *region, struct flr_history_w
                            struct flr_history_parts *parts,
                            bool (*make_room)(void *user, size_t size), void *user)
 {
-    struct flr_sweep_area notes = notes_area(region);
+    struct flr_double_buffer notes = notes_area(region);
     for (int attempt = 0; attempt < READ_TRIES; attempt++) {
         *writer = (struct flr_history_writer){
             .reserved_bytes = {writer->reserved_bytes[0], writer->reserved_bytes[1]}};
         struct description description = {0};
-        struct flr_sweep_part posted[FLR_SWEEP_PARTS] = {
+        struct flr_posted_part posted[FLR_POSTED_PARTS] = {
             {&description, sizeof description}, parts->facts, parts->openings, {&description, 0}};
         /* Reading the notes of a region that has none would give them memory. */
-        if (FLR_PEEK(&region->header->history_bytes) == 0 || !flr_sweep_area_read(&notes, posted) ||
-            description.copy > 1 || description.bytes > parts->journal.size) {
+        if (FLR_PEEK(&region->header->history_bytes) == 0 ||
+            !flr_double_buffer_read(&notes, posted) || description.copy > 1 ||
+            description.bytes > parts->journal.size) {
             return false;
         }
         writer->posted_copy = description.copy;

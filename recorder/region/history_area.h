@@ -2,7 +2,7 @@
  *
  * It has two copies of the journal, and notes that say which is current, how long it is and what
  * its checksum is. A journal that has only grown is added to; any other replaces the older copy.
- * The notes are posted last, as the sweep's table is, so what they describe is whole at every
+ * The notes are posted last, in a double buffer, so what they describe is whole at every
  * instant. A reader that is overtaken fails the checksum and tries again, so no order between the
  * words is needed. Context: async-signal-safe; one writer at a time. */
 #ifndef FLR_REGION_HISTORY_AREA_H
@@ -12,14 +12,14 @@
 
 /* The last two are whole words. The journal has room to be read or written as such. */
 struct flr_history_parts {
-    struct flr_sweep_part journal;
-    struct flr_sweep_part facts;
-    struct flr_sweep_part openings;
+    struct flr_posted_part journal;
+    struct flr_posted_part facts;
+    struct flr_posted_part openings;
 };
 
 /* All zero at first. */
 struct flr_history_writer {
-    struct flr_sweep_writer notes;
+    struct flr_double_writer notes;
     uint64_t posted_copy; /* which the notes name */
     bool is_current;      /* that copy is a start of the writer's journal */
     size_t stored_bytes;

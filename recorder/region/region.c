@@ -130,7 +130,7 @@ void flr_region_place(struct flr_region *region, void *mapping)
     region->buffer = (flr_word *)(base + layout.buffer);
     region->sweep_area = layout.sweep_area != 0 ? flr_sweep_area_at(base + layout.sweep_area,
                                                                     region->identity.buffer_bytes)
-                                                : (struct flr_sweep_area){0};
+                                                : (struct flr_double_buffer){0};
     region->watch_area =
         layout.watch_area != 0 ? (struct flr_watch_area *)(base + layout.watch_area) : NULL;
     region->words_area =

@@ -150,9 +150,9 @@ struct flr_region {
     struct flr_metadata_area *metadata_area;
     struct flr_module_area *module_area; /* NULL in format 1 */
     flr_word *buffer;
-    struct flr_sweep_area sweep_area;  /* format 1 has none */
-    struct flr_words_area *words_area; /* see words_area.h; NULL in format 1 */
-    struct flr_watch_area *watch_area; /* NULL in format 1 */
+    struct flr_double_buffer sweep_area; /* format 1 has none */
+    struct flr_words_area *words_area;   /* see words_area.h; NULL in format 1 */
+    struct flr_watch_area *watch_area;   /* NULL in format 1 */
     bool is_watched; /* in the recording process: that area has memory, and may be in use */
     struct flr_region_spare *spare;
     bool opened_by_spare;  /* the header's identity had been overwritten */

@@ -22,7 +22,7 @@ void flr_preload_after_wait_(int pid, int status)
         atomic_store(&end->pid_and_status, 0);
         atomic_store(&end->time_ns, flr_monotonic_ns());
         atomic_store(&end->pid_and_status, (uint64_t)pid << 32 | (uint32_t)status);
-        atomic_store(&children->has_news, 1);
+        atomic_store(&children->has_unposted_totals, 1);
     }
     flr_recording_leave();
     errno = saved_errno;

@@ -48,13 +48,6 @@ static void put_known(struct flr_bytes *extra, const char *key, const char *text
     }
 }
 
-static void put_number(struct flr_bytes *extra, const char *key, uint64_t number)
-{
-    if (number != 0) {
-        flr_print(extra, ",\"%s\":%lu", key, flr_min(number, INT64_MAX));
-    }
-}
-
 static void finish_row(struct flr_snapshot *snapshot, const char *text, struct flr_bytes *extra)
 {
     flr_put_byte(extra, '}');
@@ -82,11 +75,11 @@ static void note_failure(struct flr_snapshot *snapshot, struct room *room,
     if (call->descriptor >= 0) {
         flr_print(&extra, ",\"descriptor\":%d", call->descriptor);
     }
-    put_number(&extra, "bytes", call->bytes);
-    put_number(&extra, "count", failure->count);
-    put_number(&extra, "first_ns", failure->first_ns);
-    put_number(&extra, "time_ns", failure->last_ns);
-    put_number(&extra, "thread", failure->thread);
+    flr_put_json_nonzero(&extra, "bytes", call->bytes);
+    flr_put_json_nonzero(&extra, "count", failure->count);
+    flr_put_json_nonzero(&extra, "first_ns", failure->first_ns);
+    flr_put_json_nonzero(&extra, "time_ns", failure->last_ns);
+    flr_put_json_nonzero(&extra, "thread", failure->thread);
     finish_row(snapshot, "flightrec: a call that failed", &extra);
 }
 
@@ -103,8 +96,8 @@ static void note_line(struct flr_snapshot *snapshot, struct room *room, struct l
     if (!flr_put_json_text(&extra, text, LINE_BYTES)) {
         FLR_PUT_LITERAL(&extra, ",\"cut\":true");
     }
-    put_number(&extra, "time_ns", mark.time_ns);
-    put_number(&extra, "thread", mark.thread);
+    flr_put_json_nonzero(&extra, "time_ns", mark.time_ns);
+    flr_put_json_nonzero(&extra, "thread", mark.thread);
     flr_print(&extra, "%s", flags);
     finish_row(snapshot, "flightrec: a line on stderr", &extra);
 }

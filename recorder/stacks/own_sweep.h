@@ -16,7 +16,7 @@ struct flr_sweep_means flr_own_sweep_means(void);
 struct flr_periodic_sweep {
     const struct flr_region *region;
     struct flr_sweep *sweep;
-    struct flr_sweep_writer writer;
+    struct flr_double_writer writer;
     bool has_own_descriptors;
     int status; /* the thread's file of that name, which shows its filters; or -1 */
     uint64_t due_ns;

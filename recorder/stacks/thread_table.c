@@ -342,21 +342,22 @@ void flr_table_expire_stalls(struct flr_thread_table *table, uint64_t before_ns)
 }
 
 /* As many of `count` items as there is room for. */
-static struct flr_sweep_part part_within(size_t *room_bytes, void *items, size_t count, size_t size)
+static struct flr_posted_part part_within(size_t *room_bytes, void *items, size_t count,
+                                          size_t size)
 {
-    struct flr_sweep_part part = {items, flr_min(count, *room_bytes / size) * size};
+    struct flr_posted_part part = {items, flr_min(count, *room_bytes / size) * size};
     *room_bytes -= part.size;
     return part;
 }
 
 /* In a small area the stalls give way first, and then the newest threads. */
-bool flr_table_post(struct flr_thread_table *table, const struct flr_sweep_area *area,
-                    struct flr_sweep_writer *writer)
+bool flr_table_post(struct flr_thread_table *table, const struct flr_double_buffer *area,
+                    struct flr_double_writer *writer)
 {
     struct flr_table_summary summary = table->summary;
     size_t room = area->room_bytes - sizeof summary;
     size_t pool_words = flr_min(table->pool_bytes, room / 4 * 3) / FLR_WORD_BYTES;
-    struct flr_sweep_part parts[FLR_SWEEP_PARTS] = {{&summary, sizeof summary}};
+    struct flr_posted_part parts[FLR_POSTED_PARTS] = {{&summary, sizeof summary}};
     parts[3] = part_within(&room, table->pool, pool_words, FLR_WORD_BYTES);
     parts[1] = part_within(&room, table->threads, table->thread_count, sizeof *table->threads);
     parts[2] = part_within(&room, table->stalls, table->stall_count, sizeof *table->stalls);
@@ -368,7 +369,7 @@ bool flr_table_post(struct flr_thread_table *table, const struct flr_sweep_area 
     if (parts[3].size < table->pool_bytes) {
         summary.missing = FLR_SWEEP_LIMIT_NO_ROOM;
     }
-    return flr_sweep_area_post(area, writer, parts);
+    return flr_double_buffer_post(area, writer, parts);
 }
 
 static void make_sound(struct flr_observation *observation)
@@ -378,13 +379,13 @@ static void make_sound(struct flr_observation *observation)
     observation->missing %= FLR_SWEEP_LIMIT_COUNT;
 }
 
-bool flr_table_load(struct flr_thread_table *table, const struct flr_sweep_area *area)
+bool flr_table_load(struct flr_thread_table *table, const struct flr_double_buffer *area)
 {
-    struct flr_sweep_part parts[FLR_SWEEP_PARTS] = {{&table->summary, sizeof table->summary},
-                                                    {table->threads, sizeof table->threads},
-                                                    {table->stalls, sizeof table->stalls},
-                                                    {table->pool, sizeof table->pool}};
-    if (!flr_sweep_area_read(area, parts)) {
+    struct flr_posted_part parts[FLR_POSTED_PARTS] = {{&table->summary, sizeof table->summary},
+                                                      {table->threads, sizeof table->threads},
+                                                      {table->stalls, sizeof table->stalls},
+                                                      {table->pool, sizeof table->pool}};
+    if (!flr_double_buffer_read(area, parts)) {
         memset(table, 0, offsetof(struct flr_thread_table, threads));
         return false;
     }

@@ -92,11 +92,11 @@ void flr_table_expire_stalls(struct flr_thread_table *table, uint64_t before_ns)
 /* Its `missing` is that of the last look as a whole, or else of the first thread that has one. */
 struct flr_sweep_row flr_table_summary_row(const struct flr_thread_table *table);
 
-bool flr_table_post(struct flr_thread_table *table, const struct flr_sweep_area *area,
-                    struct flr_sweep_writer *writer);
+bool flr_table_post(struct flr_thread_table *table, const struct flr_double_buffer *area,
+                    struct flr_double_writer *writer);
 
 /* False, and the table is empty, if the area has none. */
-bool flr_table_load(struct flr_thread_table *table, const struct flr_sweep_area *area);
+bool flr_table_load(struct flr_thread_table *table, const struct flr_double_buffer *area);
 
 /* Takes one app.info row: its `text`, and the members of its `flightrec` object. */
 typedef void flr_sweep_sink(void *state, struct flr_text text, struct flr_text extra);

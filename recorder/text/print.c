@@ -277,6 +277,13 @@ void flr_put_json_number(struct flr_bytes *bytes, const char *key, uint64_t numb
     flr_print(bytes, ",\"%s\":%lu", key, number < INT64_MAX ? number : INT64_MAX);
 }
 
+void flr_put_json_nonzero(struct flr_bytes *bytes, const char *key, uint64_t number)
+{
+    if (number != 0) {
+        flr_put_json_number(bytes, key, number);
+    }
+}
+
 uint64_t flr_take_hex(const char **at)
 {
     uint64_t value = 0;

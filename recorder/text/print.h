@@ -43,6 +43,9 @@ void flr_put_json_member(struct flr_bytes *bytes, const char *key, const char *t
 /* `,"key":number`, which is at most INT64_MAX, as the format demands. */
 void flr_put_json_number(struct flr_bytes *bytes, const char *key, uint64_t number);
 
+/* The same, but it leaves the member out if it is 0. */
+void flr_put_json_nonzero(struct flr_bytes *bytes, const char *key, uint64_t number);
+
 /* Reads lower-case hex digits, as /proc writes them, and moves past them. */
 uint64_t flr_take_hex(const char **at);
 

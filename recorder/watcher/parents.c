@@ -22,10 +22,11 @@ void flr_hear_parent(const struct flr_process *parent)
 {
     static uint32_t count;
     struct flr_child_ends *children = flr_child_ends_after(parent->recording.watch);
-    if (!parent->has_our_ids || !parent->has_our_clock || !atomic_load(&children->has_news)) {
+    if (!parent->has_our_ids || !parent->has_our_clock ||
+        !atomic_load(&children->has_unposted_totals)) {
         return;
     }
-    atomic_store(&children->has_news, 0);
+    atomic_store(&children->has_unposted_totals, 0);
     for (struct flr_child_end *end = children->ends; end < children->ends + FLR_CHILD_ENDS; end++) {
         uint64_t both = atomic_load(&end->pid_and_status);
         uint64_t time_ns = atomic_load(&end->time_ns);

@@ -91,7 +91,7 @@ struct flr_process {
         uint32_t thread; /* one that is alive */
         struct flr_module_history *modules;
         struct flr_sweep *sweep;
-        struct flr_sweep_writer sweep_writer;
+        struct flr_double_writer sweep_writer;
         char tasks[32];
         struct flr_file_id stderr_id; /* of whatever it was last seen to be */
         struct flr_name_watch names;

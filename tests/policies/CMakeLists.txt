@@ -23,10 +23,10 @@ flr_add_test(lost_ends_test SOURCES lost_ends_test.c LIBRARIES stepped)
 target_link_options(lost_ends_test PRIVATE LINKER:--wrap=flr_track_read_state
                     LINKER:--wrap=flr_backlogs_find_ended)
 flr_add_test(stream_cursor_test SOURCES stream_cursor_test.c LIBRARIES stepped)
-flr_add_test(live_blocks_test SOURCES live_blocks_test.c LIBRARIES stepped)
+flr_add_test(live_blocks_test SOURCES live_blocks_test.c killed_drainers.c LIBRARIES stepped)
 target_link_options(live_blocks_test PRIVATE LINKER:--wrap=flr_buffer_append
                     LINKER:--wrap=flr_track_read_state)
-flr_add_test(history_truth_test SOURCES history_truth_test.c LIBRARIES stepped)
+flr_add_test(history_truth_test SOURCES history_truth_test.c killed_drainers.c LIBRARIES stepped)
 target_link_options(history_truth_test PRIVATE LINKER:--wrap=flr_buffer_append
-                    LINKER:--wrap=flr_sweep_area_post LINKER:--wrap=flr_reap_if_due)
+                    LINKER:--wrap=flr_double_buffer_post LINKER:--wrap=flr_reap_if_due)
 flr_add_test(history_test SOURCES history_test.c LIBRARIES stepped)

@@ -1,17 +1,12 @@
 /* history_truth_test.c: over random mixes, the totals are the truth and the shares are fair, at any
  * instant of draining.
  *
- * One thread plays many, each but the first in a fiber of its own, and two drainers that take
- * turns. Around each write to the region it may read the region as a recovery would, and abandon
- * the pass as a kill would. */
-#include "recorder/output/dump/region_image.h"
+ * One thread plays many, each but the first in a fiber of its own. The drainer may be killed around
+ * each write to the region. */
 #include "recorder/region/buffer.h"
-#include "recorder/region/recording.h"
 #include "runtime/tracks/writer.h"
-#include "tests/support/dump.h"
-#include "tests/support/stepped.h"
+#include "tests/policies/killed_drainers.h"
 
-#include <setjmp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -28,12 +23,10 @@ enum {
 };
 
 enum {
-    SEED,
-    NAMES,
+    NAMES = FIRST_FREE_SHARED,
     OPERATIONS,
     FILLER_BYTES,
     KILL_ODDS,
-    KILLS,
     EXACT_ROWS,
     COARSE_ROWS,
     OTHERS_ROWS,
@@ -79,7 +72,6 @@ static struct played_thread {
 } played[MOST_THREADS];
 
 static uint64_t threads;
-static uint64_t seed;
 static uint64_t first_second;
 static uint64_t mark_ns[LOCKS];
 static uint64_t tick_ns[MOST_TICKS];
@@ -89,14 +81,6 @@ static struct {
     uint64_t length_ns;
 } longest[SECONDS + 2]; /* of the zones that ended in each second */
 static uint64_t events;
-static const struct flr_region *region;
-static bool is_in_pass;
-static jmp_buf killed;
-
-static uint64_t below(uint64_t limit)
-{
-    return random_below(&seed, limit);
-}
 
 static uint64_t second_of(uint64_t time_ns)
 {
@@ -242,11 +226,6 @@ static struct reading {
     uint64_t recorded_rows;
 } reading;
 
-static uint64_t member(json_object *object, const char *key)
-{
-    return (uint64_t)json_object_get_int64(json_object_object_get(object, key));
-}
-
 static struct sum true_sum(enum kind kind, uint64_t number, uint64_t since_ns, uint64_t until_ns)
 {
     struct sum sum = {0};
@@ -302,13 +281,10 @@ static void check_row(const struct flr_event *row)
 {
     struct flr_text text = flr_event_text(row, FLR_FIELD_TEXT);
     reading.recorded_rows += row->extra.length == 0;
-    if (begins_with(row->extra, "\"totals\":")) {
-        char *json = strndup(row->extra.bytes + 9, row->extra.length - 9);
-        json_object *totals = json_tokener_parse(json);
-        REQUIRE(totals);
+    json_object *totals = parse_member(row->extra, "\"totals\":");
+    if (totals) {
         check_totals(totals);
         json_object_put(totals);
-        free(json);
     } else if (begins_with(text, "tick ")) {
         uint64_t tick = 0;
         while (tick_ns[tick] != row->time_ns) {
@@ -360,10 +336,8 @@ static void check_fairness(void)
     shared[FAIR_SHARES]++;
 }
 
-static void check_region(void)
+static void check_rows(struct flr_decoder *decoder)
 {
-    bool was_in_pass = is_in_pass;
-    is_in_pass = false;
     uint64_t since_ns = flr_monotonic_ns() - WINDOW_SECONDS * FLR_NS_PER_S;
     reading = (struct reading){0};
     for (uint64_t second = second_of(flr_monotonic_ns()), most_ns = 0, left = WINDOW_SECONDS;
@@ -372,9 +346,6 @@ static void check_region(void)
                                                                        : reading.longest_since_ns;
         most_ns = flr_max(most_ns, longest[second].length_ns);
     }
-    struct flr_region_image image;
-    REQUIRE(!flr_region_image_take(&image, region->header, region->bytes, false));
-    struct flr_decoder *decoder = flr_decoder_open(image.bytes, image.size, image.workspace);
     struct flr_event last = {0};
     struct flr_item item;
     for (; (item = flr_decoder_next(decoder)).type == FLR_ITEM_EVENT; last = *item.event) {
@@ -387,22 +358,11 @@ static void check_region(void)
         check_sums();
     }
     check_events(since_ns);
-    flr_region_image_release(&image);
-    is_in_pass = was_in_pass;
-}
-
-static void perhaps_die(uint64_t odds)
-{
-    if (is_in_pass && below(odds) == 0) {
-        check_region();
-        shared[KILLS]++;
-        longjmp(killed, 1);
-    }
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 __typeof__(flr_buffer_append) __real_flr_buffer_append, __wrap_flr_buffer_append;
-__typeof__(flr_sweep_area_post) __real_flr_sweep_area_post, __wrap_flr_sweep_area_post;
+__typeof__(flr_double_buffer_post) __real_flr_double_buffer_post, __wrap_flr_double_buffer_post;
 
 void __wrap_flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size_t size)
 {
@@ -411,11 +371,12 @@ void __wrap_flr_buffer_append(struct flr_buffer_writer *writer, const void *fram
     perhaps_die(shared[KILL_ODDS] * 20);
 }
 
-bool __wrap_flr_sweep_area_post(const struct flr_sweep_area *area, struct flr_sweep_writer *writer,
-                                const struct flr_sweep_part parts[FLR_SWEEP_PARTS])
+bool __wrap_flr_double_buffer_post(const struct flr_double_buffer *area,
+                                   struct flr_double_writer *writer,
+                                   const struct flr_posted_part parts[FLR_POSTED_PARTS])
 {
     perhaps_die(shared[KILL_ODDS]);
-    bool is_posted = __real_flr_sweep_area_post(area, writer, parts);
+    bool is_posted = __real_flr_double_buffer_post(area, writer, parts);
     perhaps_die(shared[KILL_ODDS]);
     return is_posted;
 }
@@ -430,36 +391,18 @@ bool __wrap_flr_reap_if_due(void)
 
 static void play(void)
 {
-    static struct flr_drainer *drainers[2];
-    static uint64_t weights[5];
-    static uint64_t turn;
-    seed = shared[SEED];
+    uint64_t weights[5];
+    start_drainers(check_rows);
     threads = 1 + below(MOST_THREADS);
     weights[0] = 50 + below(100);
     for (size_t kind = 1; kind < 4; kind++) {
         weights[kind] = weights[kind - 1] + 1 + below(kind == 1 ? 60 : 10);
     }
     weights[4] = 2 * weights[3];
-    start_stepped();
     first_second = flr_monotonic_ns() / FLR_NS_PER_S;
-    const struct flr_recording *recording = flr_recording_enter();
-    region = &recording->backing.region;
-    for (int side = 0; side < 2; side++) {
-        drainers[side] =
-            flr_drainer_create(region, flr_attached.runtime,
-                               (struct flr_drainer_hooks){.pid = (uint32_t)getpid(),
-                                                          .slow_rules = &recording->settings.slow});
-    }
     while (second_of(flr_monotonic_ns()) < SECONDS - 2) {
-        if (setjmp(killed) != 0) {
-            turn++;
-        } else {
-            record(1 + below(shared[OPERATIONS] / 400), weights);
-            turn += below(200) == 0;
-        }
-        is_in_pass = true;
-        REQUIRE(flr_drainer_pass_in_turn(drainers[turn % 2], flr_monotonic_ns()));
-        is_in_pass = false;
+        record(1 + below(shared[OPERATIONS] / 400), weights);
+        drain_in_turn(200);
     }
     record(100, weights);
     check_region();
@@ -467,15 +410,9 @@ static void play(void)
     _exit(0);
 }
 
-static void play_seeds(const char *settings, uint64_t seeds)
+static void play_and_count(const char *settings, uint64_t seeds)
 {
-    const char *first = getenv("FLR_FIRST_SEED");
-    for (uint64_t count = 0; count < seeds; count++) {
-        shared[SEED] = (first ? strtoull(first, NULL, 10) : 1) + count;
-        print_message("seed %lu\n", shared[SEED]);
-        host_run(play, settings);
-        command(0, "rm regions/*");
-    }
+    play_seeds(play, settings, seeds);
     assert_true(shared[KILLS] > 0 && shared[EXACT_ROWS] > 0 && shared[COARSE_ROWS] > 0);
     assert_true(shared[PAST_TICKS] > 10 * seeds && shared[PAST_LONGEST] > 0);
     assert_int_equal(shared[FAIR_SHARES], seeds);
@@ -487,7 +424,7 @@ TEST(test_totals_are_exact_and_shares_fair_at_any_kill_and_change_of_hands)
     shared[OPERATIONS] = 150000;
     shared[FILLER_BYTES] = 60;
     shared[KILL_ODDS] = 60;
-    play_seeds("BUFFER=1M SWEEP=off", 6);
+    play_and_count("BUFFER=1M SWEEP=off", 6);
     assert_int_equal(shared[OTHERS_ROWS], 0);
 }
 
@@ -497,7 +434,7 @@ TEST(test_ten_thousand_sources_lose_no_count_and_starve_no_quiet_one)
     shared[OPERATIONS] = 1000000;
     shared[FILLER_BYTES] = 50;
     shared[KILL_ODDS] = 300;
-    play_seeds("BUFFER=8M SWEEP=off", 1);
+    play_and_count("BUFFER=8M SWEEP=off", 1);
     assert_true(shared[OTHERS_ROWS] > 0);
 }
 

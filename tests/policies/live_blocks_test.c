@@ -1,19 +1,14 @@
 /* live_blocks_test.c: each pool's live and peak bytes are the truth, at any instant of draining.
  *
- * One thread plays many, and two drainers that take turns. It records between a pass's readings of
- * the heads too. Before and after an append to the buffer it may read the region as a recovery
- * would, or abandon the pass as a kill would. */
+ * One thread plays many. It records between a pass's readings of the heads too. The drainer may be
+ * killed before and after an append to the buffer. */
 #include "recorder/drain/track_reader.h"
 #include "recorder/format/stack_text.h"
-#include "recorder/output/dump/region_image.h"
 #include "recorder/region/buffer.h"
-#include "recorder/region/recording.h"
 #include "runtime/calls/samples.h"
 #include "runtime/tracks/writer.h"
-#include "tests/support/dump.h"
-#include "tests/support/stepped.h"
+#include "tests/policies/killed_drainers.h"
 
-#include <setjmp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -28,11 +23,9 @@ enum {
 };
 
 enum {
-    SEED,
-    SLOTS,
+    SLOTS = FIRST_FREE_SHARED,
     CHECKS,
     ESTIMATES,
-    KILLS,
     SAVED_FRAMES,
     OLD_BLOCKS,
     MERGED_STACKS
@@ -53,15 +46,6 @@ static struct flr_writer writers[MOST_THREADS];
 static uint64_t threads;
 static uint64_t pools;
 static uint64_t operations;
-static uint64_t seed;
-static const struct flr_region *region;
-static bool is_in_pass;
-static jmp_buf killed;
-
-static uint64_t below(uint64_t limit)
-{
-    return random_below(&seed, limit);
-}
 
 /* The pools share their addresses, as an arena and its objects do. */
 static uint64_t address_of(uint64_t slot)
@@ -133,11 +117,6 @@ static void record(uint64_t count)
     }
 }
 
-static uint64_t member(json_object *object, const char *key)
-{
-    return (uint64_t)json_object_get_int64(json_object_object_get(object, key));
-}
-
 static uint64_t distance(uint64_t left, uint64_t right)
 {
     return flr_max(left, right) - flr_min(left, right);
@@ -199,32 +178,14 @@ static void check_stacks(const struct truth *sums)
     REQUIRE(missing == sums[CALL_SITES].allocated_bytes);
 }
 
-/* NULL if the row's one member has another key. */
-static json_object *parse_member(const struct flr_text *extra, const char *key)
+static void check_rows(struct flr_decoder *decoder)
 {
-    size_t length = strlen(key);
-    if (!extra || extra->length <= length || memcmp(extra->bytes, key, length) != 0) {
-        return NULL;
-    }
-    char *text = strndup(extra->bytes + length, extra->length - length);
-    json_object *row = json_tokener_parse(text);
-    REQUIRE(row);
-    free(text);
-    return row;
-}
-
-static void check_region(void)
-{
-    bool was_in_pass = is_in_pass;
-    is_in_pass = false;
-    struct flr_region_image image;
-    REQUIRE(!flr_region_image_take(&image, region->header, region->bytes, false));
-    struct flr_decoder *decoder = flr_decoder_open(image.bytes, image.size, image.workspace);
     uint64_t rows = 0;
     struct truth sums[CALL_SITES + 1] = {0};
     for (struct flr_item item; (item = flr_decoder_next(decoder)).type != FLR_ITEM_END;) {
         REQUIRE(item.type == FLR_ITEM_EVENT || item.type == FLR_ITEM_REPORT);
-        const struct flr_text *extra = item.type == FLR_ITEM_EVENT ? &item.event->extra : NULL;
+        struct flr_text extra =
+            item.type == FLR_ITEM_EVENT ? item.event->extra : (struct flr_text){0};
         json_object *row = parse_member(extra, "\"pool\":");
         if (row) {
             check_pool(row);
@@ -235,22 +196,11 @@ static void check_region(void)
         json_object_put(row);
     }
     check_stacks(sums);
-    flr_region_image_release(&image);
     for (uint64_t pool = 0; pool < MOST_POOLS; pool++) {
         rows -= truths[pool].allocations != 0;
     }
     REQUIRE(rows == 0);
     shared[CHECKS]++;
-    is_in_pass = was_in_pass;
-}
-
-static void perhaps_die(bool is_saving)
-{
-    if (is_in_pass && below(is_saving ? 10 : 150) == 0) {
-        check_region();
-        shared[KILLS]++;
-        longjmp(killed, 1);
-    }
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
@@ -261,9 +211,9 @@ void __wrap_flr_buffer_append(struct flr_buffer_writer *writer, const void *fram
 {
     bool is_saving = ((const char *)frame)[3] == FLR_FRAME_BLOCKS;
     shared[SAVED_FRAMES] += is_saving;
-    perhaps_die(is_saving);
+    perhaps_die(is_saving ? 10 : 150);
     __real_flr_buffer_append(writer, frame, size);
-    perhaps_die(is_saving);
+    perhaps_die(is_saving ? 10 : 150);
 }
 
 bool __wrap_flr_track_read_state(const struct flr_region *of, uint32_t track,
@@ -278,62 +228,38 @@ bool __wrap_flr_track_read_state(const struct flr_region *of, uint32_t track,
 
 static void play(void)
 {
-    static struct flr_drainer *drainers[2];
-    static uint64_t turn;
-    seed = shared[SEED];
+    ns_per_reading = 3;
+    start_drainers(check_rows);
     threads = 1 + below(MOST_THREADS);
     pools = 1 + below(MOST_POOLS - 1);
-    ns_per_reading = 3;
-    start_stepped();
-    const struct flr_recording *recording = flr_recording_enter();
-    region = &recording->backing.region;
-    for (int side = 0; side < 2; side++) {
-        drainers[side] =
-            flr_drainer_create(region, flr_attached.runtime,
-                               (struct flr_drainer_hooks){.pid = (uint32_t)getpid(),
-                                                          .slow_rules = &recording->settings.slow});
-    }
     record(100);
     check_region(); /* nothing has been drained */
     while (operations < OPERATIONS) {
-        if (setjmp(killed) != 0) {
-            turn++;
-        } else {
-            record(below(below(10) == 0 ? 8000 : 800));
-            turn += below(10) == 0;
-        }
-        is_in_pass = true;
-        REQUIRE(flr_drainer_pass_in_turn(drainers[turn % 2], flr_monotonic_ns()));
-        is_in_pass = false;
+        record(below(below(10) == 0 ? 8000 : 800));
+        drain_in_turn(10);
     }
     record(500);
     check_region();
     _exit(0);
 }
 
-static void play_seeds(const char *settings, uint64_t slots)
+static void play_and_count(const char *settings, uint64_t slots)
 {
-    const char *first = getenv("FLR_FIRST_SEED");
     shared[SLOTS] = slots;
-    for (uint64_t count = 0; count < SEEDS; count++) {
-        shared[SEED] = (first ? strtoull(first, NULL, 10) : 1) + count;
-        print_message("seed %lu\n", shared[SEED]);
-        host_run(play, settings);
-        command(0, "rm regions/*");
-    }
+    play_seeds(play, settings, SEEDS);
     assert_true(shared[KILLS] > 5 * SEEDS && shared[SAVED_FRAMES] > 3 * SEEDS);
     assert_true(shared[OLD_BLOCKS] > 0);
 }
 
 TEST(test_live_and_peak_bytes_are_exact_at_any_kill_and_change_of_hands)
 {
-    play_seeds("BUFFER=256K SWEEP=off", 480);
+    play_and_count("BUFFER=256K SWEEP=off", 480);
     assert_int_equal(shared[ESTIMATES], 0);
 }
 
 TEST(test_too_many_blocks_give_an_estimate_within_its_error_and_leave_a_small_pool_exact)
 {
-    play_seeds("BUFFER=1M SWEEP=off", MOST_SLOTS);
+    play_and_count("BUFFER=1M SWEEP=off", MOST_SLOTS);
     assert_true(shared[ESTIMATES] > SEEDS && shared[MERGED_STACKS] > 0);
 }
 

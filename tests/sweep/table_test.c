@@ -8,9 +8,9 @@
 
 static struct flr_thread_table table;
 static struct flr_thread_table loaded;
-static struct flr_sweep_area area;
+static struct flr_double_buffer area;
 static uint64_t area_memory[16 * FLR_KIB];
-static struct flr_sweep_writer writer;
+static struct flr_double_writer writer;
 static char rows[4 << 20];
 
 static int start_empty(void **state)
