@@ -22,7 +22,7 @@ is_present() {
     program) command -v "$2" ;;
     module) pkg-config --exists "$2" ;;
     header) echo "#include <$2>" | cc -E - ;;
-    library) [ "$(cc -print-file-name="$2")" != "$2" ] ;;
+    library) [[ $(cc -print-file-name="$2") == /* ]] ;;
     package) [ "$(dpkg-query -W -f '${db:Status-Status}' "$2")" = installed ] ;;
     esac >/dev/null 2>&1
 }
