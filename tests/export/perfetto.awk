@@ -16,6 +16,17 @@ function describe(  d, uuid) {
     units[uuid] = f[d "counter.unit"] f[d "counter.unit_name"]
 }
 
+# The outermost frame is first. A frame may come before its names in a packet.
+function spell_stack(iid,  ids, count, at, frame, text) {
+    count = split(known(stacks, iid, "callstack"), ids, " ")
+    for (at = 1; at <= count; at++) {
+        split(known(frames, ids[at], "frame"), frame, " ")
+        text = text (at > 1 ? " > " : "") known(names, "function_names" SUBSEP frame[1], "function")
+        if (2 in frame) text = text " (" known(names, "source_paths" SUBSEP frame[2], "path") ":" frame[3] ")"
+    }
+    return text
+}
+
 function play(  e, uuid, track, time, label) {
     e = "track_event."; uuid = f[e "track_uuid"]; time = f["timestamp"]
     track = known(tracks, uuid, "track")
@@ -34,6 +45,7 @@ function play(  e, uuid, track, time, label) {
         return
     }
     if ((e "source_location_iid") in f) details = details "|" known(sources, f[e "source_location_iid"], "source")
+    if ((e "callstack_iid") in f) details = details "|" spell_stack(f[e "callstack_iid"]) " x" f[e "callstack_weight"]
     if ((e "flow_ids") in f) details = details "|from " f[e "flow_ids"]
     if ((e "terminating_flow_ids") in f) details = details "|to " f[e "terminating_flow_ids"]
     known(names, "event_categories" SUBSEP f[e "category_iids"], "category")
@@ -50,8 +62,14 @@ function close_message(name,  at) {
     at = path[level]
     if (name == "source_locations") {
         sources[f[at "iid"]] = f[at "function_name"] " " f[at "file_name"] ":" f[at "line_number"]
+    } else if (name == "frames") {
+        frames[f[at "iid"]] = f[at "function_name_id"] " " f[at "source_path_iid"] " " f[at "line_number"]
+        delete f[at "source_path_iid"]; delete f[at "line_number"]
+    } else if (name == "callstacks") {
+        if (f[at "iid"] in stacks) fail("a second callstack " f[at "iid"])
+        stacks[f[at "iid"]] = frame_ids; frame_ids = ""
     } else if (at ~ /^interned_data\../) {
-        names[name, f[at "iid"]] = f[at "name"]
+        names[name, f[at "iid"]] = f[at "name"] f[at "str"]
     } else if (name == "debug_annotations") {
         keys[++count] = f[at "name_iid"]
         values[count] = f[at "string_value"] f[at "uint_value"]
@@ -65,6 +83,7 @@ function close_message(name,  at) {
 
 $1 ~ /^[0-9]/ { fail("a field that the schema lacks: " $0) }
 NF == 2 && $2 == "{" { opened[++level] = $1; path[level] = level == 1 ? "" : path[level - 1] $1 "."; next }
+$1 == "frame_ids:" { frame_ids = frame_ids " " $2; next }
 $1 == "}" { close_message(opened[level]); level--; next }
 {
     value = substr($0, index($0, ":") + 2)

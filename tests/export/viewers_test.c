@@ -37,7 +37,7 @@ static void test_perfetto_trace_reads_the_same_by_the_published_schema(void **st
 {
     (void)state;
     need("test -f \"$FLR_PERFETTO_PROTO\"", "FLR_PERFETTO_PROTO to name perfetto_trace.proto");
-    view_in_perfetto(SHOP " game.jsonl lossy.jsonl");
+    view_in_perfetto(SHOP " " HERE "/farm.jsonl game.jsonl lossy.jsonl");
     shell(0, DECODE " -I\"$(dirname \"$FLR_PERFETTO_PROTO\")\" \"$FLR_PERFETTO_PROTO\" <out.pftrace"
                     " | diff - decoded");
 }

@@ -6,7 +6,6 @@
 #include "analyzer/support/memory.h"
 #include "analyzer/support/numbers.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -249,22 +248,11 @@ static void draw_messages(struct drawing *drawing)
     }
 }
 
-/* A line for each frame, the innermost first. It lasts until the next name. */
-static struct flr_text spell_stack(struct drawing *drawing, uint32_t frame)
+static void add_stack(const struct drawing *drawing, struct mark *mark, uint32_t frame,
+                      uint64_t weight)
 {
-    const struct timeline *timeline = drawing->timeline;
-    struct buffer *text = &drawing->name;
-    text->size = 0;
-    for (; frame != NO_INDEX; frame = timeline->frames.items[frame].caller) {
-        const struct site *site = &timeline->sites.items[timeline->frames.items[frame].site];
-        buffer_add_string(text, text->size > 0 ? "\n" : "");
-        buffer_add_text(text, timeline_word(timeline, site->name));
-        if (site->file != NO_NAME && site->line != 0) {
-            buffer_print(text, " (%s:%" PRIu32 ")",
-                         basename(timeline_word(timeline, site->file).bytes), site->line);
-        }
-    }
-    return buffer_text(text);
+    mark->stack = frame == NO_INDEX ? NULL : &drawing->timeline->frames.items[frame];
+    mark->stack_weight = weight;
 }
 
 static void draw_turns(struct drawing *drawing)
@@ -299,7 +287,7 @@ static void draw_samples(struct drawing *drawing)
         begin_slice(&mark, "sample", timeline_word(timeline, site->name), sample->time_ns, 0);
         add_text(&mark, "kind", timeline_word(timeline, sample->kind));
         add_number(&mark, "weight", sample->weight);
-        add_text(&mark, "stack", spell_stack(drawing, sample->frame));
+        add_stack(drawing, &mark, sample->frame, sample->weight);
         put_instant(drawing, track, &mark);
     }
     free(tracks);
@@ -312,7 +300,7 @@ static void draw_stalls(struct drawing *drawing)
         struct mark mark;
         begin_slice(&mark, "stall", timeline_word(drawing->timeline, stall->name), stall->begin_ns,
                     stall->end_ns);
-        add_text(&mark, "stack", spell_stack(drawing, stall->frame));
+        add_stack(drawing, &mark, stall->frame, stall->end_ns - stall->begin_ns);
         put(drawing, stall->lane, ROLE_STALLS, &mark);
     }
 }
@@ -333,7 +321,7 @@ static void draw_heap(struct drawing *drawing)
         add_text(&mark, "pool", timeline_word(timeline, stack->pool));
         add_number(&mark, "live_bytes", stack->live_bytes);
         add_number(&mark, "allocated_bytes", stack->allocated_bytes);
-        add_text(&mark, "stack", spell_stack(drawing, stack->frame));
+        add_stack(drawing, &mark, stack->frame, stack->live_bytes);
         put_instant(drawing, &track, &mark);
     }
 }

@@ -57,6 +57,8 @@ struct mark {
     bool is_open;
     const struct site *site; /* or NULL */
     struct link link;
+    const struct stack_frame *stack; /* the timeline's innermost frame of it, or NULL */
+    uint64_t stack_weight;           /* what the stack counts for in a flame graph */
     size_t property_count;
     struct property properties[MOST_PROPERTIES];
 };

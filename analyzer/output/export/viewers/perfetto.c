@@ -50,6 +50,8 @@ enum {
     EVENT_DOUBLE_COUNTER_VALUE = 44,
     EVENT_FLOW_IDS = 47,
     EVENT_TERMINATING_FLOW_IDS = 48,
+    EVENT_CALLSTACK_IID = 56,
+    EVENT_CALLSTACK_WEIGHT = 57,
     TYPE_SLICE_BEGIN = 1,
     TYPE_SLICE_END = 2,
     TYPE_INSTANT = 3,
@@ -63,12 +65,22 @@ enum {
     INTERNED_EVENT_NAMES = 2,
     INTERNED_ANNOTATION_NAMES = 3,
     INTERNED_SOURCE_LOCATIONS = 4,
+    INTERNED_FUNCTION_NAMES = 5,
+    INTERNED_FRAMES = 6,
+    INTERNED_CALLSTACKS = 7,
+    INTERNED_SOURCE_PATHS = 18,
     ENTRY_IID = 1,
     ENTRY_NAME = 2,
 
     SOURCE_FILE = 2,
     SOURCE_FUNCTION = 3,
-    SOURCE_LINE = 4
+    SOURCE_LINE = 4,
+
+    FRAME_FUNCTION_NAME_IID = 2,
+    FRAME_SOURCE_PATH_IID = 5,
+    FRAME_LINE = 6,
+
+    CALLSTACK_FRAME_IIDS = 2
 };
 
 struct perfetto {
@@ -81,8 +93,12 @@ struct perfetto {
     struct buffer body;   /* the packet's event or descriptor */
     struct buffer interned;
     struct buffer part; /* of either of those */
-    struct name_table names[INTERNED_ANNOTATION_NAMES + 1];
-    bool *site_is_interned;
+    struct name_table names[INTERNED_SOURCE_PATHS + 1];
+    /* The iid of each of these is its index in the timeline, plus 1. */
+    bool *source_is_interned; /* by site */
+    bool *frame_is_interned;  /* by site */
+    bool *stack_is_interned;  /* by innermost frame */
+    uint32_t *stack_sites;    /* room for those of one stack */
 };
 
 static void write_out(struct perfetto *perfetto)
@@ -179,8 +195,8 @@ static void put_source(struct perfetto *perfetto, const struct site *site)
 {
     const struct timeline *timeline = perfetto->timeline;
     size_t index = (size_t)(site - timeline->sites.items);
-    if (!perfetto->site_is_interned[index]) {
-        perfetto->site_is_interned[index] = true;
+    if (!perfetto->source_is_interned[index]) {
+        perfetto->source_is_interned[index] = true;
         put_number(&perfetto->part, ENTRY_IID, index + 1);
         put_text(&perfetto->part, SOURCE_FILE, timeline_word(timeline, site->file));
         put_text(&perfetto->part, SOURCE_FUNCTION, timeline_word(timeline, site->function));
@@ -188,6 +204,56 @@ static void put_source(struct perfetto *perfetto, const struct site *site)
         move_into(&perfetto->interned, INTERNED_SOURCE_LOCATIONS, &perfetto->part);
     }
     put_number(&perfetto->body, EVENT_SOURCE_LOCATION_IID, index + 1);
+}
+
+/* It names no mapping, so Perfetto takes the function and the line as they are given. */
+static void intern_frame(struct perfetto *perfetto, uint32_t index)
+{
+    const struct timeline *timeline = perfetto->timeline;
+    const struct site *site = &timeline->sites.items[index];
+    if (perfetto->frame_is_interned[index]) {
+        return;
+    }
+    perfetto->frame_is_interned[index] = true;
+    uint64_t name = intern(perfetto, INTERNED_FUNCTION_NAMES, timeline_word(timeline, site->name));
+    if (site->file != NO_NAME && site->line != 0) {
+        uint64_t path =
+            intern(perfetto, INTERNED_SOURCE_PATHS, timeline_word(timeline, site->file));
+        put_number(&perfetto->part, FRAME_SOURCE_PATH_IID, path);
+        put_number(&perfetto->part, FRAME_LINE, site->line);
+    }
+    put_number(&perfetto->part, ENTRY_IID, (uint64_t)index + 1);
+    put_number(&perfetto->part, FRAME_FUNCTION_NAME_IID, name);
+    move_into(&perfetto->interned, INTERNED_FRAMES, &perfetto->part);
+}
+
+/* A callstack lists its outermost frame first. */
+static void intern_stack(struct perfetto *perfetto, uint32_t innermost)
+{
+    const struct stack_frame *frames = perfetto->timeline->frames.items;
+    if (perfetto->stack_is_interned[innermost]) {
+        return;
+    }
+    perfetto->stack_is_interned[innermost] = true;
+    size_t depth = 0;
+    for (uint32_t frame = innermost; frame != NO_INDEX; frame = frames[frame].caller) {
+        perfetto->stack_sites[depth++] = frames[frame].site;
+        intern_frame(perfetto, frames[frame].site);
+    }
+    put_number(&perfetto->part, ENTRY_IID, (uint64_t)innermost + 1);
+    while (depth > 0) {
+        put_number(&perfetto->part, CALLSTACK_FRAME_IIDS,
+                   (uint64_t)perfetto->stack_sites[--depth] + 1);
+    }
+    move_into(&perfetto->interned, INTERNED_CALLSTACKS, &perfetto->part);
+}
+
+static void put_stack(struct perfetto *perfetto, const struct mark *mark)
+{
+    uint32_t innermost = (uint32_t)(mark->stack - perfetto->timeline->frames.items);
+    intern_stack(perfetto, innermost);
+    put_number(&perfetto->body, EVENT_CALLSTACK_IID, (uint64_t)innermost + 1);
+    put_fixed64(&perfetto->body, EVENT_CALLSTACK_WEIGHT, &(double){(double)mark->stack_weight});
 }
 
 static void put_mark(struct perfetto *perfetto, const struct mark *mark)
@@ -204,6 +270,9 @@ static void put_mark(struct perfetto *perfetto, const struct mark *mark)
     }
     if (mark->site != NULL && (mark->site->file != NO_NAME || mark->site->function != NO_NAME)) {
         put_source(perfetto, mark->site);
+    }
+    if (mark->stack != NULL) {
+        put_stack(perfetto, mark);
     }
     for (size_t i = 0; i < mark->property_count; i++) {
         const struct property *property = &mark->properties[i];
@@ -259,11 +328,14 @@ void write_perfetto(const struct timeline *timeline, uint64_t shift_ns, struct f
 {
     static const struct viewer viewer = {perfetto_track, perfetto_begin, perfetto_end,
                                          perfetto_instant, perfetto_point};
-    struct perfetto perfetto = {.timeline = timeline,
-                                .output = output,
-                                .shift_ns = flr_min(shift_ns, timeline->origin_ns),
-                                .site_is_interned =
-                                    allocate_zeroed(timeline->sites.count + 1, sizeof(bool))};
+    struct perfetto perfetto = {
+        .timeline = timeline,
+        .output = output,
+        .shift_ns = flr_min(shift_ns, timeline->origin_ns),
+        .source_is_interned = allocate_zeroed(timeline->sites.count + 1, sizeof(bool)),
+        .frame_is_interned = allocate_zeroed(timeline->sites.count + 1, sizeof(bool)),
+        .stack_is_interned = allocate_zeroed(timeline->frames.count + 1, sizeof(bool)),
+        .stack_sites = allocate_zeroed(timeline->frames.count + 1, sizeof(uint32_t))};
     draw(timeline, &viewer, &perfetto);
     write_out(&perfetto);
     free(perfetto.trace.bytes);
@@ -274,5 +346,8 @@ void write_perfetto(const struct timeline *timeline, uint64_t shift_ns, struct f
     free(perfetto.body.bytes);
     free(perfetto.interned.bytes);
     free(perfetto.part.bytes);
-    free(perfetto.site_is_interned);
+    free(perfetto.source_is_interned);
+    free(perfetto.frame_is_interned);
+    free(perfetto.stack_is_interned);
+    free(perfetto.stack_sites);
 }
