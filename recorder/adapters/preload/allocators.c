@@ -40,10 +40,9 @@ typedef void *any_call(size_t a, size_t b, size_t c, size_t d, size_t e, size_t 
     flr_heap_note_free(call, (void *)(block)); \
     return CALL_NEXT()
 
-#define RESIZES(old, size)                   \
-    FLR_HEAP_CALL(call);                     \
-    flr_heap_note_free(call, (void *)(old)); \
-    return flr_heap_note_resized(call, (void *)(old), CALL_NEXT(), size, usable_size)
+#define RESIZES(old, size) \
+    FLR_HEAP_CALL(call);   \
+    FLR_HEAP_RESIZE((void *)(old), size, usable_size, CALL_NEXT())
 
 /* The old block is freed even if there is no new one. */
 #define REPLACES(old, size)                  \

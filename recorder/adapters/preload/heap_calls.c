@@ -3,13 +3,12 @@
 _Atomic bool flr_heap_has_started;
 _Thread_local struct flr_heap_thread flr_heap_thread __attribute__((tls_model("initial-exec")));
 
-void *flr_heap_note_resized(struct flr_heap_call call, void *old, void *block, size_t size,
-                            flr_usable_size *usable_size)
+void flr_heap_note_resized(const struct flr_resize *resize)
 {
-    if (old && !block && size != 0) {
-        flr_heap_note_alloc(call, old, usable_size(old));
+    if (flr_resize_failed(resize)) {
+        flr_heap_note_alloc(resize->call, resize->old, resize->usable_size(resize->old));
     }
-    return flr_heap_note_alloc(call, block, size);
+    flr_heap_note_alloc(resize->call, resize->block, resize->size);
 }
 
 struct flr_new_call flr_heap_enter_new(size_t size, uintptr_t caller)

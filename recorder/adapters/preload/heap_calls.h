@@ -61,10 +61,35 @@ void flr_heap_note_new(struct flr_heap_call call, void *block, size_t size);
 
 typedef size_t flr_usable_size(void *block);
 
-/* After a reallocation, before which `old` was noted as freed. If that failed, the old block comes
- * back, with the size that the allocator knows. Returns `block`. */
-void *flr_heap_note_resized(struct flr_heap_call call, void *old, void *block, size_t size,
-                            flr_usable_size *usable_size);
+struct flr_resize {
+    struct flr_heap_call call;
+    void *old;
+    size_t size;
+    flr_usable_size *usable_size;
+    struct flr_sampled *held; /* for heap_sampled.c */
+    void *block; /* for the caller to set; it stays NULL if the allocator fails or throws */
+};
+
+/* Around a reallocation. These two are in heap_every.c or heap_sampled.c as well. */
+struct flr_resize flr_heap_begin_resize(struct flr_heap_call call, void *old, size_t size,
+                                        flr_usable_size *usable_size);
+void flr_heap_end_resize(const struct flr_resize *resize);
+
+/* The rest of a function that resizes by `next`, inside the FLR_HEAP_CALL named `call`. */
+#define FLR_HEAP_RESIZE(old, size, usable_size, next)                        \
+    __attribute__((cleanup(flr_heap_end_resize))) struct flr_resize resize = \
+        flr_heap_begin_resize(call, old, size, usable_size);                 \
+    resize.block = (next);                                                   \
+    return resize.block
+
+static inline bool flr_resize_failed(const struct flr_resize *resize)
+{
+    return resize->old && !resize->block && resize->size != 0;
+}
+
+/* Ends a reallocation before which the old block was noted as freed. If it failed, that block comes
+ * back, with the size that the allocator knows. */
+void flr_heap_note_resized(const struct flr_resize *resize);
 
 /* An operator new. Its inner calls may be the program's, so it is no flr_heap_call. */
 struct flr_new_call {

@@ -43,6 +43,18 @@ void flr_heap_note_free(struct flr_heap_call call, void *block)
     flr_note_free(block);
 }
 
+struct flr_resize flr_heap_begin_resize(struct flr_heap_call call, void *old, size_t size,
+                                        flr_usable_size *usable_size)
+{
+    flr_heap_note_free(call, old);
+    return (struct flr_resize){call, old, size, usable_size, NULL, NULL};
+}
+
+void flr_heap_end_resize(const struct flr_resize *resize)
+{
+    flr_heap_note_resized(resize);
+}
+
 void flr_heap_note_new(struct flr_heap_call call, void *block, size_t size)
 {
     if (call.is_inner) {

@@ -18,7 +18,9 @@ enum {
     LIVE_BLOCKS_PER_LEVEL = 8192,
     HIGHEST_LEVEL = 15,
     HASHES_PER_BUCKET = 8,
-    WAYS = 16
+    WAYS = 16,
+    /* Sizes are close if they differ by at most this part. */
+    CLOSE_PART = 32
 };
 
 _Thread_local uint64_t flr_bytes_to_point __attribute__((tls_model("initial-exec")));
@@ -30,7 +32,15 @@ static _Thread_local struct {
     uint64_t from_point;
 } stretch __attribute__((tls_model("initial-exec")));
 
-static _Atomic uintptr_t sampled[(1 << FLR_SAMPLED_HASH_BITS) / HASHES_PER_BUCKET][WAYS];
+/* Added to an address. No block begins at the second byte of another. */
+#define HELD 1U
+
+struct flr_sampled {
+    _Atomic uintptr_t address;           /* or 0; plus HELD during a reallocation */
+    _Atomic uint64_t size_and_exactness; /* twice the size, plus 1 if exact */
+};
+
+static struct flr_sampled sampled[(1 << FLR_SAMPLED_HASH_BITS) / HASHES_PER_BUCKET][WAYS];
 
 /* Threads race for these, which at worst moves the level a round early or late. */
 static struct {
@@ -102,40 +112,86 @@ uint64_t flr_heap_weight(size_t size)
     return weight;
 }
 
-/* Relaxed is enough: whoever frees a block was handed it after its allocation. */
-static bool replace(const void *block, uintptr_t old, uintptr_t replacement)
+/* Relaxed is enough to find a block: whoever frees or resizes it was handed it after its
+ * allocation, and whoever gets its address next does so through the allocator. */
+static struct flr_sampled *find(const void *block, uintptr_t address)
 {
-    _Atomic uintptr_t *bucket = sampled[flr_sampled_hash(block) / HASHES_PER_BUCKET];
+    struct flr_sampled *bucket = sampled[flr_sampled_hash(block) / HASHES_PER_BUCKET];
     for (size_t way = 0; way < WAYS; way++) {
-        uintptr_t seen = FLR_PEEK(&bucket[way]);
-        if (seen == old &&
-            atomic_compare_exchange_strong_explicit(&bucket[way], &seen, replacement,
-                                                    memory_order_relaxed, memory_order_relaxed)) {
-            return true;
+        if (FLR_PEEK(&bucket[way].address) == address) {
+            return &bucket[way];
         }
     }
-    return false;
+    return NULL;
 }
 
-bool flr_remember_sampled(const void *block)
+/* A free entry is the only kind that two threads can want. */
+static struct flr_sampled *claim(const void *block)
+{
+    struct flr_sampled *entry = NULL;
+    while ((entry = find(block, 0)) &&
+           !atomic_compare_exchange_strong(&entry->address, &(uintptr_t){0}, (uintptr_t)block)) {
+    }
+    return entry;
+}
+
+bool flr_remember_sampled(const void *block, size_t size, bool is_exact)
 {
     /* The address is still there if its last block was freed in a way that is not seen. */
     flr_forget_sampled(block);
-    if (!replace(block, 0, (uintptr_t)block)) {
+    struct flr_sampled *entry = find(block, (uintptr_t)block + HELD) ? NULL : claim(block);
+    if (!entry) {
         return false;
     }
+    FLR_POKE(&entry->size_and_exactness, 2 * (uint64_t)size + is_exact);
     FLR_COUNT(&flr_sampled_counts[flr_sampled_hash(block)], 1);
     FLR_COUNT(&pace.live_blocks, 1);
     return true;
 }
 
+static struct flr_sampled *entry_of(const void *block)
+{
+    return block && flr_may_be_sampled(block) ? find(block, (uintptr_t)block) : NULL;
+}
+
 bool flr_forget_sampled(const void *block)
 {
-    if (!flr_may_be_sampled(block) || !replace(block, (uintptr_t)block, 0)) {
-        return false;
+    struct flr_sampled *entry = entry_of(block);
+    if (entry) {
+        flr_forget_held(entry, block);
     }
+    return entry != NULL;
+}
+
+struct flr_sampled *flr_hold_sampled(const void *block, size_t size)
+{
+    struct flr_sampled *entry = size >= FLR_SHORTEST_STRETCH ? entry_of(block) : NULL;
+    if (!entry) {
+        return NULL;
+    }
+    uint64_t known = FLR_PEEK(&entry->size_and_exactness) / 2;
+    if (flr_max(size, known) - flr_min(size, known) > known / CLOSE_PART) {
+        return NULL;
+    }
+    FLR_POKE(&entry->address, (uintptr_t)block + HELD);
+    return entry;
+}
+
+bool flr_sampled_is_exact(const struct flr_sampled *held)
+{
+    return FLR_PEEK(&held->size_and_exactness) % 2 != 0;
+}
+
+void flr_keep_held(struct flr_sampled *held, const void *block)
+{
+    FLR_POKE(&held->address, (uintptr_t)block);
+}
+
+void flr_forget_held(struct flr_sampled *held, const void *block)
+{
     atomic_fetch_sub_explicit(&flr_sampled_counts[flr_sampled_hash(block)], 1,
                               memory_order_relaxed);
     atomic_fetch_sub_explicit(&pace.live_blocks, 1, memory_order_relaxed);
-    return true;
+    /* Last, and in order: the entry, and a late free's address, are then another thread's. */
+    atomic_store(&held->address, 0);
 }

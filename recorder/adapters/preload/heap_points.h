@@ -22,14 +22,20 @@ extern _Thread_local uint64_t flr_bytes_to_point __attribute__((tls_model("initi
 /* How many sampled blocks are live, by a hash of their address. */
 extern _Atomic uint8_t flr_sampled_counts[1 << FLR_SAMPLED_HASH_BITS];
 
+static inline bool flr_small_block_passes(size_t size)
+{
+    uint64_t left = 0;
+    if (__builtin_expect(__builtin_sub_overflow(flr_bytes_to_point, size, &left), 0)) {
+        return false;
+    }
+    flr_bytes_to_point = left;
+    return true;
+}
+
 /* The quick way for a block that is not sampled. After false, ask flr_heap_weight. */
 static inline bool flr_heap_passes(size_t size)
 {
-    if (__builtin_expect(size >= FLR_SHORTEST_STRETCH || size > flr_bytes_to_point, 0)) {
-        return false;
-    }
-    flr_bytes_to_point -= size;
-    return true;
+    return __builtin_expect(size < FLR_SHORTEST_STRETCH, 1) && flr_small_block_passes(size);
 }
 
 /* The bytes that the thread's next block stands for; 0 if it is not sampled. */
@@ -46,8 +52,19 @@ static inline bool flr_may_be_sampled(const void *block)
                                 memory_order_relaxed) != 0;
 }
 
-bool flr_remember_sampled(const void *block); /* false if there is no room */
-bool flr_forget_sampled(const void *block);   /* false if it was not sampled */
+/* False if there is no room, or the address is held. An exact sample stands for just its block. */
+bool flr_remember_sampled(const void *block, size_t size, bool is_exact);
+bool flr_forget_sampled(const void *block); /* false if it was not sampled */
+
+/* Holds the address of a large sampled block whose size is close to `size`; else returns NULL.
+ * A reallocation may then free it before that is noted: if another thread gets the address
+ * meanwhile, it cannot remember it, and so the late free is not taken for that thread's block. */
+struct flr_sampled *flr_hold_sampled(const void *block, size_t size);
+bool flr_sampled_is_exact(const struct flr_sampled *held);
+
+/* One of these ends the hold. */
+void flr_keep_held(struct flr_sampled *held, const void *block);
+void flr_forget_held(struct flr_sampled *held, const void *block);
 
 #pragma GCC visibility pop
 

@@ -5,6 +5,7 @@
 #include "recorder/adapters/preload/heap_points.h"
 #include "recorder/adapters/preload/interpose.h"
 #include "recorder/adapters/preload/sanitizers.h"
+#include "runtime/base/system.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -24,18 +25,37 @@ INTERPOSE(valloc);
 INTERPOSE(pvalloc);
 
 #ifdef FLR_SAMPLES_HEAP
-/* The C library's malloc calls nothing that is interposed, so it needs no flr_heap_call, and a
- * block that is not sampled takes a few instructions and a jump. NULL for any other. */
-static __typeof__(malloc) *_Atomic plain_malloc;
+/* The C library's functions call nothing that is interposed, so they need no flr_heap_call, and a
+ * block that is not sampled takes a few instructions and a jump. Only sizes below this go that way;
+ * it is 0 for any other allocator, and until the functions are looked up. */
+static _Atomic size_t quick_below;
 
-static void find_plain_malloc(void)
+static bool is_c_librarys(void *function)
 {
     struct dl_find_object found;
-    if (_dl_find_object(__extension__(void *) NEXT(malloc), &found) == 0 &&
-        strcmp(basename(found.dlfo_link_map->l_name), "libc.so.6") == 0) {
-        plain_malloc = NEXT(malloc);
+    return _dl_find_object(function, &found) == 0 &&
+           strcmp(basename(found.dlfo_link_map->l_name), "libc.so.6") == 0;
+}
+
+static void note_and_free(void *block);
+static __typeof__(free) *_Atomic quick_free = note_and_free;
+
+static void open_quick_ways(void)
+{
+    if (is_c_librarys(next_malloc) && is_c_librarys(next_calloc) && is_c_librarys(next_realloc)) {
+        quick_below = FLR_SHORTEST_STRETCH;
+    }
+    if (NEXT(free)) {
+        quick_free = NEXT(free);
     }
 }
+
+static inline bool goes_quickly(size_t size)
+{
+    return __builtin_expect(size < quick_below, 1) && flr_small_block_passes(size);
+}
+
+#define QUICK(name) (__extension__(__typeof__(name) *) FLR_PEEK(&next_##name))
 #endif
 
 /* This library is set up after the one that starts the recorder. So the memory of the recorder's
@@ -45,7 +65,7 @@ __attribute__((constructor)) static void set_up(void)
     int saved_errno = errno;
     flr_allocators_redirect();
 #ifdef FLR_SAMPLES_HEAP
-    find_plain_malloc();
+    open_quick_ways();
 #endif
     flr_heap_has_started = true;
     errno = saved_errno;
@@ -77,17 +97,28 @@ __attribute__((noinline)) static void *allocate_and_note(size_t size, void *call
 void *in_place_of_malloc(size_t size)
 {
 #ifdef FLR_SAMPLES_HEAP
-    __typeof__(malloc) *plain = atomic_load_explicit(&plain_malloc, memory_order_relaxed);
-    if (plain && flr_heap_passes(size)) {
-        return plain(size);
+    if (goes_quickly(size)) {
+        return QUICK(malloc)(size);
     }
 #endif
     return allocate_and_note(size, __builtin_return_address(0));
 }
 
+__attribute__((noinline)) static void *clear_and_note(size_t count, size_t size, void *caller)
+{
+    FLR_HEAP_CALL_FROM(call, (uintptr_t)caller);
+    return flr_heap_note_alloc(call, exempt_if_loaders(NEXT(calloc)(count, size), caller),
+                               count * size);
+}
+
 void *in_place_of_calloc(size_t count, size_t size)
 {
-    ALLOCATE(count * size, NEXT(calloc)(count, size));
+#ifdef FLR_SAMPLES_HEAP
+    if (goes_quickly(count * size)) {
+        return QUICK(calloc)(count, size);
+    }
+#endif
+    return clear_and_note(count, size, __builtin_return_address(0));
 }
 
 void *in_place_of_aligned_alloc(size_t alignment, size_t size)
@@ -118,12 +149,21 @@ int in_place_of_posix_memalign(void **block, size_t alignment, size_t size)
     return error;
 }
 
+__attribute__((noinline)) static void *resize_and_note(void *old, size_t size, void *caller)
+{
+    FLR_HEAP_CALL_FROM(call, (uintptr_t)caller);
+    FLR_HEAP_RESIZE(old, size, malloc_usable_size,
+                    exempt_if_loaders(NEXT(realloc)(old, size), caller));
+}
+
 void *in_place_of_realloc(void *old, size_t size)
 {
-    FLR_HEAP_CALL(call);
-    flr_heap_note_free(call, old);
-    void *block = exempt_if_loaders(NEXT(realloc)(old, size), __builtin_return_address(0));
-    return flr_heap_note_resized(call, old, block, size, malloc_usable_size);
+#ifdef FLR_SAMPLES_HEAP
+    if (!flr_may_be_sampled(old) && goes_quickly(size)) {
+        return QUICK(realloc)(old, size);
+    }
+#endif
+    return resize_and_note(old, size, __builtin_return_address(0));
 }
 
 __attribute__((noinline)) static void note_and_free(void *block)
@@ -138,9 +178,8 @@ __attribute__((noinline)) static void note_and_free(void *block)
 void in_place_of_free(void *block)
 {
 #ifdef FLR_SAMPLES_HEAP
-    void *next = atomic_load_explicit(&next_free, memory_order_relaxed);
-    if (next && !flr_may_be_sampled(block)) {
-        (__extension__(__typeof__(free) *) next)(block);
+    if (__builtin_expect(!flr_may_be_sampled(block), 1)) {
+        FLR_PEEK (&quick_free)(block);
         return;
     }
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,6 +78,24 @@ static void use_known_amounts(void)
     keep_small(64 * MIB);
     keep_large(40 * MIB);
     churn(1024 * MIB);
+}
+
+APART static void *append(void *text, size_t size)
+{
+    return latest = realloc(text, size);
+}
+
+/* Two texts at once, so that each is sometimes in the other's way and moves. */
+static void *grow_texts(void *unused)
+{
+    void *kept = NULL;
+    void *dropped = NULL;
+    for (size_t size = 64; size <= 16 * MIB; size += 64) {
+        kept = append(kept, size);
+        dropped = append(dropped, size);
+    }
+    free(dropped);
+    return unused;
 }
 
 APART static void refresh_cache(size_t entries)
@@ -201,6 +220,8 @@ int main(int count, char **arguments)
     const char *job = count > 1 ? arguments[1] : "";
     if (strcmp(job, "known") == 0) {
         use_known_amounts();
+    } else if (strcmp(job, "append") == 0) {
+        run_threads(grow_texts, 1);
     } else if (strcmp(job, "stack") == 0) {
         measure_stack();
     } else if (strcmp(job, "unruly") == 0) {
