@@ -204,6 +204,8 @@ typedef struct flr_track_statistics {
 
 /* Never defined or called: it has the compiler check a format. */
 int flr_check_log_(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* After a plain `0 &&`, gcc 14 checks no format in C. */
+#define FLR_NEVER_ ((void)0, 0)
 
 #ifndef FLR_DISABLE
 
@@ -286,8 +288,8 @@ FLR_API void flr_thread_name(const char *name);
 /* A message in the manner of printf, with a literal format and up to 20 arguments. They are stored,
  * with %s copied, and are formatted only when dumped. Numbered ones, as in %1$d, are not
  * supported. */
-#define FLR_LOG(...)                           \
-    ((void)(0 && FLR_CHECK_LOG_(__VA_ARGS__)), \
+#define FLR_LOG(...)                                    \
+    ((void)(FLR_NEVER_ && FLR_CHECK_LOG_(__VA_ARGS__)), \
      FLR_LOG_WORDS_(FLR_SITE_(FLR_FIRST_(__VA_ARGS__, 0)), __VA_ARGS__))
 FLR_API void flr_log_(flr_site *site, const uint64_t *arguments, size_t count);
 
@@ -540,7 +542,7 @@ int flr_skip_(int nothing, ...);
 #define FLR_ASK_(type, call, ...) FLR_NOTHING_(type, __VA_ARGS__)
 
 #define FLR_ZONE_AS(variable, name) __attribute__((unused)) const flr_zone variable = 0
-#define FLR_LOG(...) ((void)(0 && FLR_CHECK_LOG_(__VA_ARGS__)))
+#define FLR_LOG(...) ((void)(FLR_NEVER_ && FLR_CHECK_LOG_(__VA_ARGS__)))
 #define flr_stop() ((void)0)
 #define flr_is_recording() FLR_NOTHING_(bool, 0)
 #define flr_thread_prepare() FLR_NOTHING_(int, 0)
