@@ -58,6 +58,21 @@ TEST(test_estimates_are_within_a_tenth_though_the_buffer_has_wrapped)
     assert_true(lost("evicted") + lost("expired") > 0);
 }
 
+/* As a sample each, the steps past 2 MiB alone would be 458,752. */
+static void assert_appending_is_cheap_and_counted(const char *allocator)
+{
+    command(0, "LD_PRELOAD=%s flightrec run --heap -o out.flight heaping append", allocator);
+    list_stacks("");
+    assert_within_a_tenth("append", "live_bytes", 16 * MIB);
+    load_dump("out.flight");
+    assert_in_range(dump.recorded, 1, 100000);
+}
+
+TEST(test_a_buffer_that_grows_in_small_steps_is_not_a_sample_at_each)
+{
+    assert_appending_is_cheap_and_counted("$LD_PRELOAD");
+}
+
 TEST(test_other_allocators_give_the_same_estimates)
 {
     static const char *const names[] = {"libjemalloc.so.2", "libtcmalloc_minimal.so.4",
@@ -69,6 +84,7 @@ TEST(test_other_allocators_give_the_same_estimates)
         command(0, "LD_PRELOAD=%s flightrec run --heap -o out.flight heaping known", names[i]);
         assert_known_amounts();
     }
+    assert_appending_is_cheap_and_counted(names[0]);
 }
 
 static const char *verdict_after(const char *job)
@@ -82,6 +98,12 @@ TEST(test_after_a_kill_the_verdict_names_the_function_that_leaked_and_not_a_larg
 {
     assert_has(verdict_after("leak"), "with a likely leak: remember_request (heaping.c:");
     assert_has(command(0, "flightrec postmortem heaping-*-*.*"), "remember_request > xmalloc");
+    /* As before Linux 6.15, when the parent takes the status first. */
+    assert_has(
+        command(0,
+                "sed -E '1s/\"cause\":\"killed\"/\"cause\":\"unknown\"/; 1s/,\"stop_signal\":9//' "
+                "heaping-*-*.* | flightrec postmortem - | sed -n 1p"),
+        "did not say how, with a likely leak: remember_request");
 }
 
 TEST(test_a_leak_in_a_library_is_named_though_the_last_look_at_the_libraries_came_before_its_end)
@@ -148,6 +170,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_estimates_are_within_a_tenth_though_the_buffer_has_wrapped),
+        HOST_TEST(test_a_buffer_that_grows_in_small_steps_is_not_a_sample_at_each),
         HOST_TEST(test_other_allocators_give_the_same_estimates),
         HOST_TEST(
             test_after_a_kill_the_verdict_names_the_function_that_leaked_and_not_a_larger_cache),

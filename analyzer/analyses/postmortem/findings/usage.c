@@ -108,10 +108,7 @@ void find_usage(const struct target *target, struct diagnosis *diagnosis)
         find_fast_rise(&target->capture->thread_states.usage, lacks_memory, &rise)) {
         *ARRAY_ADD_IN(target->arena, diagnosis->memory) = rise;
     }
-    bool was_killed = was_killed_by_signal(start) ||
-                      (has_cause(start, "recovered") && !is_crash(target->capture) &&
-                       stop_signal_of(start) == 0 && !start->may_have_exited);
-    if (was_killed || lacks_memory) {
+    if (may_have_been_killed(target->capture) || lacks_memory) {
         find_memory_holder(target, diagnosis, lacks_memory);
     } else {
         excuse_changes(diagnosis, is_crash(target->capture) || diagnosis->slow != NULL ||

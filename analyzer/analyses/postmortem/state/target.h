@@ -101,6 +101,15 @@ static inline bool was_killed_by_signal(const struct start *start)
     return has_cause(start, "killed") && !flr_is_ordinary_end(stop_signal_of(start));
 }
 
+/* Also of a process that ended without a word, and whose status nobody learnt. */
+static inline bool may_have_been_killed(const struct capture *capture)
+{
+    const struct start *start = &capture->start;
+    return was_killed_by_signal(start) ||
+           ((has_cause(start, "recovered") || has_cause(start, "unknown")) && !is_crash(capture) &&
+            stop_signal_of(start) == 0 && !start->may_have_exited);
+}
+
 /* Whether a collector made the event, which is then no activity of the program's. */
 bool target_is_collected(const struct target *target, const struct flr_event *event);
 

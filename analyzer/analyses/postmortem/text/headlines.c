@@ -214,6 +214,6 @@ const char *cause_headline(struct printer *out)
         print(out, "No verdict: the capture %s",
               out->target->capture->events == 0 ? "has no events" : "does not say why it ends");
     }
-    print_chief_finding(out, strcmp(verdict, "killed") == 0);
+    print_chief_finding(out, may_have_been_killed(out->target->capture));
     return verdict;
 }
