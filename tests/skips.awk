@@ -4,7 +4,7 @@
 
 function note_skip(reason,    name, is_expected) {
     name = program (test ? " " test : "")
-    is_expected = !expected || reason ~ /^in a sanitized build/ || name in listed
+    is_expected = !expected || reason ~ /^(in a sanitized build|this kernel keeps no exit status)/ || name in listed
     unexpected += !is_expected
     printf "%s%s\n    %s\n", is_expected ? "Skipped " : "UNEXPECTED SKIP: ", name, reason
     has_reason = 1

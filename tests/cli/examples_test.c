@@ -41,6 +41,14 @@ static void run_example(const struct page_example *example)
           "exec 8>&- 9>&-; wait $live; exit $status");
 }
 
+/* The system's own libraries may have no debug information, and that is said. */
+static void assert_no_complaint(void)
+{
+    write_whole_file("said", last.err, strlen(last.err));
+    shell(0, "sed -E '\\,^flightrec: Only exported names for (/usr)?/lib,d' said");
+    assert_string_equal(last.out, "");
+}
+
 TEST(test_every_example_runs_without_complaint_and_exits_as_the_table_says)
 {
     for (const struct page *page = pages; page->name != NULL; page++) {
@@ -51,11 +59,11 @@ TEST(test_every_example_runs_without_complaint_and_exits_as_the_table_says)
             }
             printf("%s\n", example->line);
             run_example(example);
+            assert_null(strstr(last.err, "ignoring"));
             /* The recorder announces its dumps, and what a machine does not let it collect. */
             if (strstr(example->line, "./server") == NULL) {
-                assert_string_equal(last.err, "");
+                assert_no_complaint();
             }
-            assert_null(strstr(last.err, "ignoring"));
         }
     }
 }

@@ -1,6 +1,7 @@
 /* children_test.c: what a linked program's forked children inherit, and what their ends leave. */
 #include "flightrec_pthread.h"
 #include "tests/support/dump.h"
+#include "tests/support/exit_statuses.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -63,15 +64,6 @@ static void become_another_program(void)
     execl("/bin/sleep", "sleep", "100", NULL);
 }
 
-/* A kernel that keeps no exit status leaves every end unknown. */
-static void need_exit_statuses(void)
-{
-    if (strcmp(command(0, "printf '6.15\\n%%s\\n' $(uname -r) | sort -V | head -1"), "6.15\n") !=
-        0) {
-        SKIP("a pidfd has the exit status from Linux 6.15 on");
-    }
-}
-
 static void end_children_in_every_way(void)
 {
     start_recording();
@@ -89,7 +81,7 @@ static void end_children_in_every_way(void)
 
 TEST(test_a_killed_child_is_recovered_and_orderly_ends_leave_nothing)
 {
-    need_exit_statuses();
+    skip_without_exit_statuses();
     host_run(end_children_in_every_way, "");
     load_recovered();
     assert_int_equal(number_at(&dump.rows[0], "/flightrec/pid"), shared[CHILD]);
@@ -156,7 +148,7 @@ static void end_children_beside_an_empty_region(void)
 
 TEST(test_children_whose_ends_are_seen_do_not_go_through_the_folder)
 {
-    need_exit_statuses();
+    skip_without_exit_statuses();
     host_run(end_children_beside_an_empty_region, "");
     assert_int_equal(count_files("regions/*-abcdef.region"), 1);
 }

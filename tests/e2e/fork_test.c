@@ -295,7 +295,8 @@ static void record_while_a_handler_forks(void)
     while (shared[DONE] < 200 && !is_grandchild) {
         record_zones(1);
     }
-    _exit(0);
+    /* Both go on to exit, since before Linux 6.15 the region of one that calls _exit stays. */
+    signal(SIGALRM, SIG_IGN);
 }
 
 TEST(test_a_handler_may_fork_while_its_thread_records_or_drains)

@@ -96,7 +96,8 @@ TEST(test_the_way_to_abort_is_one_line_and_the_blame_is_its_callers)
     assert_has(command(0, "cat story"), "The program ended itself through serverAssertFailed.");
     assert_told("signal_helper",
                 "SIGSYS in check_failed, called from check_by_signal (faulty.c:", "");
-    assert_told("assert", "rotate_log (faulty.c:", "__assert_fail > ");
+    /* In glibc 2.41 the frames before abort have no exported names. */
+    assert_told("assert", "rotate_log (faulty.c:", " abort > ");
     assert_told("rollback", "in AbortTransaction (faulty.c:", "");
 }
 
@@ -107,7 +108,7 @@ TEST(test_a_signal_from_another_process_names_its_sender)
     assert_told("signal 3", "Killed by SIGQUIT, sent by pid ", " \"assassin\"");
     command(128 + SIGTERM, "flightrec run -o out.flight faulty signal %d", SIGTERM);
     assert_has(command(0, "flightrec postmortem out.flight"), " \"assassin\"");
-    command(128 + SIGSEGV, "flightrec run -o out.flight sh -c 'kill -SEGV $$'");
+    command(128 + SIGSEGV, "flightrec run -o out.flight faulty signal_itself %d", SIGSEGV);
     assert_null(strstr(command(0, "flightrec postmortem out.flight"), "sent by"));
 }
 

@@ -1,6 +1,7 @@
 /* faults_test.c: a fault that the program recovers from is no crash, and one that its handler gives
  * up on is the crash, however the process then ends. */
 #include "tests/run/support.h"
+#include "tests/support/exit_statuses.h"
 
 #include <signal.h>
 
@@ -44,6 +45,7 @@ TEST(test_a_thread_that_jumps_out_loses_its_dump_whether_it_runs_on_or_sleeps)
 
 TEST(test_an_end_that_only_the_watcher_sees_settles_the_fault)
 {
+    skip_without_exit_statuses();
     command(0, "RECOVERY=jump flightrec run faulting recover_and_succeed_unseen");
     assert_no_files_left();
     command(128 + SIGSEGV, "RECOVERY=none GIVE_UP=blocked_fault flightrec run -o out.jsonl "

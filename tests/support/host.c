@@ -1,5 +1,7 @@
 #include "tests/support/host.h"
 
+#include "tests/support/exit_statuses.h"
+
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
@@ -41,6 +43,7 @@ int host_setup(void **state)
 }
 
 static bool may_have_watchers;
+static bool is_tearing_down; /* when it is too late to skip */
 
 static void await_watchers_for(int tries, int status)
 {
@@ -59,6 +62,7 @@ void await_watchers(void)
 int host_teardown(void **state)
 {
     (void)state;
+    is_tearing_down = true;
     /* A test that failed may have left its host running. */
     if (host.pid != 0 && waitpid(host.pid, NULL, WNOHANG) == 0) {
         kill(host.pid, SIGKILL);
@@ -69,6 +73,7 @@ int host_teardown(void **state)
         await_watchers_for(100, 0); /* a test that failed may have left its program running */
     }
     command(0, "rm -r '%s'", folder);
+    is_tearing_down = false;
     return chdir("/");
 }
 
@@ -216,6 +221,9 @@ const char *command(int status, const char *format, ...)
     FILE *pipe = popen(script, "r"); /* NOLINT(cert-env33-c): running a shell is the point */
     read_all(pipe, output, sizeof output);
     int ended = pclose(pipe);
+    if (!is_tearing_down) {
+        skip_if_an_exit_status_was_missed();
+    }
     /* A sanitizer's exit status can be lost in a pipeline, or be the one expected. */
     bool has_report = SANITIZED && (strstr(output, "Sanitizer") || strstr(output, "runtime error"));
     if (!WIFEXITED(ended) || WEXITSTATUS(ended) != status || has_report) {

@@ -265,6 +265,8 @@ int main(int argc, char **argv)
         overrun_stack(NULL);
     } else if (strcmp(bug, "signal") == 0) {
         await_signal((int)target);
+    } else if (strcmp(bug, "signal_itself") == 0) {
+        kill(getpid(), (int)target);
     }
     return 0;
 }
