@@ -73,6 +73,13 @@ TEST(test_a_buffer_that_grows_in_small_steps_is_not_a_sample_at_each)
     assert_appending_is_cheap_and_counted("$LD_PRELOAD");
 }
 
+TEST(test_hundreds_of_blocks_with_one_alignment_are_each_followed_to_their_free)
+{
+    command(0, "flightrec run --heap -o out.flight heaping aligned");
+    list_stacks("");
+    assert_int_equal(sum_of("keep_a_quarter_aligned", "live_bytes"), 200 * MIB);
+}
+
 TEST(test_other_allocators_give_the_same_estimates)
 {
     static const char *const names[] = {"libjemalloc.so.2", "libtcmalloc_minimal.so.4",
@@ -171,6 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_estimates_are_within_a_tenth_though_the_buffer_has_wrapped),
         HOST_TEST(test_a_buffer_that_grows_in_small_steps_is_not_a_sample_at_each),
+        HOST_TEST(test_hundreds_of_blocks_with_one_alignment_are_each_followed_to_their_free),
         HOST_TEST(test_other_allocators_give_the_same_estimates),
         HOST_TEST(
             test_after_a_kill_the_verdict_names_the_function_that_leaked_and_not_a_larger_cache),

@@ -1,6 +1,7 @@
 #include "recorder/adapters/preload/heap_points.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/base/hash.h"
 #include "runtime/base/system.h"
 #include "runtime/calls/adapted.h"
 
@@ -17,14 +18,14 @@ enum {
     /* It also rises with the sampled blocks that are live, so that the buckets stay half empty. */
     LIVE_BLOCKS_PER_LEVEL = 8192,
     HIGHEST_LEVEL = 15,
-    HASHES_PER_BUCKET = 8,
+    BUCKET_BITS = 14,
     WAYS = 16,
     /* Sizes are close if they differ by at most this part. */
     CLOSE_PART = 32
 };
 
 _Thread_local uint64_t flr_bytes_to_point __attribute__((tls_model("initial-exec")));
-_Atomic uint8_t flr_sampled_counts[1 << FLR_SAMPLED_HASH_BITS];
+_Atomic uint8_t flr_sampled_counts[FLR_SAMPLED_COUNTS];
 
 /* The one that has the next point. A thread starts with one of no bytes. */
 static _Thread_local struct {
@@ -40,7 +41,7 @@ struct flr_sampled {
     _Atomic uint64_t size_and_exactness; /* twice the size, plus 1 if exact */
 };
 
-static struct flr_sampled sampled[(1 << FLR_SAMPLED_HASH_BITS) / HASHES_PER_BUCKET][WAYS];
+static struct flr_sampled sampled[1 << BUCKET_BITS][WAYS];
 
 /* Threads race for these, which at worst moves the level a round early or late. */
 static struct {
@@ -116,7 +117,7 @@ uint64_t flr_heap_weight(size_t size)
  * allocation, and whoever gets its address next does so through the allocator. */
 static struct flr_sampled *find(const void *block, uintptr_t address)
 {
-    struct flr_sampled *bucket = sampled[flr_sampled_hash(block) / HASHES_PER_BUCKET];
+    struct flr_sampled *bucket = sampled[flr_scatter((uintptr_t)block) >> (64 - BUCKET_BITS)];
     for (size_t way = 0; way < WAYS; way++) {
         if (FLR_PEEK(&bucket[way].address) == address) {
             return &bucket[way];
@@ -135,6 +136,16 @@ static struct flr_sampled *claim(const void *block)
     return entry;
 }
 
+static void count_live(const void *block, int change)
+{
+    _Atomic uint8_t *count = flr_sampled_count(block);
+    uint8_t seen = FLR_PEEK(count);
+    while (seen != UINT8_MAX &&
+           !atomic_compare_exchange_weak(count, &seen, (uint8_t)(seen + change))) {
+    }
+    FLR_COUNT(&pace.live_blocks, (uint64_t)change);
+}
+
 bool flr_remember_sampled(const void *block, size_t size, bool is_exact)
 {
     /* The address is still there if its last block was freed in a way that is not seen. */
@@ -144,8 +155,7 @@ bool flr_remember_sampled(const void *block, size_t size, bool is_exact)
         return false;
     }
     FLR_POKE(&entry->size_and_exactness, 2 * (uint64_t)size + is_exact);
-    FLR_COUNT(&flr_sampled_counts[flr_sampled_hash(block)], 1);
-    FLR_COUNT(&pace.live_blocks, 1);
+    count_live(block, 1);
     return true;
 }
 
@@ -189,9 +199,7 @@ void flr_keep_held(struct flr_sampled *held, const void *block)
 
 void flr_forget_held(struct flr_sampled *held, const void *block)
 {
-    atomic_fetch_sub_explicit(&flr_sampled_counts[flr_sampled_hash(block)], 1,
-                              memory_order_relaxed);
-    atomic_fetch_sub_explicit(&pace.live_blocks, 1, memory_order_relaxed);
+    count_live(block, -1);
     /* Last, and in order: the entry, and a late free's address, are then another thread's. */
     atomic_store(&held->address, 0);
 }

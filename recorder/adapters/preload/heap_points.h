@@ -7,20 +7,21 @@
 #ifndef FLR_PRELOAD_HEAP_POINTS_H
 #define FLR_PRELOAD_HEAP_POINTS_H
 
-#include "runtime/base/hash.h"
-
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #define FLR_SHORTEST_STRETCH (UINT64_C(64) * 1024)
-#define FLR_SAMPLED_HASH_BITS 17
+#define FLR_SAMPLED_COUNTS (1U << 17)
 
 #pragma GCC visibility push(hidden)
 
 extern _Thread_local uint64_t flr_bytes_to_point __attribute__((tls_model("initial-exec")));
 
-/* How many sampled blocks are live, by a hash of their address. */
-extern _Atomic uint8_t flr_sampled_counts[1 << FLR_SAMPLED_HASH_BITS];
+/* How many sampled blocks are live, by the low bits of their address. One that has reached its
+ * highest value stays there. */
+extern _Atomic uint8_t flr_sampled_counts[FLR_SAMPLED_COUNTS];
 
 static inline bool flr_small_block_passes(size_t size)
 {
@@ -41,15 +42,15 @@ static inline bool flr_heap_passes(size_t size)
 /* The bytes that the thread's next block stands for; 0 if it is not sampled. */
 uint64_t flr_heap_weight(size_t size);
 
-static inline size_t flr_sampled_hash(const void *block)
+/* Not a hash: blocks that lie together share a cache line here, which spares `free` a miss. */
+static inline _Atomic uint8_t *flr_sampled_count(const void *block)
 {
-    return flr_scatter((uintptr_t)block) >> (64 - FLR_SAMPLED_HASH_BITS);
+    return &flr_sampled_counts[(uintptr_t)block / 16 % FLR_SAMPLED_COUNTS];
 }
 
 static inline bool flr_may_be_sampled(const void *block)
 {
-    return atomic_load_explicit(&flr_sampled_counts[flr_sampled_hash(block)],
-                                memory_order_relaxed) != 0;
+    return atomic_load_explicit(flr_sampled_count(block), memory_order_relaxed) != 0;
 }
 
 /* False if there is no room, or the address is held. An exact sample stands for just its block. */

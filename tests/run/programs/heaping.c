@@ -98,6 +98,18 @@ static void *grow_texts(void *unused)
     return unused;
 }
 
+/* Their addresses all have the same low bits. */
+APART static void keep_a_quarter_aligned(void)
+{
+    static void *volatile blocks[400];
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        blocks[i] = aligned_alloc(2 * MIB, 2 * MIB);
+    }
+    for (size_t i = COUNT_OF(blocks) / 4; i < COUNT_OF(blocks); i++) {
+        free(blocks[i]);
+    }
+}
+
 APART static void refresh_cache(size_t entries)
 {
     static void *cache[16384];
@@ -222,6 +234,8 @@ int main(int count, char **arguments)
         use_known_amounts();
     } else if (strcmp(job, "append") == 0) {
         run_threads(grow_texts, 1);
+    } else if (strcmp(job, "aligned") == 0) {
+        keep_a_quarter_aligned();
     } else if (strcmp(job, "stack") == 0) {
         measure_stack();
     } else if (strcmp(job, "unruly") == 0) {
