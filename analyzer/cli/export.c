@@ -84,6 +84,13 @@ static void export_drawing(const struct arguments *arguments, bool is_binary,
     input_set_close(input_set);
 }
 
+static bool is_narrowed(const struct arguments *arguments)
+{
+    return option_value(arguments, "since") != NULL || option_value(arguments, "until") != NULL ||
+           option_value(arguments, "last") != NULL || option_value(arguments, "name") != NULL ||
+           option_value(arguments, "thread") != NULL;
+}
+
 /* With no --profile it is the first kind that has anything. */
 static void export_profile(const struct arguments *arguments, struct flr_output *output)
 {
@@ -103,7 +110,9 @@ static void export_profile(const struct arguments *arguments, struct flr_output 
         kind++;
     }
     if (write_pprof(&timeline, kind, output) == 0) {
-        complain("the profile is empty: %s", (name != NULL ? kind : profile_kinds)->remedy);
+        complain("the profile is empty: %s%s",
+                 is_narrowed(arguments) ? "either the options select nothing, or " : "",
+                 (name != NULL ? kind : profile_kinds)->remedy);
     } else if (name == NULL) {
         complain("this is the %s profile; --profile gives another", kind->name);
     }
@@ -115,9 +124,7 @@ static void export_rows(const struct arguments *arguments, bool is_binary,
                         struct flr_output *output)
 {
     struct row_writer writer = row_writer_open(output, is_binary);
-    if (option_value(arguments, "since") != NULL || option_value(arguments, "until") != NULL ||
-        option_value(arguments, "last") != NULL || option_value(arguments, "name") != NULL ||
-        option_value(arguments, "thread") != NULL) {
+    if (is_narrowed(arguments)) {
         write_slice(arguments, &writer);
     } else {
         copy_rows(arguments->input, &writer);

@@ -52,6 +52,8 @@ static void test_an_empty_profile_says_how_to_record_one(void **state)
     (void)state;
     shell(0, "flightrec export " SHOP " --profile heap -o out.pprof 2>&1");
     assert_contains(last.out, "flightrec run --heap records them");
+    shell(0, "flightrec export " FARM " --name nothing -o out.pprof 2>&1");
+    assert_contains(last.out, "either the options select nothing, or there are no CPU samples");
     shell(2, "flightrec export " SHOP " --profile heap -o out.csv 2>&1");
     assert_contains(last.out, "--profile is for pprof");
 }
