@@ -110,9 +110,7 @@ void shell(int status, const char *format, ...)
     }
     free(script);
     free(body);
-    if (!as_expected) {
-        skip_if_an_exit_status_was_missed();
-    }
+    skip_if_an_exit_status_was_missed();
     assert_true(as_expected);
 }
 

@@ -39,7 +39,7 @@ static inline void skip_without_exit_statuses(void)
 static inline void skip_if_an_exit_status_was_missed(void)
 {
     glob_t found = {0};
-    bool has_unknown_end = glob("*Z-unknown.*", 0, NULL, &found) == 0;
+    bool has_unknown_end = glob("{.,dumps}/*Z-unknown.*", GLOB_BRACE, NULL, &found) == 0;
     globfree(&found);
     if (has_unknown_end) {
         skip_without_exit_statuses();
