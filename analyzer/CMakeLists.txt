@@ -4,6 +4,8 @@ set(analyzer_libraries PkgConfig::FLR_JSON PkgConfig::FLR_XXHASH PkgConfig::FLR_
 
 flr_add_objects(flr_analyzer_objects)
 target_link_libraries(flr_analyzer_objects PRIVATE ${analyzer_libraries})
+# It would load two members of a row at once, and wait for the two stores that have just set them.
+target_compile_options(flr_analyzer_objects PRIVATE -fno-tree-slp-vectorize)
 
 # With its insides in reach, for the command's export and for tests.
 add_library(flr_analyzer STATIC $<TARGET_OBJECTS:flr_analyzer_objects>)

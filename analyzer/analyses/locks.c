@@ -6,6 +6,7 @@
 #include "analyzer/support/containers/catalog.h"
 
 struct lock {
+    uint32_t number;
     bool known;
     bool has_found_name; /* from its address or its caller */
     bool selected;       /* by a row or an interval, whatever its name */
@@ -96,73 +97,86 @@ static bool is_summary(const struct analysis_context *context)
     return context->options.depth != DEPTH_FULL && context->tap == NULL;
 }
 
-static void count_thread(struct locks *locks, uint32_t number, uint64_t thread)
+static inline void count_thread(struct locks *locks, struct lock *lock, uint64_t thread)
 {
-    struct lock *lock = catalog_at(&locks->by_id, number);
     lock->selected = true;
     if (lock->threads == 0 || lock->last_thread != thread) {
-        bool *counted = catalog_put(&locks->users, PAIR_KEY(number, thread));
+        bool *counted = catalog_put(&locks->users, PAIR_KEY(lock->number, thread));
         lock->threads += !*counted;
         lock->last_thread = thread;
         *counted = true;
     }
 }
 
-static void count_interval(struct locks *locks, const struct analysis_context *context,
-                           uint32_t number, const struct ended_claim *ended, bool is_mandated)
+struct interval {
+    enum lock_phase phase;
+    uint64_t actor;
+    uint64_t since_ns;
+    uint64_t end_ns;
+};
+
+__attribute__((always_inline)) static inline void
+count_interval(struct locks *locks, const struct analysis_context *context, struct lock *lock,
+               struct interval interval, bool is_mandated)
 {
-    uint64_t since_ns = ended->claim.since_ns;
-    if (selects_thread(&context->selection, ended->claim.actor) &&
-        selects_interval(&context->selection, since_ns, ended->end_ns)) {
-        struct lock *lock = catalog_at(&locks->by_id, number);
+    if (selects_thread(&context->selection, interval.actor) &&
+        selects_interval(&context->selection, interval.since_ns, interval.end_ns)) {
         struct distribution *phases = is_mandated ? lock->mandated : lock->intervals;
-        distribution_add(&phases[ended->is_hold ? PHASE_HOLD : PHASE_WAIT], context, since_ns,
-                         ended->end_ns);
+        distribution_add(&phases[interval.phase], context, interval.since_ns, interval.end_ns);
         if (is_mandated == is_summary(context)) {
-            lock->latest_end_ns =
-                flr_max(lock->latest_end_ns, ended->end_ns >= since_ns ? ended->end_ns : 0);
-            count_thread(locks, number, ended->claim.actor);
+            lock->latest_end_ns = flr_max(
+                lock->latest_end_ns, interval.end_ns >= interval.since_ns ? interval.end_ns : 0);
+            count_thread(locks, lock, interval.actor);
         }
     }
 }
 
-static uint32_t latest_number(struct locks *locks, uint64_t id)
+static inline uint32_t latest_number(struct locks *locks, uint64_t id)
 {
     const struct life *life = id_map_find(&locks->lives, id);
     return life != NULL ? life->number : catalog_number(&locks->by_id, PAIR_KEY(id, 0));
 }
 
+static inline struct lock *lock_numbered(struct locks *locks, uint32_t number)
+{
+    struct lock *lock = catalog_at(&locks->by_id, number);
+    lock->number = number;
+    return lock;
+}
+
 /* Waits that were given up are left out, and so is whatever may have ended among lost events. */
-static void count_claims(struct locks *locks, const struct analysis_context *context,
-                         const struct ended_claims *claims, bool with_cut_holds)
+static inline void count_claims(struct locks *locks, const struct analysis_context *context,
+                                const struct ended_claims *claims, bool with_cut_holds)
 {
     for (size_t at = 0; at < claims->count && context->options.depth != DEPTH_VERDICT; at++) {
         const struct ended_claim *ended = &claims->items[at];
         if ((with_cut_holds || !ended->is_inferred) &&
             !claim_ending(context->replay, ended).is_open) {
-            count_interval(locks, context, latest_number(locks, ended->claim.lock), ended, false);
+            count_interval(
+                locks, context, lock_numbered(locks, latest_number(locks, ended->claim.lock)),
+                (struct interval){ended->is_hold ? PHASE_HOLD : PHASE_WAIT, ended->claim.actor,
+                                  ended->claim.since_ns, ended->end_ns},
+                false);
         }
     }
 }
 
-static void count_step(struct locks *locks, const struct analysis_context *context,
-                       const struct flr_event *event, uint32_t number, bool selected)
+static inline void count_step(struct locks *locks, const struct analysis_context *context,
+                              const struct flr_event *event, struct lock *lock, bool selected)
 {
     const struct format_locks *format = &context->replay->format_locks;
     uint64_t kind = FLR_BIT(event->kind);
-    struct lock *lock = catalog_at(&locks->by_id, number);
     if (selected) {
         lock->duplicates[kind & WAIT_KINDS ? PHASE_WAIT : PHASE_HOLD] += format->was_duplicate;
         lock->unmatched_releases += kind & RELEASE_KINDS && !format->ended.is_pending;
         lock->marks += event->kind == FLR_KIND_LOCK_MARK;
-        count_thread(locks, number, event->thread);
+        count_thread(locks, lock, event->thread);
     }
     if (format->ended.is_pending && is_summary(context)) {
-        struct ended_claim ended = {
-            .claim = {.actor = event->thread, .since_ns = format->ended.since_ns},
-            .is_hold = (kind & RELEASE_KINDS) != 0,
-            .end_ns = event->time_ns};
-        count_interval(locks, context, number, &ended, true);
+        count_interval(locks, context, lock,
+                       (struct interval){kind & RELEASE_KINDS ? PHASE_HOLD : PHASE_WAIT,
+                                         event->thread, format->ended.since_ns, event->time_ns},
+                       true);
     }
 }
 
@@ -172,11 +186,14 @@ static uint32_t number_of_lock(struct locks *locks, const struct analysis_contex
                                const struct flr_event *event, uint64_t id)
 {
     uint32_t number = latest_number(locks, id);
-    if (event_names_another_lock(event) && !is_summary(context)) {
+    if (is_summary(context)) {
+        return number;
+    }
+    if (event_names_another_lock(event)) {
         *(struct life *)id_map_put(&locks->lives, id) = (struct life){number, true};
     }
     struct life *life = id_map_find(&locks->lives, id);
-    if (event->kind == FLR_KIND_LOCK_TERMINATE && !is_summary(context)) {
+    if (event->kind == FLR_KIND_LOCK_TERMINATE) {
         *(struct life *)id_map_put(&locks->lives, id) = (struct life){number, true};
     } else if (life != NULL && life->has_ended && flr_event_has(event, FLR_FIELD_NAME)) {
         const struct lock *earlier = catalog_at(&locks->by_id, number);
@@ -201,7 +218,7 @@ static void locks_add(void *state, const struct analysis_context *context,
         return;
     }
     uint32_t number = number_of_lock(locks, context, event, id);
-    struct lock *lock = catalog_at(&locks->by_id, number);
+    struct lock *lock = lock_numbered(locks, number);
     if (!lock->known) {
         lock->known = true;
         lock->name = lock->kind = lock->source.file = NO_NAME;
@@ -224,7 +241,7 @@ static void locks_add(void *state, const struct analysis_context *context,
     } else if (event->kind == FLR_KIND_LOCK_NAME) {
         lock->name = event_intern(event, FLR_FIELD_NAME, &locks->words);
     } else if (event->kind != FLR_KIND_LOCK_TERMINATE) {
-        count_step(locks, context, event, number, selected);
+        count_step(locks, context, event, lock, selected);
     }
     count_claims(locks, context, &context->replay->locks.ended, false);
 }

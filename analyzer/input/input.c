@@ -126,9 +126,11 @@ static void report_progress(const struct input *input, const struct listener *li
 static inline bool pass_item(const struct input *input, const struct pass *pass)
 {
     struct flr_item item = reader_next(input->reader);
-    if (item.type == FLR_ITEM_EVENT && input->namer != NULL) {
-        item.event = namer_name(input->namer, item.event);
-    } else if (item.type == FLR_ITEM_REFUSED) {
+    if (item.type == FLR_ITEM_EVENT) {
+        item.event = input->namer != NULL ? namer_name(input->namer, item.event) : item.event;
+        return pass->sink(pass->state, &item);
+    }
+    if (item.type == FLR_ITEM_REFUSED) {
         give_up(EBADMSG, "%s", item.problem);
     } else if (item.type == FLR_ITEM_DAMAGE && pass->listener.on_damage != NULL) {
         pass->listener.on_damage(pass->listener.damage_user, item.problem);
@@ -153,9 +155,7 @@ void input_read(struct input *input, struct pass pass)
     }
     input->told_of_damage |= !pass.is_survey;
     off_t file_bytes = open_reader(input);
-    if (pass.ignores_messages) {
-        reader_ignore_messages(input->reader);
-    }
+    reader_omit(input->reader, pass.omissions);
     input->namer = pass.naming.kinds != 0 ? namer_new(pass.naming, input->reader) : NULL;
     for (uint64_t rows = 1; pass_item(input, &pass); rows++) {
         if (rows % ROWS_PER_REPORT == 0 && pass.listener.on_progress != NULL) {

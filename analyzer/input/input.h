@@ -58,7 +58,7 @@ struct pass {
 
     struct listener listener; /* it hears of damage once: in the first pass that is no survey */
     bool is_survey;
-    bool ignores_messages; /* their text, that is */
+    unsigned omissions; /* as for reader_omit */
 };
 
 /* Reads from the first row. If a pipe is to be read again, its first pass must not be stopped. */

@@ -40,7 +40,7 @@ static void settle_selection(struct feeding *feeding)
         input_read(&feeding->input, (struct pass){.sink = add_to_survey,
                                                   .state = &feeding->survey,
                                                   .listener = analyzer->listener,
-                                                  .ignores_messages = true,
+                                                  .omissions = FLR_OMIT_LOG_TEXT,
                                                   .is_survey = true});
     }
     if (by_name) {
@@ -75,7 +75,7 @@ static bool add_to_engine(void *state, const struct flr_item *item)
         return false;
     }
     feeding->items++;
-    engine_add(&analyzer->engine, item);
+    engine_take(&analyzer->engine, item);
     struct table *table = analyzer->engine.context.running_table;
     if (table != NULL && table->listed.count == PAGE_ROWS) {
         turn_page(analyzer, table);
@@ -95,8 +95,11 @@ static void read_into_engine(struct feeding *feeding)
         .state = feeding,
         .naming = {.symbols = engine->context.symbols, .kinds = engine_kinds_to_name(engine)},
         .listener = feeding->analyzer->listener,
-        .ignores_messages =
-            engine->topic->depth != DEPTH_FULL || engine->takers[0][FLR_KIND_MESSAGE] == 0};
+        .omissions = engine_omissions(engine)};
+    if (engine->context.running_table == NULL && !engine_may_reread(engine)) {
+        pass.sink = engine_take;
+        pass.state = engine;
+    }
     feeding->most_items = UINT64_MAX;
     input_read(input, pass);
     feeding->most_items = feeding->items; /* a stream may have grown meanwhile */

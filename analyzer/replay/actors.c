@@ -121,14 +121,10 @@ static void end_actor(struct actors *actors, const struct thread_ledger *ledger,
     }
 }
 
-void actors_add(struct actors *actors, const struct capture *capture, const struct flr_event *event)
+__attribute__((noinline)) static void
+add_change(struct actors *actors, const struct capture *capture, const struct flr_event *event)
 {
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
-    actors->left = actors->gone = actors->ended_flow.id = actors->ended_run_count = 0;
-    if (!event->carried &&
-        (FLR_BIT(event->kind) & (ZONE_KINDS | LOCK_KINDS) || flr_is_flow(event))) {
-        see_running(actors, event->thread);
-    }
     if (event->kind == FLR_KIND_FIBER_ENTER && id != 0) {
         enter_fiber(actors, event->thread, link_of(capture, event, FLR_FIELD_ID));
     } else if (event->kind == FLR_KIND_FIBER_LEAVE) {
@@ -141,5 +137,20 @@ void actors_add(struct actors *actors, const struct capture *capture, const stru
         take_flow(actors, capture, event);
     } else if (event->kind == FLR_KIND_APP_INFO) {
         end_actor(actors, &capture->row.ledger, event);
+    }
+}
+
+void actors_add(struct actors *actors, const struct capture *capture, const struct flr_event *event)
+{
+    uint64_t kind = FLR_BIT(event->kind);
+    actors->left = actors->gone = actors->ended_flow.id = actors->ended_run_count = 0;
+    if (actors->any_stopped && !event->carried &&
+        (kind & (ZONE_KINDS | LOCK_KINDS) || flr_is_flow(event))) {
+        see_running(actors, event->thread);
+    }
+    if (kind & (KIND(FIBER_ENTER) | KIND(FIBER_LEAVE) | KIND(CONTEXT_SWITCH) | KIND(APP_INFO))) {
+        actors->any_stopped |=
+            kind != KIND(APP_INFO) || (event->carried && is_fiber(capture, event->thread));
+        add_change(actors, capture, event);
     }
 }

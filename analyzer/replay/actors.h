@@ -33,6 +33,7 @@ struct actor_state {
 struct actors {
     struct id_map states;
     bool has_context_switches;
+    bool any_stopped; /* if not, no actor has ever been switched out or off its CPU */
 
     /* What the latest event did. */
     uint64_t left;   /* the fiber that was left, or 0 */

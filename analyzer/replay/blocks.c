@@ -22,7 +22,7 @@ static bool allocate(struct blocks *blocks, const struct block *block)
     if (block->address == 0 || blocks->address_was_live) {
         return false;
     }
-    struct block *slot = id_map_put(&blocks->live, block->address);
+    struct block *slot = id_map_put_sized(&blocks->live, block->address, sizeof *slot);
     blocks->address_was_live = slot->address != 0;
     if (blocks->address_was_live && slot->pool == block->pool) {
         return false;
@@ -38,7 +38,7 @@ static bool take(struct blocks *blocks, struct block *block, bool from_any_pool)
         return true;
     }
     struct block found;
-    if (!id_map_take(&blocks->live, block->address, &found)) {
+    if (!id_map_take_sized(&blocks->live, block->address, &found, sizeof found)) {
         return false;
     }
     if (found.pool != block->pool && !from_any_pool) {

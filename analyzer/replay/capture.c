@@ -7,10 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DESCRIBING_KINDS                                                                      \
-    (KIND(START) | KIND(STOP) | KIND(THREAD_NAME) | KIND(THREAD_CONTEXT) | KIND(FIBER_NAME) | \
-     KIND(FIBER_ENTER))
-
 #define MOST_POOLS 2048       /* more than the recorder follows */
 #define MOST_POOL_STACKS 4096 /* more than it lists */
 
@@ -253,28 +249,7 @@ static void add_event(struct capture *capture, const struct flr_event *event)
     }
 }
 
-/* Most rows are the program's, inside the window, and follow the last with nothing missing. */
-static inline bool is_plain_row(const struct capture *capture, const struct flr_event *event)
-{
-    return event->seq == capture->sequence.last + 1 && capture->is_steady &&
-           event->gap.count == 0 && event->extra.length == 0 && event->time_ns != 0 &&
-           !(FLR_BIT(event->kind) & DESCRIBING_KINDS);
-}
-
-/* What add_event comes to for such a row. */
-static inline void add_plain_row(struct capture *capture, uint64_t time_ns)
-{
-    capture->events++;
-    capture->sequence.sequenced++;
-    capture->sequence.last++;
-    capture->previous_row_ns = capture->row_ns;
-    capture->losses.time_before_row_ns = capture->last_ns;
-    capture->row_ns = capture->last_ns = time_ns;
-    capture->latest_ns = flr_max(capture->latest_ns, time_ns);
-    capture->latest_activity_ns = flr_max(capture->latest_activity_ns, time_ns);
-}
-
-__attribute__((noinline)) static void add_item(struct capture *capture, const struct flr_item *item)
+void capture_add_in_full(struct capture *capture, const struct flr_item *item)
 {
     capture->is_steady = false;
     if (item->type == FLR_ITEM_DAMAGE) {
@@ -295,15 +270,6 @@ __attribute__((noinline)) static void add_item(struct capture *capture, const st
         inherit_damage(capture, item->report->damage);
         capture->report = *item->report;
         capture->report.damage = capture->report.extra = flr_text_of("");
-    }
-}
-
-void capture_add(struct capture *capture, const struct flr_item *item)
-{
-    if (item->type == FLR_ITEM_EVENT && is_plain_row(capture, item->event)) {
-        add_plain_row(capture, item->event->time_ns);
-    } else {
-        add_item(capture, item);
     }
 }
 

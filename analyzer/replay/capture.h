@@ -114,8 +114,42 @@ struct capture {
 };
 
 void capture_init(struct capture *capture);
-void capture_add(struct capture *capture, const struct flr_item *item);
+void capture_add_in_full(struct capture *capture, const struct flr_item *item);
 void capture_release(struct capture *capture);
+
+#define DESCRIBING_KINDS                                                                      \
+    (KIND(START) | KIND(STOP) | KIND(THREAD_NAME) | KIND(THREAD_CONTEXT) | KIND(FIBER_NAME) | \
+     KIND(FIBER_ENTER))
+
+/* Most rows are the program's, inside the window, and follow the last with nothing missing. */
+static inline bool is_plain_row(const struct capture *capture, const struct flr_event *event)
+{
+    return event->seq == capture->sequence.last + 1 && capture->is_steady &&
+           event->gap.count == 0 && event->extra.length == 0 && event->time_ns != 0 &&
+           !(FLR_BIT(event->kind) & DESCRIBING_KINDS);
+}
+
+/* What capture_add_in_full comes to for such a row. */
+static inline void add_plain_row(struct capture *capture, uint64_t time_ns)
+{
+    capture->events++;
+    capture->sequence.sequenced++;
+    capture->sequence.last++;
+    capture->previous_row_ns = capture->row_ns;
+    capture->losses.time_before_row_ns = capture->last_ns;
+    capture->row_ns = capture->last_ns = time_ns;
+    capture->latest_ns = flr_max(capture->latest_ns, time_ns);
+    capture->latest_activity_ns = flr_max(capture->latest_activity_ns, time_ns);
+}
+
+static inline void capture_add(struct capture *capture, const struct flr_item *item)
+{
+    if (item->type == FLR_ITEM_EVENT && is_plain_row(capture, item->event)) {
+        add_plain_row(capture, item->event->time_ns);
+    } else {
+        capture_add_in_full(capture, item);
+    }
+}
 
 static inline bool is_flightrecs(const struct capture *capture)
 {

@@ -44,7 +44,7 @@ struct claimant *tracked_claimant(struct lock_tracker *tracker, uint64_t actor)
 static void note_end(struct lock_tracker *tracker, const struct lock_claim *claim, uint32_t name,
                      bool is_hold, bool is_inferred)
 {
-    struct ended_claim *ended = ARRAY_ADD_IN(tracker->arena, tracker->ended);
+    struct ended_claim *ended = ARRAY_ADD_UNSET_IN(tracker->arena, tracker->ended);
     ended->claim = *claim;
     ended->name = name;
     ended->is_hold = is_hold;
@@ -221,7 +221,9 @@ static void drop_hold(struct lock_tracker *tracker, struct lock_state *lock,
     *(earlier != NULL ? &earlier->later : &lock->first_holder) = hold->later;
     *(later != NULL ? &later->earlier : &lock->last_holder) = hold->earlier;
     holder->hold_count--;
-    memmove(hold, hold + 1, (size_t)(holder->holds + holder->hold_count - hold) * sizeof *hold);
+    for (; hold < holder->holds + holder->hold_count; hold++) {
+        hold[0] = hold[1];
+    }
 }
 
 static bool lost_rows_after(const struct step *step, uint64_t row)
@@ -352,7 +354,7 @@ static void await(const struct step *step)
     }
 }
 
-static void mark(const struct step *step)
+__attribute__((noinline)) static void mark(const struct step *step)
 {
     struct claimant *claimant = step->claimant;
     uint64_t lock = step->lock->id;
@@ -373,7 +375,7 @@ static void mark(const struct step *step)
     }
 }
 
-static void describe(const struct step *step)
+__attribute__((noinline)) static void describe(const struct step *step)
 {
     struct name_table *words = &step->tracker->zones->places;
     bool is_new =
@@ -389,7 +391,7 @@ static void describe(const struct step *step)
     }
 }
 
-static void terminate(struct lock_tracker *tracker, uint64_t id)
+__attribute__((noinline)) static void terminate(struct lock_tracker *tracker, uint64_t id)
 {
     struct lock_state lock;
     if (id_map_take(&tracker->states, id, &lock)) {
@@ -399,8 +401,9 @@ static void terminate(struct lock_tracker *tracker, uint64_t id)
     }
 }
 
-void lock_tracker_add(struct lock_tracker *tracker, const struct capture *capture,
-                      const struct flr_event *event)
+__attribute__((flatten)) void lock_tracker_add(struct lock_tracker *tracker,
+                                               const struct capture *capture,
+                                               const struct flr_event *event)
 {
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     if (id == 0 || event->kind == FLR_KIND_LOCK_TERMINATE) {

@@ -7,9 +7,80 @@
 
 #define MOST_STEPS 64 /* past uncertain zones or holds; it keeps the time for an event bounded */
 
-static bool follows(const struct replay *replay, enum replay_part part)
+static bool follows(const struct replay *replay, unsigned parts)
 {
-    return (replay->parts & part) == part;
+    return (replay->parts & parts) == parts;
+}
+
+static void begin_zone(struct replay *replay, const struct flr_event *event)
+{
+    zone_tracker_begin(&replay->zones, event);
+}
+
+static void end_zone(struct replay *replay, const struct flr_event *event)
+{
+    zone_tracker_end(&replay->zones, event);
+    if (replay->zones.change == ZONE_ENDED && replay->locks.waiters > 0) {
+        lock_tracker_end_zone(&replay->locks, event->thread, &replay->zones.closed);
+    }
+}
+
+static void rename_zone(struct replay *replay, const struct flr_event *event)
+{
+    zone_tracker_rename(&replay->zones, event);
+}
+
+static void add_lock_row(struct replay *replay, const struct flr_event *event)
+{
+    if (follows(replay, REPLAY_FORMAT_LOCKS)) {
+        format_locks_add(&replay->format_locks, event);
+    }
+    if (follows(replay, REPLAY_LOCKS)) {
+        lock_tracker_add(&replay->locks, replay->capture, event);
+    }
+}
+
+static void add_block_row(struct replay *replay, const struct flr_event *event)
+{
+    const struct zone *zone =
+        replay->zones.stacks.count > 0 ? replay_doing(replay, event->thread) : NULL;
+    blocks_add(&replay->blocks, replay->capture, event, zone != NULL ? zone->name : NO_NAME);
+}
+
+static void add_gpu_row(struct replay *replay, const struct flr_event *event)
+{
+    gpu_tracker_add(&replay->gpu, event, replay->capture->events);
+}
+
+static void add_info_row(struct replay *replay, const struct flr_event *event)
+{
+    if (fiber_destroyed_by(event) != 0) {
+        if (!follows(replay, REPLAY_ACTORS)) {
+            actors_add(&replay->actors, replay->capture, event);
+        }
+        lock_tracker_forget(&replay->locks, fiber_destroyed_by(event));
+    }
+}
+
+static replay_step *step_for(const struct replay *replay, enum flr_kind kind)
+{
+    static const struct {
+        uint64_t kinds;
+        unsigned parts; /* that it needs */
+        replay_step *step;
+    } steps[] = {{KIND(ZONE_BEGIN), REPLAY_ZONES, begin_zone},
+                 {KIND(ZONE_END), REPLAY_ZONES, end_zone},
+                 {KIND(ZONE_NAME), REPLAY_ZONES, rename_zone},
+                 {LOCK_KINDS, 0, add_lock_row},
+                 {MEMORY_KINDS, REPLAY_BLOCKS, add_block_row},
+                 {GPU_KINDS, REPLAY_GPU, add_gpu_row},
+                 {KIND(APP_INFO), 0, add_info_row}};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        if (steps[i].kinds & FLR_BIT(kind) && follows(replay, steps[i].parts)) {
+            return steps[i].step;
+        }
+    }
+    return NULL;
 }
 
 void replay_init(struct replay *replay, const struct capture *capture, unsigned parts)
@@ -27,6 +98,11 @@ void replay_init(struct replay *replay, const struct capture *capture, unsigned 
     gpu_tracker_init(&replay->gpu, arena);
     history_init(&replay->history, arena);
     blame_init(replay);
+    /* open_ending needs the fibers. */
+    replay->actor_kinds = follows(replay, REPLAY_ACTORS) ? UINT64_MAX : FIBER_KINDS;
+    for (enum flr_kind kind = 0; kind < FLR_KIND_COUNT; kind++) {
+        replay->steps[kind] = step_for(replay, kind);
+    }
 }
 
 void replay_release(struct replay *replay)
@@ -35,48 +111,19 @@ void replay_release(struct replay *replay)
     replay->arena = NULL;
 }
 
-void replay_add(struct replay *replay, const struct flr_event *event)
+void replay_add_carried(struct replay *replay, const struct flr_event *event)
 {
-    uint64_t kind = FLR_BIT(event->kind);
-    replay->zones.change = ZONE_KEPT;
-    replay->locks.ended.count = 0;
-    if (event->carried) {
-        if (follows(replay, REPLAY_HISTORY)) {
-            history_add(&replay->history, replay->capture, event);
-        }
-        if (event->history) {
-            return;
-        }
+    if (follows(replay, REPLAY_HISTORY)) {
+        history_add(&replay->history, replay->capture, event);
     }
-    replay->locks.now_ns = event->time_ns;
+}
+
+void replay_follow_actors(struct replay *replay, const struct flr_event *event)
+{
     if (follows(replay, REPLAY_BLAME)) {
         blame_advance(replay, event);
     }
-    /* open_ending needs the fibers. */
-    if (follows(replay, REPLAY_ACTORS) || kind & FIBER_KINDS || fiber_destroyed_by(event) != 0) {
-        actors_add(&replay->actors, replay->capture, event);
-    }
-    if (kind & ZONE_KINDS && follows(replay, REPLAY_ZONES)) {
-        zone_tracker_add(&replay->zones, event);
-        if (replay->zones.change == ZONE_ENDED && replay->locks.waiters > 0) {
-            lock_tracker_end_zone(&replay->locks, event->thread, &replay->zones.closed);
-        }
-    } else if (kind & LOCK_KINDS) {
-        if (follows(replay, REPLAY_LOCKS)) {
-            lock_tracker_add(&replay->locks, replay->capture, event);
-        }
-        if (follows(replay, REPLAY_FORMAT_LOCKS)) {
-            format_locks_add(&replay->format_locks, event);
-        }
-    } else if (kind & MEMORY_KINDS && follows(replay, REPLAY_BLOCKS)) {
-        const struct zone *zone =
-            replay->zones.stacks.count > 0 ? replay_doing(replay, event->thread) : NULL;
-        blocks_add(&replay->blocks, replay->capture, event, zone != NULL ? zone->name : NO_NAME);
-    } else if (kind & GPU_KINDS && follows(replay, REPLAY_GPU)) {
-        gpu_tracker_add(&replay->gpu, event, replay->capture->events);
-    } else if (fiber_destroyed_by(event) != 0) {
-        lock_tracker_forget(&replay->locks, fiber_destroyed_by(event));
-    }
+    actors_add(&replay->actors, replay->capture, event);
 }
 
 void replay_finish(struct replay *replay)
@@ -95,14 +142,6 @@ const struct zone *replay_zone_of(const struct replay *replay, const struct flr_
            : FLR_BIT(event->kind) & (ZONE_KINDS | ZONE_DETAIL_KINDS)
                ? zone_with_id(&replay->zones, flr_event_u64(event, FLR_FIELD_ID))
                : NULL;
-}
-
-uint64_t replay_first_loss(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
-                           uint64_t end_ns)
-{
-    return replay->holes->all.count == 0
-               ? NO_HOLE
-               : first_hole(replay->holes, thread_under(replay->capture, actor), begin_ns, end_ns);
 }
 
 /* A hole is announced after the events that it touches, but an earlier pass has seen them all. */
@@ -157,13 +196,6 @@ const struct lock_claim *replay_blocker(const struct replay *replay, const struc
     return own;
 }
 
-/* The capture does not say when the loss was that made a carried row uncertain. */
-static uint64_t lost_since(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
-                           uint64_t end_ns, bool uncertain)
-{
-    return uncertain ? begin_ns : replay_first_loss(replay, actor, begin_ns, end_ns);
-}
-
 struct ending open_ending(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
                           bool uncertain)
 {
@@ -174,15 +206,6 @@ struct ending open_ending(const struct replay *replay, uint64_t actor, uint64_t 
     uint64_t end_ns = has_crashed ? flr_min(replay->end_ns, replay->crash_ns) : replay->end_ns;
     return (struct ending){flr_max(begin_ns, flr_min(lost_ns, end_ns)), true,
                            lost_ns != NO_HOLE || replay->end_is_unsure || replay->goes_on};
-}
-
-struct ending claim_ending(const struct replay *replay, const struct ended_claim *ended)
-{
-    const struct lock_claim *claim = &ended->claim;
-    uint64_t now_ns = ended->end_ns;
-    uint64_t lost_ns = lost_since(replay, claim->actor, claim->since_ns, now_ns, claim->uncertain);
-    return lost_ns != NO_HOLE ? (struct ending){lost_ns, true, true}
-                              : (struct ending){.end_ns = now_ns};
 }
 
 struct zone_path replay_path(const struct replay *replay, uint64_t actor, uint64_t first_row)

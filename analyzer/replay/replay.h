@@ -25,9 +25,14 @@ enum replay_part {
     REPLAY_HISTORY = 256
 };
 
+struct replay;
+typedef void replay_step(struct replay *replay, const struct flr_event *event);
+
 struct replay {
     struct arena *arena; /* of all its parts, and of what else lasts no longer */
     unsigned parts;
+    uint64_t actor_kinds;               /* the events that `actors` is given */
+    replay_step *steps[FLR_KIND_COUNT]; /* what the other parts do with each kind; or NULL */
     const struct capture *capture;
     const struct holes *holes; /* the capture's so far, or all of them from an earlier pass */
     struct zone_tracker zones;
@@ -52,10 +57,31 @@ struct replay {
 
 /* The replay must not move after this. One that is all zero can be released too. */
 void replay_init(struct replay *replay, const struct capture *capture, unsigned parts);
-void replay_add(struct replay *replay,
-                const struct flr_event *event); /* after the capture has it */
 void replay_finish(struct replay *replay);
 void replay_release(struct replay *replay);
+
+void replay_add_carried(struct replay *replay, const struct flr_event *event);
+void replay_follow_actors(struct replay *replay, const struct flr_event *event);
+
+/* After the capture has it. */
+static inline void replay_add(struct replay *replay, const struct flr_event *event)
+{
+    replay->zones.change = ZONE_KEPT;
+    replay->locks.ended.count = 0;
+    if (event->carried) {
+        replay_add_carried(replay, event);
+        if (event->history) {
+            return;
+        }
+    }
+    replay->locks.now_ns = event->time_ns;
+    if (replay->actor_kinds >> event->kind & 1) {
+        replay_follow_actors(replay, event);
+    }
+    if (replay->steps[event->kind] != NULL) {
+        replay->steps[event->kind](replay, event);
+    }
+}
 
 /* The zone that the latest event ended, or NULL. */
 static inline const struct zone *replay_ended_zone(const struct replay *replay)
@@ -67,8 +93,13 @@ static inline const struct zone *replay_ended_zone(const struct replay *replay)
 const struct zone *replay_zone_of(const struct replay *replay, const struct flr_event *event);
 
 /* When an actor first lacks events between two instants, or NO_HOLE. */
-uint64_t replay_first_loss(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
-                           uint64_t end_ns);
+static inline uint64_t replay_first_loss(const struct replay *replay, uint64_t actor,
+                                         uint64_t begin_ns, uint64_t end_ns)
+{
+    return replay->holes->all.count == 0
+               ? NO_HOLE
+               : first_hole(replay->holes, thread_under(replay->capture, actor), begin_ns, end_ns);
+}
 
 /* Whether events of the actor may be missing after a row. */
 static inline bool replay_doubts(const struct replay *replay, uint64_t actor, uint64_t row)
@@ -96,6 +127,13 @@ struct ending {
     bool is_uncertain; /* its end may be among lost events, which begin at `end_ns` */
 };
 
+/* The capture does not say when the loss was that made a carried row uncertain. */
+static inline uint64_t lost_since(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
+                                  uint64_t end_ns, bool uncertain)
+{
+    return uncertain ? begin_ns : replay_first_loss(replay, actor, begin_ns, end_ns);
+}
+
 /* For what the capture leaves open. Other threads run on while a crash is dumped, but the one that
  * crashed does not. `uncertain` is as its first row said. */
 struct ending open_ending(const struct replay *replay, uint64_t actor, uint64_t begin_ns,
@@ -120,7 +158,15 @@ static inline struct ending open_claim_ending(const struct replay *replay,
 
 /* Unlike a zone's rows, a claim's have no id of their own, so after a loss the row that ended it
  * may belong to a later claim. */
-struct ending claim_ending(const struct replay *replay, const struct ended_claim *ended);
+static inline struct ending claim_ending(const struct replay *replay,
+                                         const struct ended_claim *ended)
+{
+    const struct lock_claim *claim = &ended->claim;
+    uint64_t now_ns = ended->end_ns;
+    uint64_t lost_ns = lost_since(replay, claim->actor, claim->since_ns, now_ns, claim->uncertain);
+    return lost_ns != NO_HOLE ? (struct ending){lost_ns, true, true}
+                              : (struct ending){.end_ns = now_ns};
+}
 
 /* Once the replay is finished. A lock's name may need REPLAY_LOCKS and REPLAY_HISTORY. */
 struct flr_text total_source_name(const struct replay *replay, const struct total_source *source);

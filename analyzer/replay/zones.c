@@ -81,62 +81,68 @@ static void unlink_zone(struct zone_tracker *tracker, struct zone *zone, uint64_
     *(zone->inner != 0 ? &zone_at(tracker, zone->inner)->outer : &stack->innermost) = zone->outer;
     if (stack->innermost == 0) {
         struct zone_stack empty;
-        id_map_take(&tracker->stacks, zone->thread, &empty);
+        id_map_take_sized(&tracker->stacks, zone->thread, &empty, sizeof empty);
     }
 }
 
-static void close_zone(struct zone_tracker *tracker, uint32_t handle, uint64_t now_ns,
-                       enum zone_change change)
+static inline void close_zone(struct zone_tracker *tracker, uint32_t handle, uint64_t now_ns,
+                              enum zone_change change)
 {
+    struct zone *zone = zone_at(tracker, handle);
     if (tracker->nests) {
-        unlink_zone(tracker, zone_at(tracker, handle), now_ns);
+        unlink_zone(tracker, zone, now_ns);
+        /* An end on another thread can come after later rows of the zone's own. */
+        zone->self_ns = flr_min(zone->self_ns, flr_excess(now_ns, zone->begin_ns));
     }
-    struct zone *closed = &tracker->closed;
     tracker->change = change;
-    *closed = *zone_at(tracker, handle);
-    /* An end on another thread can come after later rows of the zone's own. */
-    closed->self_ns = flr_min(closed->self_ns, flr_excess(now_ns, closed->begin_ns));
+    tracker->closed = *zone;
 }
 
-static void begin(struct zone_tracker *tracker, const struct flr_event *event, uint64_t id)
+void zone_tracker_begin(struct zone_tracker *tracker, const struct flr_event *event)
 {
-    bool nests = tracker->nests;
-    struct zone zone = {
-        .id = id,
-        .thread = event->thread,
-        .begin_ns = event->time_ns,
-        .begin_row = tracker->capture->events,
-        .source = source_of(event, &tracker->places),
-        .function = nests ? event_intern(event, FLR_FIELD_FUNCTION, &tracker->places) : NO_NAME,
-        .name = name_table_intern(&tracker->names, event_text_or(event, FLR_FIELD_NAME, "<zone>")),
-        .uncertain = event->uncertain,
-    };
-    uint32_t *handle = id_map_put(&tracker->handles, id);
+    uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
+    if (id == 0) {
+        return;
+    }
+    struct source source = source_of(event, &tracker->places);
+    uint32_t function =
+        tracker->nests ? event_intern(event, FLR_FIELD_FUNCTION, &tracker->places) : NO_NAME;
+    uint32_t name =
+        name_table_intern(&tracker->names, event_text_or(event, FLR_FIELD_NAME, "<zone>"));
+    uint32_t *handle = id_map_put_sized(&tracker->handles, id, sizeof *handle);
     if (*handle == 0) {
         *handle = slab_take(&tracker->zones);
     } else { /* the format has it replace the open zone of that id */
         close_zone(tracker, *handle, event->time_ns, ZONE_REPLACED);
     }
-    *zone_at(tracker, *handle) = zone;
-    if (nests) {
+    *zone_at(tracker, *handle) = (struct zone){.id = id,
+                                               .thread = event->thread,
+                                               .begin_ns = event->time_ns,
+                                               .begin_row = tracker->capture->events,
+                                               .source = source,
+                                               .function = function,
+                                               .name = name,
+                                               .uncertain = event->uncertain};
+    if (tracker->nests) {
         push(tracker, *handle);
     }
 }
 
-void zone_tracker_add(struct zone_tracker *tracker, const struct flr_event *event)
+void zone_tracker_end(struct zone_tracker *tracker, const struct flr_event *event)
 {
-    uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
     uint32_t handle = 0;
-    if (event->kind == FLR_KIND_ZONE_END && id_map_take(&tracker->handles, id, &handle)) {
+    if (id_map_take_sized(&tracker->handles, flr_event_u64(event, FLR_FIELD_ID), &handle,
+                          sizeof handle)) {
         close_zone(tracker, handle, event->time_ns, ZONE_ENDED);
         slab_give_back(&tracker->zones, handle);
-    } else if (event->kind == FLR_KIND_ZONE_BEGIN && id != 0) {
-        begin(tracker, event, id);
-    } else if (event->kind == FLR_KIND_ZONE_NAME && flr_event_has(event, FLR_FIELD_NAME)) {
-        struct zone *zone = zone_with_id(tracker, id);
-        if (zone != NULL) {
-            zone->name = event_intern(event, FLR_FIELD_NAME, &tracker->names);
-        }
+    }
+}
+
+void zone_tracker_rename(struct zone_tracker *tracker, const struct flr_event *event)
+{
+    struct zone *zone = zone_with_id(tracker, flr_event_u64(event, FLR_FIELD_ID));
+    if (zone != NULL && flr_event_has(event, FLR_FIELD_NAME)) {
+        zone->name = event_intern(event, FLR_FIELD_NAME, &tracker->names);
     }
 }
 

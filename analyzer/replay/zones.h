@@ -51,7 +51,10 @@ struct zone_tracker {
 void zone_tracker_init(struct zone_tracker *tracker, struct arena *arena,
                        const struct capture *capture, bool nests);
 
-void zone_tracker_add(struct zone_tracker *tracker, const struct flr_event *event);
+/* Each takes a row of its kind. */
+void zone_tracker_begin(struct zone_tracker *tracker, const struct flr_event *event);
+void zone_tracker_end(struct zone_tracker *tracker, const struct flr_event *event);
+void zone_tracker_rename(struct zone_tracker *tracker, const struct flr_event *event);
 
 /* Each is NULL if there is none. The last four need `nests`. */
 struct zone *zone_with_id(const struct zone_tracker *tracker, uint64_t id);

@@ -107,12 +107,9 @@ void arena_free(struct arena *arena, void *items_or_null)
     free(header);
 }
 
-void *arena_reserve(struct arena *arena, void *items, size_t *capacity, size_t needed,
+void *arena_enlarge(struct arena *arena, void *items, size_t *capacity, size_t needed,
                     size_t item_bytes)
 {
-    if (needed <= *capacity) {
-        return items;
-    }
     size_t larger = needed + needed / 2;
     char *moved = arena_resize(arena, items, larger, item_bytes);
     memset(moved + *capacity * item_bytes, 0, (larger - *capacity) * item_bytes);

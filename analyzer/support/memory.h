@@ -26,9 +26,15 @@ void *arena_allocate(struct arena *arena, size_t count, size_t item_bytes); /* z
 void *arena_resize(struct arena *arena, void *items, size_t count, size_t item_bytes);
 void arena_free(struct arena *arena, void *items_or_null);
 
-/* Returns `items`, moved if need be, with room for `needed` of them. New room is zero. */
-void *arena_reserve(struct arena *arena, void *items, size_t *capacity, size_t needed,
+void *arena_enlarge(struct arena *arena, void *items, size_t *capacity, size_t needed,
                     size_t item_bytes);
+
+/* Returns `items`, moved if need be, with room for `needed` of them. New room is zero. */
+static inline void *arena_reserve(struct arena *arena, void *items, size_t *capacity, size_t needed,
+                                  size_t item_bytes)
+{
+    return needed <= *capacity ? items : arena_enlarge(arena, items, capacity, needed, item_bytes);
+}
 
 /* Has the arena, which is not NULL, release something from another allocator. Returns `thing`. */
 void *arena_adopt(struct arena *arena, void *thing, void (*release)(void *thing));

@@ -13,7 +13,8 @@ __extension__ typedef __int128 wide_int;
 
 static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 {
-    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+    uint64_t sum = 0;
+    return __builtin_add_overflow(a, b, &sum) ? UINT64_MAX : sum;
 }
 
 static inline uint64_t shifted(uint64_t time_ns, wide_int shift_ns)

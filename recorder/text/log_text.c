@@ -2,6 +2,7 @@
 
 #include "recorder/text/decimal.h"
 #include "recorder/text/print.h"
+#include "recorder/text/store.h"
 #include "runtime/log_format.h"
 
 enum {
@@ -36,15 +37,23 @@ static void put_repeated(struct flr_bytes *bytes, char character, int64_t count)
     }
 }
 
+static inline uint64_t magnitude_of(uint64_t value, int bits, bool is_signed, bool *negative)
+{
+    uint64_t top_bit = FLR_BIT(bits - 1);
+    value &= top_bit * 2 - 1;
+    *negative = is_signed && value >= top_bit;
+    return *negative ? top_bit * 2 - value : value;
+}
+
 static void convert_integer(struct field *field, const struct flr_conversion *conversion,
                             uint64_t value)
 {
     char letter = (char)(conversion->letter | 0x20);
-    uint64_t top_bit = FLR_BIT(conversion->bits - 1);
-    value &= top_bit * 2 - 1;
-    if (letter == 'd' || letter == 'i') {
-        add_sign(field, conversion, value >= top_bit);
-        value = value >= top_bit ? top_bit * 2 - value : value;
+    bool is_signed = letter == 'd' || letter == 'i';
+    bool negative = false;
+    value = magnitude_of(value, conversion->bits, is_signed, &negative);
+    if (is_signed) {
+        add_sign(field, conversion, negative);
     }
     unsigned base = letter == 'x' ? 16 : (letter == 'o' ? 8 : (letter == 'b' ? 2 : 10));
     if (conversion->alternate && value != 0 && (base == 16 || base == 2)) {
@@ -121,8 +130,30 @@ static void convert(struct field *field, struct flr_conversion *conversion,
     }
 }
 
-static void put_conversion(struct flr_bytes *bytes, struct flr_conversion conversion,
-                           struct flr_cursor *arguments)
+/* Most conversions are a decimal with no flag, width or precision, which needs no field. */
+static bool put_bare_decimal(struct flr_bytes *bytes, const struct flr_conversion *conversion,
+                             struct flr_cursor *arguments)
+{
+    bool is_signed = conversion->letter == 'd' || conversion->letter == 'i';
+    if ((!is_signed && conversion->letter != 'u') || conversion->width != FLR_NOT_GIVEN ||
+        conversion->precision != FLR_NOT_GIVEN || conversion->sign != 0 || bytes->full ||
+        bytes->capacity - bytes->used < 1 + FLR_MAX_DIGITS + FLR_STORE_SLACK) {
+        return false;
+    }
+    bool negative = false;
+    uint64_t value =
+        magnitude_of(flr_get_delta(arguments, 0), conversion->bits, is_signed, &negative);
+    if (!arguments->bad) {
+        uint8_t *at = bytes->data + bytes->used;
+        *at = '-';
+        bytes->used = (size_t)(flr_store_decimal(at + negative, value) - bytes->data);
+    }
+    return true;
+}
+
+__attribute__((noinline)) static void put_conversion(struct flr_bytes *bytes,
+                                                     struct flr_conversion conversion,
+                                                     struct flr_cursor *arguments)
 {
     int64_t width = conversion.width;
     if (conversion.width == FLR_FROM_ARGUMENT) {
@@ -171,7 +202,7 @@ bool flr_put_log_text(struct flr_bytes *bytes, struct flr_text format, struct fl
         struct flr_conversion conversion;
         more = flr_next_conversion(&format, &conversion);
         flr_put_most(bytes, conversion.before.bytes, conversion.before.length);
-        if (more) {
+        if (more && !put_bare_decimal(bytes, &conversion, &cursor)) {
             put_conversion(bytes, conversion, &cursor);
         }
     }

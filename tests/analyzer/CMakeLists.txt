@@ -11,6 +11,8 @@ foreach(path analyses/filter analyses/rules analyses/sample_kinds analyses/show 
   get_filename_component(subject ${path} NAME)
   flr_add_test(analyzer_${subject}_test SOURCES ${path}_test.c LIBRARIES analyzer_test_shell)
 endforeach()
+flr_add_test(analyzer_read_ahead_test SOURCES files/read_ahead_test.c LIBRARIES analyzer_test_shell
+             LABELS concurrent)
 add_dependencies(analyzer_library_test busiest_zones)
 add_dependencies(analyzer_json_c_test analyzer_row_test import_events_test export_old_text_test)
 

@@ -47,6 +47,19 @@ TEST(test_commands_that_read_twice_take_the_region_of_a_process_that_is_recordin
     assert_string_equal(last.out, "1\n");
 }
 
+/* In a .flight file it formats only the logs that it shows. In JSONL they come formatted. */
+TEST(test_a_post_mortem_shows_the_last_logs_as_every_other_command_has_them)
+{
+    shell(0, SETTINGS "FLIGHTREC_EXIT_DUMP=out.flight logging;"
+                      "flightrec export out.flight -o out.jsonl;"
+                      "for dump in out.flight out.jsonl; do flightrec postmortem $dump"
+                      " --format jsonl | grep '\"kind\":\"thread\"' >$dump.shown; done;"
+                      "cmp out.flight.shown out.jsonl.shown; cat out.flight.shown");
+    assert_contains(last.out, "\"turn 0 of   2.5\"");
+    assert_contains(last.out, "\"raw \xEF\xBF\xBD!\"");
+    assert_contains(last.out, "\xC3\xA9\xC3\xA9\"");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -55,6 +68,7 @@ int main(void)
             test_so_does_one_under_run_where_a_thread_can_meet_others_until_it_is_joined),
         cmocka_unit_test(
             test_commands_that_read_twice_take_the_region_of_a_process_that_is_recording),
+        cmocka_unit_test(test_a_post_mortem_shows_the_last_logs_as_every_other_command_has_them),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -163,7 +163,7 @@ static bool collect_item(void *state, const struct flr_item *item)
     if (event != NULL && !collector->run->is_empty) {
         collector->second = (double)flr_excess(event->time_ns, collector->window_begin_ns) / 1e9;
     }
-    engine_add(&collector->engine, item);
+    engine_take(&collector->engine, item);
     return true;
 }
 
@@ -283,7 +283,10 @@ void run_read(struct run *run, const char *name_pattern_or_null, struct symbols 
     struct input input = input_of_argument(run->path);
     struct naming naming = {
         .symbols = symbols, .kinds = ZONE_KINDS | LOCK_KINDS | KIND(SAMPLE), .without_lines = true};
-    read_or_die(&input, run->path, (struct pass){collect_item, &collector, .naming = naming}, true);
+    read_or_die(
+        &input, run->path,
+        (struct pass){collect_item, &collector, .naming = naming, .omissions = FLR_OMIT_LOG_TEXT},
+        true);
     input_close(&input);
     struct failure failure;
     if (attempt(measure_run, &collector, &failure) != 0) {

@@ -64,22 +64,24 @@ static inline const struct capture *capture_numbered(const struct analysis_conte
     return number < context->earlier_count ? &context->earlier[number] : &context->capture;
 }
 
+typedef void analysis_adder(void *state, const struct analysis_context *context,
+                            const struct flr_event *event);
+
 /* Every member is optional. The state starts as `state_bytes` of zeros. */
 struct analysis {
     uint64_t kinds;         /* the events that `add` is given */
     uint64_t history_kinds; /* the same for the history's, which are only a selection */
     bool takes_holes;       /* and any that events are missing before */
+    bool takes_raw_logs;    /* see FLR_OMIT_LOG_FORMATTING */
     unsigned replays;       /* the replay_parts that it asks about */
     size_t state_bytes;
     const struct table_layout *sortable[MOST_TABLES];
     const struct table_layout *running_table; /* in full depth, it gets rows as events are added */
     bool lists_rows; /* those rows are final, so they go in `listed`, to be written at once */
     void (*init)(void *state, const struct analysis_context *context);
-    void (*add)(void *state, const struct analysis_context *context, const struct flr_event *event);
+    analysis_adder *add;
 
-    /* Like `add`, but before the replay has taken the event. */
-    void (*before)(void *state, const struct analysis_context *context,
-                   const struct flr_event *event);
+    analysis_adder *before; /* like `add`, but before the replay has taken the event */
 
     /* If `may_reread`, then `reread` is asked after each pass whether it wants the rows again.
      * No other analysis of such a topic may have an `add`. */

@@ -55,6 +55,8 @@ void engine_begin(struct engine *engine)
             analysis->init(engine->states[i], &engine->context);
         }
         engine->previewers |= (uint32_t)(analysis->before != NULL) << i;
+        engine->adders[i] = analysis->add;
+        engine->raw_log_takers |= (uint32_t)analysis->takes_raw_logs << i;
         engine->hole_takers |= (uint32_t)analysis->takes_holes << i;
         for (size_t kind = 0; kind < FLR_KIND_COUNT; kind++) {
             engine->takers[0][kind] |= (uint32_t)(analysis->kinds >> kind & 1) << i;
@@ -63,27 +65,60 @@ void engine_begin(struct engine *engine)
     }
 }
 
-void engine_add(struct engine *engine, const struct flr_item *item)
+static inline void give_previews(struct engine *engine, uint32_t previewers,
+                                 const struct flr_event *event)
 {
-    capture_add(&engine->context.capture, item);
+    for (; previewers != 0; previewers &= previewers - 1) {
+        int i = __builtin_ctz(previewers);
+        engine->topic->analyses[i]->before(engine->states[i], &engine->context, event);
+    }
+}
+
+static inline void add_event(struct engine *engine, const struct flr_event *event, uint32_t takers)
+{
+    give_previews(engine, engine->previewers & takers, event);
+    replay_add(&engine->replay, event);
+    for (; takers != 0; takers &= takers - 1) {
+        size_t i = (size_t)__builtin_ctzll(takers);
+        engine->adders[i](engine->states[i], &engine->context, event);
+    }
+}
+
+__attribute__((noinline)) static void add_in_full(struct engine *engine,
+                                                  const struct flr_item *item)
+{
+    struct capture *capture = &engine->context.capture;
+    capture_add(capture, item);
     if (item->type == FLR_ITEM_EVENT) {
         if (engine->results.origin_ns == 0) {
             place_slice(engine);
         }
-        const struct capture *capture = &engine->context.capture;
-        uint32_t takers =
-            engine->takers[item->event->history][item->event->kind] |
-            (capture->holes.all.last_row == capture->events ? engine->hole_takers : 0);
-        for (uint32_t rest = takers & engine->previewers; rest != 0; rest &= rest - 1) {
-            int i = __builtin_ctz(rest);
-            engine->topic->analyses[i]->before(engine->states[i], &engine->context, item->event);
-        }
-        replay_add(&engine->replay, item->event);
-        for (; takers != 0; takers &= takers - 1) {
-            int i = __builtin_ctz(takers);
-            engine->topic->analyses[i]->add(engine->states[i], &engine->context, item->event);
-        }
+        add_event(engine, item->event,
+                  engine->takers[item->event->history][item->event->kind] |
+                      (capture->holes.all.last_row == capture->events ? engine->hole_takers : 0));
     }
+}
+
+/* A plain row follows no hole, and comes after one that had a time. */
+bool engine_take(void *state, const struct flr_item *item)
+{
+    struct engine *engine = state;
+    const struct flr_event *event = item->event;
+    if (item->type == FLR_ITEM_EVENT && is_plain_row(&engine->context.capture, event)) {
+        add_plain_row(&engine->context.capture, event->time_ns);
+        add_event(engine, event, engine->takers[event->history][event->kind]);
+    } else {
+        add_in_full(engine, item);
+    }
+    return true;
+}
+
+unsigned engine_omissions(const struct engine *engine)
+{
+    uint32_t takers = engine->topic->depth == DEPTH_FULL ? engine->takers[0][FLR_KIND_MESSAGE] : 0;
+    return takers == 0                               ? FLR_OMIT_LOG_TEXT
+           : (takers & ~engine->raw_log_takers) == 0 ? FLR_OMIT_LOG_FORMATTING
+                                                     : 0;
 }
 
 uint64_t engine_kinds_to_name(const struct engine *engine)

@@ -15,15 +15,20 @@ struct engine {
     size_t earlier_capacity;
     size_t count; /* of the analyses that have a state */
     void *states[MOST_ANALYSES];
+    analysis_adder *adders[MOST_ANALYSES];
     uint32_t hole_takers;
+    uint32_t raw_log_takers;
     uint32_t previewers; /* those that have a `before` */
     /* For each kind, in the window and in the history: a bit for each analysis that is given it. */
     uint32_t takers[2][FLR_KIND_COUNT];
 };
 
 void engine_begin(struct engine *engine);
-void engine_add(struct engine *engine,
-                const struct flr_item *item); /* an event, a report or damage */
+
+/* Takes an event, a report or damage. It is a pass's sink, with the engine as its state. */
+bool engine_take(void *engine, const struct flr_item *item);
+
+unsigned engine_omissions(const struct engine *engine); /* for `struct pass` */
 
 /* For `struct naming`: those that it takes, if its topic shows names. */
 uint64_t engine_kinds_to_name(const struct engine *engine);

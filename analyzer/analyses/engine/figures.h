@@ -14,12 +14,6 @@ struct durations {
     uint64_t max_ns;
 };
 
-static inline struct durations durations_of_interval(uint64_t begin_ns, uint64_t end_ns)
-{
-    uint64_t length = flr_excess(end_ns, begin_ns);
-    return (struct durations){1, end_ns >= begin_ns, length, length, length};
-}
-
 static inline void durations_merge(struct durations *into, const struct durations *from)
 {
     if (from->samples > 0 && (into->samples == 0 || from->min_ns < into->min_ns)) {
@@ -29,6 +23,18 @@ static inline void durations_merge(struct durations *into, const struct duration
     into->total_ns = saturating_add(into->total_ns, from->total_ns);
     into->samples += from->samples;
     into->count += from->count;
+}
+
+/* The same for one interval. */
+static inline void durations_add(struct durations *into, uint64_t begin_ns, uint64_t end_ns)
+{
+    uint64_t length = end_ns - begin_ns;
+    into->count++;
+    if (end_ns >= begin_ns) {
+        into->min_ns = into->samples++ == 0 ? length : flr_min(into->min_ns, length);
+        into->max_ns = flr_max(into->max_ns, length);
+        into->total_ns = saturating_add(into->total_ns, length);
+    }
 }
 
 static inline uint64_t durations_mean(const struct durations *durations)
@@ -72,12 +78,11 @@ static inline void distribution_add(struct distribution *distribution,
                                     const struct analysis_context *context, uint64_t begin_ns,
                                     uint64_t end_ns)
 {
-    struct durations interval = durations_of_interval(begin_ns, end_ns);
-    if (interval.samples > 0 && context->options.depth != DEPTH_VERDICT &&
-        !tap_value(context->tap, &distribution->series, (double)interval.total_ns)) {
-        samples_add(context->arena, &distribution->lengths, interval.total_ns);
+    durations_add(&distribution->totals, begin_ns, end_ns);
+    if (end_ns >= begin_ns && context->options.depth != DEPTH_VERDICT &&
+        !tap_value(context->tap, &distribution->series, (double)(end_ns - begin_ns))) {
+        samples_add(context->arena, &distribution->lengths, end_ns - begin_ns);
     }
-    durations_merge(&distribution->totals, &interval);
 }
 
 /* The index of a percentile among `count` values, for everything but zones. `count` is not 0. */

@@ -47,7 +47,7 @@ static void postmortem_before(void *state, const struct analysis_context *contex
     (void)context;
     struct postmortem *postmortem = state;
     struct target *target = &postmortem->target;
-    if (is_application_row(event)) {
+    if (postmortem->slow.slow != NULL && is_application_row(event)) {
         slow_tracker_advance(&postmortem->slow, target, event);
     }
     if (FLR_BIT(event->kind) & OBTAIN_KINDS) {
@@ -69,7 +69,9 @@ static void postmortem_add(void *state, const struct analysis_context *context,
         note_path(postmortem, context->capture_name);
         slow_tracker_begin(&postmortem->slow, target->arena, &context->capture.start);
     }
-    slow_tracker_add(&postmortem->slow, target, context, event);
+    if (postmortem->slow.slow != NULL) {
+        slow_tracker_add(&postmortem->slow, target, context, event);
+    }
     if (ended != NULL) {
         trends_add_zone(&postmortem->trends, target, ended, event->time_ns);
     } else if (kind & PLOT_KINDS) {
@@ -169,6 +171,7 @@ const struct diagnosis *postmortem_diagnosis(const void *state)
 
 const struct analysis postmortem_analysis = {
     .kinds = EVERY_KIND,
+    .takes_raw_logs = true,
     .history_kinds = KIND(MESSAGE),
     .replays = REPLAY_THREADS | REPLAY_BLOCKS | REPLAY_HISTORY,
     .state_bytes = sizeof(struct postmortem),

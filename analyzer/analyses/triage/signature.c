@@ -32,7 +32,7 @@ struct reading {
 static bool take_item(void *state, const struct flr_item *item)
 {
     struct reading *reading = state;
-    engine_add(&reading->engine, item);
+    engine_take(&reading->engine, item);
     if (item->type == FLR_ITEM_EVENT && !item->event->history &&
         FLR_BIT(item->event->kind) & ZONE_KINDS) {
         reading->last_actor = item->event->thread;
@@ -307,8 +307,10 @@ static void read_dump(void *state)
     struct engine *engine = &reading->engine;
     engine_begin(engine);
     struct naming naming = {.symbols = reading->symbols, .kinds = engine_kinds_to_name(engine)};
-    input_read(&reading->input,
-               (struct pass){.sink = take_item, .state = reading, .naming = naming});
+    input_read(&reading->input, (struct pass){.sink = take_item,
+                                              .state = reading,
+                                              .naming = naming,
+                                              .omissions = engine_omissions(engine)});
     engine_end_pass(engine);
     engine_finish(engine, false);
     reading->target = postmortem_target(engine->states[0]);

@@ -115,8 +115,7 @@ static void tree_add(void *state, const struct analysis_context *context,
     if (zone != NULL && selects_zone(&context->selection, zone, event->time_ns)) {
         struct node *node = place(tree, context, zone);
         if (node != NULL) {
-            struct durations interval = durations_of_interval(zone->begin_ns, event->time_ns);
-            durations_merge(&node->totals, &interval);
+            durations_add(&node->totals, zone->begin_ns, event->time_ns);
             node->self_ns = saturating_add(node->self_ns, zone->self_ns);
         }
     }

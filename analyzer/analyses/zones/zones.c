@@ -125,7 +125,7 @@ static void zones_init(void *state, const struct analysis_context *context)
     zones->by_prefix.keys.borrows = true;
 }
 
-static struct thread_zones *zones_of_thread(struct zones *zones, uint64_t thread)
+static inline struct thread_zones *zones_of_thread(struct zones *zones, uint64_t thread)
 {
     struct thread_zones *entry = id_map_put(&zones->by_thread, thread);
     entry->thread = thread;
@@ -145,20 +145,20 @@ static inline struct zone_times *times_of_name(struct zones *zones, const struct
 static inline void count_zone(struct zones *zones, const struct analysis_context *context,
                               const struct zone *zone, uint64_t end_ns)
 {
-    struct durations interval = durations_of_interval(zone->begin_ns, end_ns);
+    durations_add(&zones_of_thread(zones, zone->thread)->totals, zone->begin_ns, end_ns);
     zone_times_add(times_of_name(zones, zone), context, zone, end_ns);
-    durations_merge(&zones_of_thread(zones, zone->thread)->totals, &interval);
 }
 
-static bool is_selected(const struct analysis_context *context, const struct zone *zone,
-                        uint64_t end_ns)
+static inline bool is_selected(const struct analysis_context *context, const struct zone *zone,
+                               uint64_t end_ns)
 {
     return selects_zone(&context->selection, zone, end_ns) &&
            selects_name(&context->selection, zone_name(&context->replay->zones, zone));
 }
 
-static void count_in_range(struct zones *zones, const struct analysis_context *context,
-                           const struct zone *zone, uint64_t end_ns)
+__attribute__((noinline)) static void count_in_range(struct zones *zones,
+                                                     const struct analysis_context *context,
+                                                     const struct zone *zone, uint64_t end_ns)
 {
     const struct selection *selection = &context->selection;
     const struct zone *outer = zone_around(&context->replay->zones, zone);

@@ -9,8 +9,6 @@
 
 #include <stdlib.h>
 
-#define SAMPLED_KINDS (SAMPLE_KINDS | KIND(HW_SAMPLE))
-#define REQUEST_KINDS (WAIT_KINDS | OBTAIN_KINDS)
 #define SHORTEST_CUT_STEM 64  /* a longer file name may be cut in the name of a zone */
 #define MODULE_KEY "\"module" /* and modules_error */
 #define MOST_PATHS_TRIED 256
@@ -345,13 +343,21 @@ __attribute__((noinline)) static const struct flr_event *name_row(struct namer *
     return namer->given;
 }
 
-const struct flr_event *namer_name(struct namer *namer, const struct flr_event *event)
+/* Most waits and obtains are of a lock that has its name for good. */
+static bool is_of_settled_lock(const struct namer *namer, const struct flr_event *event)
 {
-    uint64_t kind = FLR_BIT(event->kind) & namer->kinds;
-    uint64_t place = event->present & (FLR_BIT(FLR_FIELD_FILE) | FLR_BIT(FLR_FIELD_FUNCTION));
-    bool may_need_name = kind & (REQUEST_KINDS | LOCK_LIFE_KINDS | SAMPLED_KINDS) ||
-                         place == FLR_BIT(FLR_FIELD_FILE) || event->extra.length > 0;
-    return may_need_name ? name_row(namer, event) : event;
+    const struct known_lock *lock =
+        id_map_find(&namer->locks[event->history], flr_event_u64(event, FLR_FIELD_ID));
+    return lock != NULL && lock->naming == LOCK_SETTLED &&
+           (lock->until_ns == 0 ||
+            (lock->module_rows == namer->module_rows && event->time_ns <= lock->until_ns));
+}
+
+const struct flr_event *namer_name_in_full(struct namer *namer, const struct flr_event *event)
+{
+    return FLR_BIT(event->kind) & REQUEST_KINDS && is_of_settled_lock(namer, event)
+               ? event
+               : name_row(namer, event);
 }
 
 struct namer *namer_new(struct naming naming, struct reader *reader)

@@ -12,6 +12,9 @@
 #include "analyzer/input/symbols/symbols.h"
 #include "analyzer/support/tables/results.h"
 
+#define SAMPLED_KINDS (SAMPLE_KINDS | KIND(HW_SAMPLE))
+#define REQUEST_KINDS (WAIT_KINDS | OBTAIN_KINDS)
+
 struct naming {
     struct symbols *symbols; /* borrowed */
     uint64_t kinds;          /* of the rows to name; with none, there need be no symbols */
@@ -25,8 +28,16 @@ struct namer;
 struct namer *namer_new(struct naming naming, struct reader *reader);
 void namer_release(struct namer *namer_or_null);
 
+const struct flr_event *namer_name_in_full(struct namer *namer, const struct flr_event *event);
+
 /* Takes each event that the reader gives. The result lasts until the next. */
-const struct flr_event *namer_name(struct namer *namer, const struct flr_event *event);
+static inline const struct flr_event *namer_name(struct namer *namer, const struct flr_event *event)
+{
+    uint64_t place = event->present & (FLR_BIT(FLR_FIELD_FILE) | FLR_BIT(FLR_FIELD_FUNCTION));
+    bool may_need_name = FLR_BIT(event->kind) & (REQUEST_KINDS | LOCK_LIFE_KINDS | SAMPLED_KINDS) ||
+                         place == FLR_BIT(FLR_FIELD_FILE) || event->extra.length > 0;
+    return may_need_name ? namer_name_in_full(namer, event) : event;
+}
 
 /* Tells what went without a name, if anything did and the head has no `symbol_notes` yet. */
 void add_symbol_notes(struct results *results, struct symbols *symbols);

@@ -210,9 +210,10 @@ static const char *open_decoder(struct flight_reader *reader)
         reader->input->snapshot_bytes = image_bytes;
     }
     reader->image = image;
+    reader->input->lasting = (struct lasting_bytes){(uintptr_t)image, image_bytes};
     reader->image_bytes = image_bytes;
     reader->decoder = decoder_in(reader, &reader->workspace);
-    flr_decoder_omit(reader->decoder, reader->input->ignores_messages ? FLR_OMIT_LOG_TEXT : 0);
+    flr_decoder_omit(reader->decoder, reader->input->omissions);
     return NULL;
 }
 
@@ -225,9 +226,9 @@ static inline bool extra_is_sound(struct flr_item item)
     return item.type != FLR_ITEM_REPORT || row_extra_is_sound(ROW_REPORT, item.report->extra);
 }
 
-__attribute__((noinline)) static struct flr_item vetted(struct flight_reader *reader,
-                                                        struct flr_item item)
+static struct flr_item flight_vetted(void *state, struct flr_item item)
 {
+    struct flight_reader *reader = state;
     return extra_is_sound(item) ? item
                                 : input_problem(reader->input, FLR_ITEM_DAMAGE,
                                                 "a row's flightrec object is malformed");
@@ -245,18 +246,13 @@ __attribute__((noinline)) static struct flr_item first_item(struct flight_reader
     }
     const char *refusal = open_decoder(reader);
     return refusal != NULL ? input_problem(input, FLR_ITEM_REFUSED, "%s", refusal)
-                           : vetted(reader, flr_decoder_next(reader->decoder));
+                           : flr_decoder_next(reader->decoder);
 }
 
 static struct flr_item flight_next(void *state)
 {
     struct flight_reader *reader = state;
-    if (reader->decoder == NULL) {
-        return first_item(reader);
-    }
-    struct flr_item item = flr_decoder_next(reader->decoder);
-    return item.type == FLR_ITEM_EVENT && item.event->extra.length == 0 ? item
-                                                                        : vetted(reader, item);
+    return reader->decoder != NULL ? flr_decoder_next(reader->decoder) : first_item(reader);
 }
 
 static bool flight_look_ahead(void *state, const char *key, extra_taker *take, void *taker_state)
@@ -303,5 +299,5 @@ static void flight_close(void *state)
     free(reader);
 }
 
-const struct input_format flight_format = {flight_recognizes, flight_open, flight_next,
-                                           flight_look_ahead, flight_close};
+const struct input_format flight_format = {flight_recognizes, flight_open,  flight_next,
+                                           flight_look_ahead, flight_close, flight_vetted};

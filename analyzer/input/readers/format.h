@@ -2,6 +2,7 @@
 #ifndef FLR_ANALYZER_INPUT_READERS_FORMAT_H
 #define FLR_ANALYZER_INPUT_READERS_FORMAT_H
 
+#include "analyzer/input/readers/batch.h"
 #include "analyzer/input/readers/reader.h"
 
 #include <sys/types.h>
@@ -17,7 +18,8 @@ struct raw_input {
     uint64_t line;         /* of the latest item, in a format that has lines */
     char *problem;
     int descriptor;
-    bool ignores_messages;
+    unsigned omissions; /* of enum flr_omission */
+    struct lasting_bytes lasting;
     const void *snapshot; /* of a live region, as the bytes of a .flight file; or NULL */
     size_t snapshot_bytes;
     off_t start; /* where the capture begins, if the descriptor is of a regular file; else -1 */
@@ -29,6 +31,9 @@ struct input_format {
     struct flr_item (*next)(void *state); /* not called again after END or REFUSED */
     bool (*look_ahead)(void *state, const char *key, extra_taker *take, void *taker_state);
     void (*close)(void *state);
+
+    /* Or NULL. It checks each item but an event with no `extra`, and may give another for it. */
+    struct flr_item (*vetted)(void *state, struct flr_item item);
 };
 
 extern const struct input_format chrome_format;

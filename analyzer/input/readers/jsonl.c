@@ -234,5 +234,5 @@ static void jsonl_close(void *state)
     free(reader);
 }
 
-const struct input_format jsonl_format = {jsonl_recognizes, jsonl_open, jsonl_next,
-                                          jsonl_look_ahead, jsonl_close};
+const struct input_format jsonl_format = {jsonl_recognizes, jsonl_open,  jsonl_next,
+                                          jsonl_look_ahead, jsonl_close, NULL};

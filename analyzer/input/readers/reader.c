@@ -2,24 +2,36 @@
 
 #include "analyzer/input/metadata/metadata.h"
 #include "analyzer/input/readers/format.h"
+#include "analyzer/input/readers/read_ahead.h"
 #include "analyzer/support/memory.h"
 #include "analyzer/support/numbers.h"
 #include "analyzer/support/strict_json.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* A short capture, or a look at the start of one, is not worth a thread. */
+#define ROWS_BEFORE_READING_AHEAD 8192
+#define CACHE_LINE_BYTES 128
 
 /* The first that recognizes the input reads it. The last recognizes anything. */
 static const struct input_format *const formats[] = {&flight_format, &chrome_format, &jsonl_format};
 
 struct reader {
     struct raw_input input;
+    const struct stream *file; /* beneath that of `input` */
     const struct input_format *format;
     void *state;
     bool unreadable; /* not one byte could be read */
     bool ended;
+    uint64_t rows; /* given before reading ahead */
+
+    /* Or NULL. All that is above is then its thread's, whose stores are kept off this line. */
+    char apart[CACHE_LINE_BYTES];
+    struct read_ahead *ahead;
 };
 
 struct flr_item input_problem(struct raw_input *input, enum flr_item_type type, const char *format,
@@ -46,6 +58,7 @@ struct reader *reader_open(int descriptor, int copy)
     reader->input.descriptor = descriptor;
     reader->input.start = is_file ? lseek(descriptor, 0, SEEK_CUR) : -1;
     struct stream *file = stream_open(descriptor, copy);
+    reader->file = file;
     reader->unreadable = stream_peek(file, 1).length == 0 && stream_fault(file) != NULL;
     reader->input.stream = stream_as_utf8(stream_decompressed(file));
     struct flr_text head = stream_peek(reader->input.stream, HEAD_BYTES);
@@ -58,9 +71,9 @@ struct reader *reader_open(int descriptor, int copy)
     return reader;
 }
 
-void reader_ignore_messages(struct reader *reader)
+void reader_omit(struct reader *reader, unsigned omissions)
 {
-    reader->input.ignores_messages = true;
+    reader->input.omissions = omissions;
 }
 
 /* The rule of the format that a report breaks, or NULL. */
@@ -122,32 +135,59 @@ __attribute__((noinline)) static struct flr_item vetted(struct reader *reader, s
     return item;
 }
 
-struct flr_item reader_next(struct reader *reader)
+__attribute__((noinline)) static struct flr_item take_unusual(struct reader *reader,
+                                                              struct flr_item given)
 {
-    if (reader->ended) {
-        return (struct flr_item){.type = FLR_ITEM_END};
-    }
-    struct flr_item given = reader->format->next(reader->state);
-    if (given.type == FLR_ITEM_EVENT && given.event->kind != FLR_KIND_START) {
-        return (struct flr_item){.type = FLR_ITEM_EVENT, .event = given.event};
-    }
-    struct flr_item item = vetted(reader, given);
+    const struct input_format *format = reader->format;
+    given = format->vetted != NULL ? format->vetted(reader->state, given) : given;
+    bool needs_no_check = given.type == FLR_ITEM_EVENT && given.event->kind != FLR_KIND_START;
+    struct flr_item item = needs_no_check ? given : vetted(reader, given);
     reader->ended = given.type == FLR_ITEM_END || item.type == FLR_ITEM_REFUSED;
     return item;
 }
 
+static struct flr_item take_item(void *state)
+{
+    struct reader *reader = state;
+    if (reader->ended) {
+        return (struct flr_item){.type = FLR_ITEM_END};
+    }
+    struct flr_item given = reader->format->next(reader->state);
+    bool is_usual = given.type == FLR_ITEM_EVENT && given.event->kind != FLR_KIND_START &&
+                    given.event->extra.length == 0;
+    return is_usual ? given : take_unusual(reader, given);
+}
+
+static bool has_second_cpu(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
+}
+
+/* A pipe is not read ahead: its rows are wanted as they come, and a read of it may never end. */
+__attribute__((noinline)) static struct flr_item next_on_this_thread(struct reader *reader)
+{
+    if (++reader->rows == ROWS_BEFORE_READING_AHEAD && reader->input.start >= 0 &&
+        has_second_cpu()) {
+        reader->ahead = read_ahead_start(take_item, reader, reader->input.lasting);
+    }
+    return reader->ahead != NULL ? read_ahead_next(reader->ahead) : take_item(reader);
+}
+
+struct flr_item reader_next(struct reader *reader)
+{
+    return reader->ahead != NULL ? read_ahead_next(reader->ahead) : next_on_this_thread(reader);
+}
+
 bool reader_look_ahead(struct reader *reader, const char *key, extra_taker *take, void *state)
 {
+    read_ahead_pause(reader->ahead);
     return reader->format->look_ahead(reader->state, key, take, state);
 }
 
 uint64_t reader_bytes_taken(const struct reader *reader)
 {
-    const struct stream *stream = reader->input.stream;
-    while (stream->source != NULL) {
-        stream = stream->source;
-    }
-    return reader->format == &jsonl_format ? stream->total_bytes : 0;
+    return reader->format == &jsonl_format ? FLR_PEEK(&reader->file->total_bytes) : 0;
 }
 
 const void *reader_snapshot(const struct reader *reader, size_t *size)
@@ -158,6 +198,7 @@ const void *reader_snapshot(const struct reader *reader, size_t *size)
 
 void reader_close(struct reader *reader)
 {
+    read_ahead_stop(reader->ahead);
     reader->format->close(reader->state);
     stream_close(reader->input.stream);
     free(reader->input.problem);

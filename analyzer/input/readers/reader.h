@@ -11,10 +11,11 @@ struct reader;
 /* The descriptors stay the caller's. All that is read also goes to `copy`, unless it is NO_COPY. */
 struct reader *reader_open(int descriptor, int copy);
 
-/* Before the first item: messages may then come with an empty text, which saves formatting them. */
-void reader_ignore_messages(struct reader *reader);
+/* Before the first item: the work on logs that may be saved, as for flr_decoder_omit. */
+void reader_omit(struct reader *reader, unsigned omissions);
 
-/* What an item points to lasts until the next call. After REFUSED, drop whatever came before. */
+/* What an item points to lasts until the next call. After REFUSED, drop whatever came before.
+ * It is not called again after END. A long file is read ahead, on another thread. */
 struct flr_item reader_next(struct reader *reader);
 
 typedef void extra_taker(void *state, struct flr_text extra);
@@ -24,7 +25,7 @@ typedef void extra_taker(void *state, struct flr_text extra);
  * read to its end for this. Returns false if TMPDIR could not take that. */
 bool reader_look_ahead(struct reader *reader, const char *key, extra_taker *take, void *state);
 
-/* How much of the descriptor is behind the rows so far; 0 for a form that is not read in order. */
+/* How much of the descriptor has been read; 0 for a form that is not read in order. */
 uint64_t reader_bytes_taken(const struct reader *reader);
 
 /* Once a row has been read from a live region: the .flight image that it came from. Else NULL. */

@@ -16,9 +16,9 @@
 struct stream {
     size_t start; /* the unread bytes are [start, end) */
     size_t end;
-    bool ended;           /* nothing follows what is buffered */
-    bool refused;         /* it ended at a limit of ours, so what came before is void */
-    uint64_t total_bytes; /* ever put in the buffer */
+    bool ended;                   /* nothing follows what is buffered */
+    bool refused;                 /* it ended at a limit of ours, so what came before is void */
+    _Atomic uint64_t total_bytes; /* ever put in the buffer; another thread may ask */
     bool may_be_endless;
     bool was_of_use;        /* since bytes were last added */
     uint64_t useless_bytes; /* added since it last was */

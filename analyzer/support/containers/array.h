@@ -21,8 +21,8 @@
 #define ARRAY_OF(type) struct ARRAY_MEMBERS(type)
 
 /* Unlike arena_reserve it leaves the spare room untouched, which then costs no memory. */
-static inline void *array_extend(struct arena *arena, void *items, size_t *capacity, size_t count,
-                                 size_t item_bytes)
+static inline void *array_make_room(struct arena *arena, void *items, size_t *capacity,
+                                    size_t count, size_t item_bytes)
 {
     if (count == *capacity) {
         size_t larger = count > 0 ? 2 * count : 2;
@@ -32,17 +32,30 @@ static inline void *array_extend(struct arena *arena, void *items, size_t *capac
         items = arena_resize(arena, items, larger, item_bytes);
         *capacity = larger;
     }
+    return items;
+}
+
+/* The same, and the next item is zero. */
+static inline void *array_extend(struct arena *arena, void *items, size_t *capacity, size_t count,
+                                 size_t item_bytes)
+{
+    items = array_make_room(arena, items, capacity, count, item_bytes);
     memset((char *)items + count * item_bytes, 0, item_bytes);
     return items;
 }
 
 /* NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers. */
-/* Gives a pointer to a new last item, which is zero and lasts until the next is added. */
-#define ARRAY_ADD_IN(arena, array)                                                                \
-    ((array).items = array_extend(arena, (void *)(array).items, &(array).capacity, (array).count, \
-                                  sizeof *(array).items),                                         \
+#define ARRAY_ADD_BY(extend, arena, array)                                                  \
+    ((array).items = extend(arena, (void *)(array).items, &(array).capacity, (array).count, \
+                            sizeof *(array).items),                                         \
      &(array).items[(array).count++])
 /* NOLINTEND(bugprone-sizeof-expression) */
+
+/* Gives a pointer to a new last item, which is zero and lasts until the next is added. */
+#define ARRAY_ADD_IN(arena, array) ARRAY_ADD_BY(array_extend, arena, array)
+
+/* The same for a large item, of which the caller sets every member. */
+#define ARRAY_ADD_UNSET_IN(arena, array) ARRAY_ADD_BY(array_make_room, arena, array)
 
 #define ARRAY_ADD(array) ARRAY_ADD_IN(NULL, array)
 

@@ -2,7 +2,7 @@
 
 #include "analyzer/support/memory.h"
 
-uint32_t catalog_number(struct catalog *catalog, struct flr_text key)
+uint32_t catalog_number_slowly(struct catalog *catalog, struct flr_text key)
 {
     /* Room comes first, so that no key is ever without its item. */
     if (catalog->keys.count == catalog->capacity) {

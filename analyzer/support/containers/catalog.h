@@ -22,9 +22,17 @@ struct catalog {
 #define PAIR_KEY(first, second) \
     ((struct flr_text){(const char *)(const uint64_t[]){first, second}, 16})
 
-uint32_t catalog_number(struct catalog *catalog, struct flr_text key);  /* puts it if it is new */
+uint32_t catalog_number_slowly(struct catalog *catalog, struct flr_text key);
 void *catalog_find(const struct catalog *catalog, struct flr_text key); /* or NULL */
 void catalog_release(struct catalog *catalog);
+
+/* Puts it if it is new. */
+__attribute__((always_inline)) static inline uint32_t catalog_number(struct catalog *catalog,
+                                                                     struct flr_text key)
+{
+    uint32_t number = name_table_recall(&catalog->keys, key);
+    return number != NO_NAME ? number : catalog_number_slowly(catalog, key);
+}
 
 static inline uint32_t catalog_count(const struct catalog *catalog)
 {
@@ -36,7 +44,8 @@ static inline void *catalog_at(const struct catalog *catalog, uint32_t number)
     return catalog->items + number * catalog->item_bytes;
 }
 
-static inline void *catalog_put(struct catalog *catalog, struct flr_text key)
+__attribute__((always_inline)) static inline void *catalog_put(struct catalog *catalog,
+                                                               struct flr_text key)
 {
     return catalog_at(catalog, catalog_number(catalog, key));
 }

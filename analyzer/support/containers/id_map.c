@@ -11,7 +11,7 @@ static void copy_slot(struct id_map *to, size_t to_at, const struct id_map *from
     memcpy(id_map_value_at(to, to_at), id_map_value_at(from, from_at), to->value_bytes);
 }
 
-__attribute__((noinline)) static void double_slots(struct id_map *map)
+void id_map_grow(struct id_map *map)
 {
     struct id_map old = *map;
     map->slot_count = old.slot_count > 0 ? old.slot_count * 2 : 64;
@@ -27,33 +27,11 @@ __attribute__((noinline)) static void double_slots(struct id_map *map)
 
 void *id_map_add(struct id_map *map, uint64_t id)
 {
-    if (map->count >= map->slot_count / 2) {
-        double_slots(map);
-    }
-    size_t at = id_map_slot_for(map, id);
-    map->slots[at] = (struct id_slot){id, true};
-    map->count++;
-    return map->value_bytes == sizeof(uint32_t)
-               ? memset(id_map_value_at(map, at), 0, sizeof(uint32_t))
-               : memset(id_map_value_at(map, at), 0, map->value_bytes);
+    return id_map_put_sized(map, id, map->value_bytes);
 }
 
-bool id_map_take(struct id_map *map, uint64_t id, void *value)
+void id_map_close_hole(struct id_map *map, size_t hole)
 {
-    if (map->count == 0) {
-        return false;
-    }
-    size_t hole = id_map_slot_for(map, id);
-    if (!map->slots[hole].taken) {
-        return false;
-    }
-    if (map->value_bytes == sizeof(uint32_t)) { /* as for a handle, which spares the call */
-        memcpy(value, id_map_value_at(map, hole), sizeof(uint32_t));
-    } else {
-        memcpy(value, id_map_value_at(map, hole), map->value_bytes);
-    }
-
-    /* Close the hole with each later entry whose search would otherwise stop at it. */
     size_t mask = map->slot_count - 1;
     for (size_t at = (hole + 1) & mask; map->slots[at].taken; at = (at + 1) & mask) {
         if (((at - id_map_home_of(map, map->slots[at].id)) & mask) >= ((at - hole) & mask)) {
@@ -62,8 +40,11 @@ bool id_map_take(struct id_map *map, uint64_t id, void *value)
         }
     }
     map->slots[hole].taken = false;
-    map->count--;
-    return true;
+}
+
+bool id_map_take(struct id_map *map, uint64_t id, void *value)
+{
+    return id_map_take_sized(map, id, value, map->value_bytes);
 }
 
 void *id_map_next(const struct id_map *map, size_t *cursor)

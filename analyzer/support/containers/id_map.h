@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct id_slot {
     uint64_t id;
@@ -68,8 +69,51 @@ static inline void *id_map_put(struct id_map *map, uint64_t id)
     return value != NULL ? value : id_map_add(map, id);
 }
 
+void id_map_grow(struct id_map *map);
+
+/* The same as id_map_put, for an id that is likely to be new. `value_bytes` is the map's, as a
+ * constant. */
+static inline void *id_map_put_sized(struct id_map *map, uint64_t id, size_t value_bytes)
+{
+    if (map->count >= map->slot_count / 2 && id_map_find(map, id) == NULL) {
+        id_map_grow(map);
+    }
+    size_t at = id_map_slot_for(map, id);
+    void *value = map->values + at * value_bytes;
+    if (!map->slots[at].taken) {
+        map->slots[at].id = id;
+        map->slots[at].taken = true;
+        map->count++;
+        memset(value, 0, value_bytes);
+    }
+    return value;
+}
+
 /* Moves the value of `id` out to `value`, if there is one. */
 bool id_map_take(struct id_map *map, uint64_t id, void *value);
+
+/* Moves up the later entries whose search would otherwise stop at a slot that was freed. */
+void id_map_close_hole(struct id_map *map, size_t hole);
+
+/* The same as id_map_take. `value_bytes` is the map's, as a constant. */
+static inline bool id_map_take_sized(struct id_map *map, uint64_t id, void *value,
+                                     size_t value_bytes)
+{
+    if (map->count == 0) {
+        return false;
+    }
+    size_t at = id_map_slot_for(map, id);
+    if (!map->slots[at].taken) {
+        return false;
+    }
+    memcpy(value, map->values + at * value_bytes, value_bytes);
+    map->count--;
+    map->slots[at].taken = false;
+    if (map->slots[(at + 1) & (map->slot_count - 1)].taken) {
+        id_map_close_hole(map, at);
+    }
+    return true;
+}
 
 /* Each value in turn, in no set order, and then NULL. The cursor starts as 0. */
 void *id_map_next(const struct id_map *map, size_t *cursor);

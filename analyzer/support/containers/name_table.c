@@ -76,24 +76,15 @@ __attribute__((noinline)) static uint32_t intern_by_hash(struct name_table *tabl
         }
         *slot = append(table, name) + 1;
         table->findable++;
+    } else { /* a name that comes only once would push a useful guess out */
+        if (table->guesses == NULL) {
+            table->guesses = arena_allocate(table->arena, 1 << GUESS_BITS, sizeof *table->guesses);
+        }
+        struct name_ends ends = name_ends_of(name);
+        ends.number_after = *slot;
+        *name_table_guess_for(table, ends) = ends;
     }
     return *slot - 1;
-}
-
-/* The length and the two ends tell most of a capture's frequent names and ids apart, for less than
- * a hash. */
-static inline uint32_t *guess_for(struct name_table *table, struct flr_text name)
-{
-    uint64_t mixed = name.length;
-    if (name.length >= sizeof mixed) {
-        mixed +=
-            flr_load_word(name.bytes) + 5 * flr_load_word(name.bytes + name.length - sizeof mixed);
-    } else if (name.length > 0) {
-        const uint8_t *bytes = (const uint8_t *)name.bytes;
-        mixed +=
-            (uint64_t)(bytes[0] << 8 | bytes[name.length / 2] << 16 | bytes[name.length - 1] << 23);
-    }
-    return &table->guesses[(mixed ^ mixed >> 32) * FLR_GOLDEN_RATIO >> (64 - GUESS_BITS)];
 }
 
 static inline bool is_number_of(const struct name_table *table, uint32_t number,
@@ -104,8 +95,8 @@ static inline bool is_number_of(const struct name_table *table, uint32_t number,
 
 uint32_t name_table_intern(struct name_table *table, struct flr_text name)
 {
-    uint32_t *guess = guess_for(table, name);
-    return is_number_of(table, *guess, name) ? *guess : (*guess = intern_by_hash(table, name));
+    uint32_t number = name_table_recall(table, name);
+    return number != NO_NAME ? number : intern_by_hash(table, name);
 }
 
 uint32_t name_table_keep(struct name_table *table, struct flr_text text)
@@ -120,6 +111,7 @@ uint32_t name_table_keep(struct name_table *table, struct flr_text text)
 void name_table_release(struct name_table *table)
 {
     text_store_release(table->arena, &table->copies);
+    arena_free(table->arena, table->guesses);
     arena_free(table->arena, table->kept_lately);
     arena_free(table->arena, table->names);
     arena_free(table->arena, table->slots);

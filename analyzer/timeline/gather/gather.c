@@ -142,12 +142,6 @@ void loader_begin(struct loader *loader)
     loader->engine.replay.goes_on = loader->has_later_dump;
 }
 
-bool loader_add(void *state, const struct flr_item *item)
-{
-    engine_add(&((struct loader *)state)->engine, item);
-    return true;
-}
-
 static void add_closing_losses(struct loader *loader)
 {
     const struct capture *capture = &loader->engine.context.capture;

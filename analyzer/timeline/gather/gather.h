@@ -81,8 +81,7 @@ void builder_arrange(struct builder *builder); /* after the last capture; it rel
 
 /* Set the members down to `place`, and `shares_process`; then begin. */
 void loader_begin(struct loader *loader);
-bool loader_add(void *loader, const struct flr_item *item); /* a pass's sink */
-void loader_finish(struct loader *loader);                  /* and then release its engine */
+void loader_finish(struct loader *loader); /* and then release its engine */
 
 /* The rest is for gatherers. */
 

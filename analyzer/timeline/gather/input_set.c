@@ -229,7 +229,7 @@ static void load_group(struct input_set *set, struct builder *builder, size_t gr
                                 .place = set->places[input],
                                 .shares_process = end - first > 1};
         loader_begin(&loader);
-        read_input(set, input, (struct pass){loader_add, &loader, .naming = naming});
+        read_input(set, input, (struct pass){engine_take, &loader.engine, .naming = naming});
         extent_add(&set->extent, &loader.engine.context.capture, loader.place.shift_ns);
         loader_finish(&loader);
         engine_release(&loader.engine);

@@ -100,6 +100,7 @@ void flr_decoder_feed(struct flr_decoder *decoder, const void *frames, size_t si
 void flr_decoder_omit(struct flr_decoder *decoder, unsigned omissions)
 {
     decoder->expander.skips_log_text = omissions & FLR_OMIT_LOG_TEXT;
+    decoder->expander.leaves_logs_raw = omissions & FLR_OMIT_LOG_FORMATTING;
     decoder->omits_window = omissions & FLR_OMIT_WINDOW;
 }
 
@@ -324,7 +325,7 @@ static struct flr_item give_start(struct flr_decoder *decoder)
     return stored_row(decoder);
 }
 
-__attribute__((noinline)) static struct flr_item leave_window(struct flr_decoder *decoder)
+static struct flr_item leave_window(struct flr_decoder *decoder)
 {
     decoder->stage = NOTES;
     decoder->gap = flr_window_unreported_gap(decoder->window);
@@ -333,7 +334,7 @@ __attribute__((noinline)) static struct flr_item leave_window(struct flr_decoder
     return nothing_yet;
 }
 
-static inline struct flr_item give_window_row(struct flr_decoder *decoder)
+static struct flr_item give_window_row(struct flr_decoder *decoder)
 {
     struct flr_event *event = flr_window_next(decoder->window);
     return event ? numbered_row(decoder, event) : leave_window(decoder);
@@ -398,6 +399,12 @@ __attribute__((noinline)) static struct flr_item next_by_stage(struct flr_decode
 
 struct flr_item flr_decoder_next(struct flr_decoder *decoder)
 {
-    struct flr_item item = decoder->stage == WINDOW ? give_window_row(decoder) : nothing_yet;
-    return item.type != FLR_ITEM_END ? item : next_by_stage(decoder);
+    if (decoder->stage == WINDOW) {
+        struct flr_event *event = flr_window_next(decoder->window);
+        if (event) {
+            return numbered_row(decoder, event);
+        }
+        decoder->stage = LEAVING_WINDOW;
+    }
+    return next_by_stage(decoder);
 }

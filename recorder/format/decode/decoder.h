@@ -52,7 +52,10 @@ void *flr_decoder_window_memory(void *workspace);
 enum flr_omission {
     FLR_OMIT_LOG_TEXT = 1, /* a message of FLR_LOG gets an empty text */
     /* Of a snapshot, only the start and the closing rows come, with no totals and no true `seq`. */
-    FLR_OMIT_WINDOW = 2
+    FLR_OMIT_WINDOW = 2,
+    /* In the window, such a message keeps a SITE, and has its format as NAME and its packed
+     * arguments as TEXT, for flr_put_log_text. Neither need be UTF-8. */
+    FLR_OMIT_LOG_FORMATTING = 4
 };
 
 void flr_decoder_omit(struct flr_decoder *decoder, unsigned omissions);

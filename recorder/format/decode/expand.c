@@ -78,9 +78,8 @@ __attribute__((noinline)) static void format_log(struct flr_expander *expander,
                                                  struct flr_event *event)
 {
     struct flr_bytes bytes = FLR_BYTES_OVER(expander->log_text);
-    bool whole =
-        expander->skips_log_text || flr_put_log_text(&bytes, flr_event_text(event, FLR_FIELD_NAME),
-                                                     flr_event_text(event, FLR_FIELD_TEXT));
+    bool whole = flr_put_log_text(&bytes, flr_event_text(event, FLR_FIELD_NAME),
+                                  flr_event_text(event, FLR_FIELD_TEXT));
     struct flr_text text = flr_bytes_text(&bytes);
     if (text.length > FLR_MAX_TEXT_BYTES) {
         text.length = flr_text_cut(text.bytes, FLR_MAX_TEXT_BYTES);
@@ -94,7 +93,14 @@ __attribute__((noinline)) static void format_log(struct flr_expander *expander,
 void flr_expand_in_full(struct flr_expander *expander, struct flr_event *event)
 {
     uint64_t clean = flr_event_has(event, FLR_FIELD_SITE) ? fill_in_site(expander, event) : 0;
-    if (flr_is_log(event)) {
+    if (flr_is_log(event) && expander->leaves_logs_raw && !event->carried) {
+        flr_event_set_u64(event, FLR_FIELD_SITE, 0);
+        clean |= FLR_BIT(FLR_FIELD_NAME) | FLR_BIT(FLR_FIELD_TEXT);
+    } else if (flr_is_log(event) && expander->skips_log_text) {
+        remove_field(event, FLR_FIELD_NAME);
+        flr_event_set_text(event, FLR_FIELD_TEXT, (struct flr_text)FLR_TEXT(""));
+        clean |= FLR_BIT(FLR_FIELD_TEXT);
+    } else if (flr_is_log(event)) {
         format_log(expander, event);
     } else if (flr_is_flow(event)) {
         flr_event_set_text(event, FLR_FIELD_TEXT, (struct flr_text)FLR_TEXT("flow"));

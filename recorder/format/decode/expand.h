@@ -10,6 +10,7 @@ struct flr_expander {
     const struct flr_site_table *table; /* NULL, or where to find a site that was not given */
     bool lacks_sites;                   /* an event named a site that was not given */
     bool skips_log_text;                /* logs get an empty text */
+    bool leaves_logs_raw;               /* see FLR_OMIT_LOG_FORMATTING */
     uint8_t site_states[FLR_MAX_SITES];
 
     struct flr_site_content sites[FLR_MAX_SITES];

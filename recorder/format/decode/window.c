@@ -30,8 +30,10 @@ struct flr_window {
     const char *fault;
     bool has_base; /* `open_state` has been set up */
     bool is_stream;
-    bool is_overtaken;  /* a stream has missed frames, and its next one is a checkpoint */
-    bool advance_first; /* the first lane's event has been given out */
+    bool is_overtaken;       /* a stream has missed frames, and its next one is a checkpoint */
+    bool advance_first;      /* the first lane's event has been given out */
+    struct lane *first_lane; /* these two are set with `advance_first` */
+    uint64_t second_ns;      /* the earliest place of any other lane */
     uint64_t lost[FLR_LOSS_COUNT];
     uint64_t older_events; /* by sequence numbers: all before the window that is not carried */
     uint64_t unreported_gap;
@@ -219,6 +221,7 @@ static void enter_chunk(struct flr_window *window, uint32_t track, const struct 
              until_ns);
 }
 
+/* Moves a lane to its next event, or to gaps that no event of the same thread follows. */
 __attribute__((noinline)) static bool advance_past_chunk(struct flr_window *window, uint32_t track)
 {
     struct lane *lane = &window->lanes[track];
@@ -252,12 +255,9 @@ __attribute__((noinline)) static bool advance_past_chunk(struct flr_window *wind
     return true;
 }
 
-/* Moves a lane to its next event, or to gaps that no event of the same thread follows. */
-static inline bool advance(struct flr_window *window, uint32_t track)
+static inline bool read_event(struct lane *lane)
 {
-    struct lane *lane = &window->lanes[track];
-    return (lane->has_event = flr_chunk_reader_next(&lane->reader, &lane->event)) ||
-           advance_past_chunk(window, track);
+    return lane->has_event = flr_chunk_reader_next(&lane->reader, &lane->event);
 }
 
 static inline struct flr_heap_item place_of(const struct flr_window *window, uint32_t track)
@@ -271,10 +271,11 @@ static inline struct flr_heap_item place_of(const struct flr_window *window, uin
     return (struct flr_heap_item){gap_ns, track};
 }
 
-__attribute__((always_inline)) static inline void advance_first(struct flr_window *window)
+/* After the first lane's reader has been asked for its next event. */
+__attribute__((always_inline)) static inline void requeue_first(struct flr_window *window)
 {
     uint32_t track = (uint32_t)window->merge.items[0].index;
-    if (advance(window, track)) {
+    if (window->lanes[track].has_event || advance_past_chunk(window, track)) {
         flr_heap_replace_first(&window->merge, place_of(window, track));
     } else {
         flr_heap_drop_first(&window->merge);
@@ -353,7 +354,7 @@ static void begin_merge(struct flr_window *window, enum stage stage)
         count_missed_events(window);
     }
     for (uint32_t track = 0; track < window->index.tracks; track++) {
-        if (advance(window, track)) {
+        if (advance_past_chunk(window, track)) {
             flr_heap_push(&window->merge, place_of(window, track));
         }
     }
@@ -376,7 +377,8 @@ bool flr_window_fold(struct flr_window *window, uint64_t most_events)
         }
         window->lost[cause_of_age(window, event->time_ns)]++;
         window->older_events++;
-        advance_first(window);
+        read_event(&window->lanes[track]);
+        requeue_first(window);
     }
     return true;
 }
@@ -493,10 +495,18 @@ static struct flr_event *with_fiber_name(struct flr_window *window, struct flr_e
     return event;
 }
 
+static inline struct lane *enter_first_lane(struct flr_window *window)
+{
+    const struct flr_heap *merge = &window->merge;
+    window->second_ns = flr_min(merge->count > 1 ? merge->items[1].time_ns : UINT64_MAX,
+                                merge->count > 2 ? merge->items[2].time_ns : UINT64_MAX);
+    return window->first_lane = &window->lanes[merge->items[0].index];
+}
+
 /* A gap is attached to its thread's next event. If there is none, it gets a row of its own. */
 static struct flr_event *next_merged(struct flr_window *window)
 {
-    struct lane *lane = &window->lanes[window->merge.items[0].index];
+    struct lane *lane = enter_first_lane(window);
     struct flr_gap gap = {0};
     if (lane->waiting_gaps != 0) {
         gap = lane->gaps[__builtin_ctz(lane->waiting_gaps)];
@@ -541,17 +551,36 @@ __attribute__((noinline)) static struct flr_event *next_row(struct flr_window *w
     return event;
 }
 
+static inline bool concerns_a_fibers_name(const struct flr_event *event)
+{
+    return flr_names_a_fiber(event) || event->kind == FLR_KIND_FIBER_ENTER;
+}
+
+__attribute__((noinline)) static struct flr_event *next_of_any_lane(struct flr_window *window)
+{
+    requeue_first(window);
+    if (window->merge.count == 0) {
+        return next_row(window);
+    }
+    struct lane *lane = enter_first_lane(window);
+    if (lane->waiting_gaps != 0 || concerns_a_fibers_name(&lane->event)) {
+        return next_row(window);
+    }
+    lane->chunk->rows++;
+    return &lane->event;
+}
+
+/* Most rows follow one of the same chunk, and have no gap or fiber to see to. The lane's place in
+ * the queue is left as it was while that goes on. */
 struct flr_event *flr_window_next(struct flr_window *window)
 {
     if (!window->advance_first) {
         return next_row(window);
     }
-    advance_first(window);
-    /* Most rows follow one of the merge, and have no gap or fiber to see to. */
-    struct lane *lane = &window->lanes[window->merge.items[0].index];
-    if (window->merge.count == 0 || lane->waiting_gaps != 0 || flr_names_a_fiber(&lane->event) ||
-        lane->event.kind == FLR_KIND_FIBER_ENTER) {
-        return next_row(window);
+    struct lane *lane = window->first_lane;
+    if (!read_event(lane) || lane->event.time_ns >= window->second_ns ||
+        concerns_a_fibers_name(&lane->event)) {
+        return next_of_any_lane(window);
     }
     lane->chunk->rows++;
     return &lane->event;

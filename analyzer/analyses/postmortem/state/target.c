@@ -1,5 +1,8 @@
 #include "analyzer/analyses/postmortem/state/target.h"
 
+#include "recorder/text/log_text.h"
+#include "recorder/text/print.h"
+
 /* These say what something is, not what a thread did. */
 #define DESCRIPTIVE_KINDS                                                              \
     (KIND(THREAD_NAME) | ZONE_ANNOTATION_KINDS | KIND(PLOT_CONFIG) | KIND(LOCK_NAME) | \
@@ -24,17 +27,20 @@ struct actor *target_find_actor(const struct target *target, uint64_t id)
     return slot != NULL ? *slot : NULL;
 }
 
+__attribute__((noinline)) static struct actor *add_actor(struct target *target, uint64_t id)
+{
+    void **slot = id_map_put(&target->actors, id);
+    struct actor *actor = *slot = arena_allocate(target->arena, 1, sizeof *actor);
+    actor->id = id;
+    actor->claims = tracked_claimant(&target->replay->locks, id);
+    actor->is_fiber = is_flightrecs(target->capture) && id >= FLR_FIRST_FIBER;
+    return actor;
+}
+
 struct actor *target_actor(struct target *target, uint64_t id)
 {
     struct actor *actor = target_find_actor(target, id);
-    if (actor == NULL) {
-        void **slot = id_map_put(&target->actors, id);
-        *slot = actor = arena_allocate(target->arena, 1, sizeof *actor);
-        actor->id = id;
-        actor->claims = tracked_claimant(&target->replay->locks, id);
-        actor->is_fiber = is_flightrecs(target->capture) && id >= FLR_FIRST_FIBER;
-    }
-    return actor;
+    return actor != NULL ? actor : add_actor(target, id);
 }
 
 struct actor *target_next_actor(const struct target *target, size_t *cursor)
@@ -91,6 +97,31 @@ static void remember_event(struct actor *actor, const struct flr_event *event, s
     copy_start(recent->name, sizeof recent->name, name);
 }
 
+static void format_message(struct recent_message *message, struct flr_text format,
+                           struct flr_text arguments)
+{
+    uint8_t formatted_room[sizeof message->text + sizeof(uint32_t)]; /* a character may be cut */
+    uint8_t repaired_room[3 * sizeof formatted_room];
+    struct flr_bytes formatted = FLR_BYTES_OVER(formatted_room);
+    struct flr_bytes repaired = FLR_BYTES_OVER(repaired_room);
+    flr_put_log_text(&formatted, format, arguments);
+    flr_put_utf8(&repaired, flr_bytes_text(&formatted));
+    copy_start(message->text, sizeof message->text, flr_bytes_text(&repaired));
+    message->is_raw = false;
+}
+
+static void format_raw_messages(struct actor *actor)
+{
+    for (size_t i = 0; actor->messages != NULL && i < RECENT_MESSAGES; i++) {
+        struct recent_message *message = &actor->messages[i];
+        if (message->is_raw) {
+            format_message(message, (struct flr_text){message->text, message->format_length},
+                           (struct flr_text){message->text + message->format_length,
+                                             message->arguments_length});
+        }
+    }
+}
+
 static void remember_message(struct target *target, struct actor *actor,
                              const struct flr_event *event)
 {
@@ -98,8 +129,19 @@ static void remember_message(struct target *target, struct actor *actor,
         actor->messages = arena_allocate(target->arena, RECENT_MESSAGES, sizeof *actor->messages);
     }
     struct recent_message *recent = &actor->messages[actor->message_count++ % RECENT_MESSAGES];
+    struct flr_text format = flr_event_text(event, FLR_FIELD_NAME);
+    struct flr_text text = flr_event_text(event, FLR_FIELD_TEXT);
     recent->time_ns = event->time_ns;
-    copy_start(recent->text, sizeof recent->text, flr_event_text(event, FLR_FIELD_TEXT));
+    recent->is_raw = flr_event_has(event, FLR_FIELD_SITE);
+    if (!recent->is_raw) {
+        copy_start(recent->text, sizeof recent->text, text);
+    } else if ((size_t)format.length + text.length > sizeof recent->text) {
+        format_message(recent, format, text);
+    } else {
+        recent->format_length = (uint8_t)format.length;
+        recent->arguments_length = (uint8_t)text.length;
+        copy_bytes(copy_bytes(recent->text, format.bytes, format.length), text.bytes, text.length);
+    }
 }
 
 static void see_fiber(struct target *target, uint64_t id, uint64_t time_ns)
@@ -181,7 +223,8 @@ static void add_application_row(struct target *target, const struct flr_event *e
                                      : flr_event_text(event, FLR_FIELD_NAME));
     }
     if (ended != NULL) {
-        id_map_take(&target->zone_notes, id, &(struct zone_note){{0}});
+        struct zone_note note;
+        id_map_take_sized(&target->zone_notes, id, &note, sizeof note);
     } else if (kind & MEMORY_KINDS) {
         actor->allocates = true;
     } else if (event->kind == FLR_KIND_ZONE_TEXT) {
@@ -226,6 +269,7 @@ void target_finish(struct target *target)
     lock_tracker_await_resumptions(&target->replay->locks);
     size_t cursor = 0;
     for (struct actor *actor; (actor = target_next_actor(target, &cursor)) != NULL;) {
+        format_raw_messages(actor);
         /* Every thread that is alive has a ledger. */
         actor->ended |= target->has_ledgers && !target->replay->end_is_unsure && !actor->is_fiber &&
                         !actor->has_ledger && !actor->in_window;

@@ -17,8 +17,12 @@ struct recent_event {
     char name[48];
 };
 
+/* Few logs are ever shown, so one that fits is kept as its format and arguments until then. */
 struct recent_message {
     uint64_t time_ns;
+    bool is_raw;
+    uint8_t format_length;
+    uint8_t arguments_length;
     char text[240];
 };
 

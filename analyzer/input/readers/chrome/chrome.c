@@ -114,5 +114,5 @@ static void chrome_close(void *state)
     free(reader);
 }
 
-const struct input_format chrome_format = {chrome_recognizes, chrome_open, chrome_next,
-                                           chrome_look_ahead, chrome_close};
+const struct input_format chrome_format = {chrome_recognizes, chrome_open,  chrome_next,
+                                           chrome_look_ahead, chrome_close, NULL};
