@@ -2,8 +2,8 @@ target_sources(flr_analyzer_objects PRIVATE
   fibers.c gpu.c locks.c memory.c memory_stacks.c pools.c plots.c samples.c sched.c system.c
   engine/engine.c engine/extent.c engine/figures.c engine/period.c engine/placement.c
   engine/selection.c engine/topics.c
-  explain/alignment.c explain/comparison.c explain/flow.c explain/journeys.c explain/outliers.c
-  explain/past.c explain/split.c explain/timeline.c
+  explain/alignment.c explain/comparison.c explain/flow.c explain/following.c
+  explain/journeys.c explain/outliers.c explain/past.c explain/split.c explain/timeline.c
   frames/discrepancy.c frames/frames.c
   history/slowest.c history/totals.c postmortem/findings/baseline.c postmortem/text/history.c
   listings/events.c listings/messages.c

@@ -1,15 +1,12 @@
-/* outliers.c: finds the slowest and the median instance of a zone or a frame, and then where
- * their time went.
+/* outliers.c: counts the instances of each zone and frame, and chooses the slowest and the median.
  * Which they are is known only at the end, so one pass keeps a few bytes of each instance, and
  * another follows the chosen few. A hole can be announced after the instances that it touches, so
  * in a capture with holes the first pass is made twice. */
 #include "analyzer/analyses/explain/outliers.h"
 
-#include "analyzer/support/containers/array.h"
-#include "analyzer/support/failure.h"
+#include "analyzer/analyses/explain/following.h"
 #include "analyzer/support/printable.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #define USUAL_SLOWEST 3
@@ -20,9 +17,8 @@
 struct outliers {
     struct name_table words; /* they outlast a pass */
     struct catalog groups;   /* by name */
-    bool following;
-    struct id_map choices;     /* by the row of the begin, to pointers to instances */
-    ARRAY_OF(void *) active;   /* those that have begun and not ended */
+    bool is_following;
+    struct following following;
     struct buffer frames_name; /* the latest that was composed */
 };
 
@@ -60,7 +56,7 @@ static void outliers_init(void *state, const struct analysis_context *context)
     outliers->words = NAME_TABLE_IN(context->arena, "names and paths of zones");
     outliers->groups = CATALOG_IN(context->arena, struct group, "zone names");
     outliers->frames_name.arena = context->arena;
-    outliers->choices = ID_MAP_IN(context->arena, void *);
+    following_init(&outliers->following, &outliers->words);
 }
 
 static bool compares(const struct analysis_context *context)
@@ -99,19 +95,6 @@ static struct group *group_of(struct outliers *outliers, const struct analysis_c
 {
     struct group *group = group_named(outliers, context, zone_name(&context->replay->zones, zone));
     return group->selected && selects_zone(&context->selection, zone, end_ns) ? group : NULL;
-}
-
-static enum wholeness judge(const struct replay *replay, const struct zone *zone, uint64_t end_ns,
-                            bool open)
-{
-    if (zone->uncertain ||
-        replay_first_loss(replay, zone->thread, zone->begin_ns, end_ns) != NO_HOLE) {
-        return INSTANCE_HOLE;
-    }
-    if (zone->begin_ns < replay->capture->losses.window_start_ns) {
-        return INSTANCE_BEFORE_WINDOW;
-    }
-    return open ? INSTANCE_OPEN : INSTANCE_WHOLE;
 }
 
 static void log_instance(struct arena *arena, struct group *group, struct log_entry entry)
@@ -155,10 +138,11 @@ static void count_ended(struct outliers *outliers, const struct analysis_context
     }
     distribution_add(&group->ended, context, zone->begin_ns, end_ns);
     if (compares(context) && end_ns >= zone->begin_ns) {
-        log_instance(context->arena, group,
-                     (struct log_entry){.duration_ns = end_ns - zone->begin_ns,
-                                        .begin_row = zone->begin_row,
-                                        .wholeness = judge(context->replay, zone, end_ns, false)});
+        log_instance(
+            context->arena, group,
+            (struct log_entry){.duration_ns = end_ns - zone->begin_ns,
+                               .begin_row = zone->begin_row,
+                               .wholeness = judge_instance(context->replay, zone, end_ns, false)});
     }
 }
 
@@ -172,7 +156,7 @@ static void count_frame(const struct analysis_context *context, struct group *gr
         !selects_zone(&context->selection, &span, end_ns)) {
         return;
     }
-    enum wholeness wholeness = judge(replay, &span, end_ns, open);
+    enum wholeness wholeness = judge_instance(replay, &span, end_ns, open);
     if (wholeness == INSTANCE_HOLE ||
         replay_first_loss(replay, ending_thread, span.begin_ns, end_ns) != NO_HOLE) {
         group->holed_frames++;
@@ -237,7 +221,7 @@ static void count_open(struct outliers *outliers, const struct analysis_context 
         if (group == NULL) {
             continue;
         }
-        if (judge(replay, zone, UINT64_MAX, true) == INSTANCE_HOLE) {
+        if (judge_instance(replay, zone, UINT64_MAX, true) == INSTANCE_HOLE) {
             group->unsure++;
             continue;
         }
@@ -251,11 +235,6 @@ static void count_open(struct outliers *outliers, const struct analysis_context 
                                             .wholeness = INSTANCE_OPEN});
         }
     }
-}
-
-static bool is_past_instance(const struct past_span *span)
-{
-    return (span->kind == PAST_ZONE || span->kind == PAST_FRAME) && !span->is_carried;
 }
 
 static void count_history(struct outliers *outliers, const struct analysis_context *context)
@@ -280,18 +259,6 @@ static void count_history(struct outliers *outliers, const struct analysis_conte
                                                 .wholeness = INSTANCE_HISTORY,
                                                 .is_frame = zone->kind == PAST_FRAME});
             }
-        }
-    }
-}
-
-static void measure_history(struct outliers *outliers, const struct history *history)
-{
-    for (size_t at = 0; at < history->spans.count; at++) {
-        const struct past_span *zone = &history->spans.items[at];
-        void *choice = NULL;
-        if (is_past_instance(zone) &&
-            id_map_take(&outliers->choices, zone->begin_row, (void *)&choice)) {
-            measure_past_instance(history, zone, &outliers->words, choice);
         }
     }
 }
@@ -365,100 +332,7 @@ static void choose_instances(struct outliers *outliers, uint32_t number, uint64_
                                                 .frame = entry->frame,
                                                 .group = number,
                                                 .text.arena = arena};
-        *(void **)id_map_put(&outliers->choices, entry->begin_row) = &group->instances[i];
-    }
-}
-
-static void change_flow(struct instance *instance, uint64_t flow, uint64_t now_ns)
-{
-    uint64_t length_ns = flr_excess(now_ns, instance->latest_flow_since_ns);
-    if (instance->latest_flow != 0 && length_ns >= instance->flow_ns) {
-        instance->flow = instance->latest_flow;
-        instance->flow_ns = length_ns;
-    }
-    instance->latest_flow = flow;
-    instance->latest_flow_since_ns = now_ns;
-}
-
-static void begin_instance(struct outliers *outliers, const struct replay *replay,
-                           const struct flr_event *event, struct instance *instance)
-{
-    instance->begin_ns = event->time_ns;
-    instance->split = (struct split){
-        .replay = replay,
-        .words = &outliers->words,
-        .actor = event->thread,
-        .zone = instance->is_frame ? instance->frame.within : flr_event_u64(event, FLR_FIELD_ID),
-        .first_row = replay->capture->events,
-        .credited_ns = event->time_ns,
-        .until_ns = saturating_add(event->time_ns, instance->duration_ns)};
-    split_begin(&instance->split);
-    change_flow(instance, actor_with_id(&replay->actors, event->thread)->flow.id, event->time_ns);
-    *ARRAY_ADD_IN(outliers->words.arena, outliers->active) = instance;
-}
-
-static void end_instance(const struct replay *replay, struct instance *instance,
-                         const struct zone *zone, uint64_t end_ns)
-{
-    split_credit(&instance->split, end_ns);
-    change_flow(instance, 0, end_ns);
-    instance->wholeness = judge(replay, zone, end_ns, instance->open);
-    instance->measured = flr_excess(end_ns, zone->begin_ns) == instance->duration_ns;
-}
-
-static void end_frame(const struct replay *replay, struct instance *instance, uint64_t end_ns)
-{
-    struct zone span = {.thread = instance->split.actor, .begin_ns = instance->begin_ns};
-    end_instance(replay, instance, &span, end_ns);
-}
-
-static void annotate(struct instance *instance, const struct flr_event *event)
-{
-    enum {
-        MOST_TEXT_BYTES = 1024
-    };
-    bool is_its = !instance->is_frame && flr_event_u64(event, FLR_FIELD_ID) == instance->split.zone;
-    if (flr_is_flow(event) && event->thread == instance->split.actor) {
-        change_flow(instance, flr_event_u64(event, FLR_FIELD_FLOW), event->time_ns);
-    } else if (is_its && event->kind == FLR_KIND_ZONE_VALUE) {
-        instance->has_value = flr_event_has(event, FLR_FIELD_VALUE_U64);
-        instance->value = flr_event_u64(event, FLR_FIELD_VALUE_U64);
-    } else if (is_its && event->kind == FLR_KIND_ZONE_TEXT &&
-               instance->text.size < MOST_TEXT_BYTES) {
-        struct flr_text text = flr_event_text(event, FLR_FIELD_TEXT);
-        buffer_print(&instance->text, "%s%.*s", instance->has_text ? "; " : "", (int)text.length,
-                     text.bytes);
-        instance->has_text = true;
-    }
-}
-
-static void follow(struct outliers *outliers, const struct replay *replay,
-                   const struct flr_event *event)
-{
-    const struct zone *ended = replay_ended_zone(replay);
-    const struct group *marked =
-        event->kind == FLR_KIND_FRAME
-            ? catalog_find(&outliers->groups, name_of_mark(outliers, event))
-            : NULL;
-    for (size_t at = outliers->active.count; at-- > 0;) {
-        struct instance *instance = outliers->active.items[at];
-        if (ended != NULL && ended->begin_row == instance->begin_row) {
-            end_instance(replay, instance, ended, event->time_ns);
-            outliers->active.items[at] = outliers->active.items[--outliers->active.count];
-        } else if (instance->is_frame && marked == catalog_at(&outliers->groups, instance->group) &&
-                   event->time_ns >= instance->begin_ns) {
-            end_frame(replay, instance, event->time_ns);
-            outliers->active.items[at] = outliers->active.items[--outliers->active.count];
-        } else {
-            split_follow(&instance->split, event);
-            annotate(instance, event);
-        }
-    }
-    if (event->kind == FLR_KIND_ZONE_BEGIN || event->kind == FLR_KIND_FRAME) {
-        void **choice = id_map_find(&outliers->choices, replay->capture->events);
-        if (choice != NULL) {
-            begin_instance(outliers, replay, event, *choice);
-        }
+        following_choose(&outliers->following, &group->instances[i]);
     }
 }
 
@@ -466,32 +340,15 @@ static void outliers_add(void *state, const struct analysis_context *context,
                          const struct flr_event *event)
 {
     struct outliers *outliers = state;
-    if (outliers->following) {
-        follow(outliers, context->replay, event);
+    if (outliers->is_following) {
+        following_add(&outliers->following, context->replay, event,
+                      event->kind == FLR_KIND_FRAME
+                          ? name_table_find(&outliers->groups.keys, name_of_mark(outliers, event))
+                          : NO_NAME);
     } else if (replay_ended_zone(context->replay) != NULL) {
         count_ended(outliers, context, event->time_ns);
     } else if (event->kind == FLR_KIND_FRAME) {
         count_mark(outliers, context, event);
-    }
-}
-
-static void finish_following(struct outliers *outliers, const struct analysis_context *context)
-{
-    const struct replay *replay = context->replay;
-    for (size_t at = 0; at < outliers->active.count; at++) {
-        struct instance *instance = outliers->active.items[at];
-        const struct zone *zone = zone_with_id(&context->replay->zones, instance->split.zone);
-        if (instance->is_frame && instance->open) {
-            end_frame(replay, instance, instance->split.until_ns);
-        } else if (zone != NULL && instance->open) {
-            end_instance(replay, instance, zone, instance->split.until_ns);
-        }
-    }
-    size_t cursor = 0;
-    for (struct instance **choice; (choice = id_map_next(&outliers->choices, &cursor));) {
-        if (!(*choice)->measured) {
-            give_up(EAGAIN, "it changed while it was being read");
-        }
     }
 }
 
@@ -532,8 +389,8 @@ static uint32_t *rank_groups(struct catalog *groups, size_t *count)
 static bool outliers_reread(void *state, const struct analysis_context *context)
 {
     struct outliers *outliers = state;
-    if (outliers->following) {
-        finish_following(outliers, context);
+    if (outliers->is_following) {
+        following_finish(&outliers->following, context->replay);
         return false;
     }
     if (context->capture.holes.all.count > 0 && context->replay->holes == &context->capture.holes) {
@@ -551,9 +408,9 @@ static bool outliers_reread(void *state, const struct analysis_context *context)
             choose_instances(outliers, order[i], ranking->has_top ? ranking->top : USUAL_SLOWEST);
         }
     }
-    measure_history(outliers, &context->replay->history);
-    outliers->following = outliers->choices.count > 0;
-    return outliers->following;
+    following_measure_history(&outliers->following, &context->replay->history);
+    outliers->is_following = outliers->following.choices.count > 0;
+    return outliers->is_following;
 }
 
 static void put_tail(const struct group *group, struct flr_text name, json_object *row)
@@ -632,6 +489,7 @@ static void outliers_tabulate(void *state, const struct analysis_context *contex
 
 const struct analysis outliers_analysis = {
     .kinds = EVERY_KIND,
+    .takes_raw_logs = true,
     .replays = REPLAY_THREADS | REPLAY_HISTORY,
     .state_bytes = sizeof(struct outliers),
     .init = outliers_init,

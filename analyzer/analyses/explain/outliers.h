@@ -1,5 +1,5 @@
-/* outliers.h: the instances of zones and frames that outliers.c chooses, and comparison.c sets side
- * by side. */
+/* outliers.h: the instances of zones and frames that outliers.c chooses, following.c measures, and
+ * comparison.c sets side by side. */
 #ifndef FLR_ANALYZER_ANALYSES_EXPLAIN_OUTLIERS_H
 #define FLR_ANALYZER_ANALYSES_EXPLAIN_OUTLIERS_H
 
@@ -81,6 +81,24 @@ static inline uint64_t longest_of(const struct group *group)
 {
     return flr_max(flr_max(group->ended.totals.max_ns, group->longest_open_ns),
                    group->history_max_ns);
+}
+
+static inline enum wholeness judge_instance(const struct replay *replay, const struct zone *zone,
+                                            uint64_t end_ns, bool open)
+{
+    if (zone->uncertain ||
+        replay_first_loss(replay, zone->thread, zone->begin_ns, end_ns) != NO_HOLE) {
+        return INSTANCE_HOLE;
+    }
+    if (zone->begin_ns < replay->capture->losses.window_start_ns) {
+        return INSTANCE_BEFORE_WINDOW;
+    }
+    return open ? INSTANCE_OPEN : INSTANCE_WHOLE;
+}
+
+static inline bool is_past_instance(const struct past_span *span)
+{
+    return (span->kind == PAST_ZONE || span->kind == PAST_FRAME) && !span->is_carried;
 }
 
 void measure_past_instance(const struct history *history, const struct past_span *zone,
