@@ -121,6 +121,7 @@ need_everything() {
     need valgrind:program:valgrind libclang-rt-dev:package:libclang-rt-dev
     need_redis
     need_from_conda "$conda_prefix" tracy-profiler-client=0.13.1
+    need meson:program:meson
     need_from_conda "$conda_prefix" cuda-nvtx-dev
     # The readers of what flightrec writes, and a compiler that writes traces.
     need protobuf-compiler:program:protoc clang:program:clang \

@@ -43,6 +43,21 @@ TEST(test_a_moved_installation_serves_the_linker_alone_pkg_config_and_cmake)
     only_row("zone.begin", "level 1");
 }
 
+TEST(test_the_manuals_line_switches_a_meson_project_from_its_tracy_subproject)
+{
+    skip_without("meson");
+    command(0,
+            "cmake --install '" FLR_BIN_DIR "/../scripts/packaging' --prefix prefix; cp" C_SOURCE
+            ".\n"
+            "{ echo \"project('game', 'c')\"\n"
+            "  grep -o 'meson.override_dependency[^`]*' '" FLR_SOURCE_DIR "/docs/tracy.md'\n"
+            "  echo \"tracy = dependency('tracy', fallback: ['tracy', 'tracy_dep'])\"\n"
+            "  echo \"executable('game', 'macros.c', dependencies: tracy)\"; } >meson.build\n"
+            "PKG_CONFIG_PATH=$PWD/prefix/lib/pkgconfig meson setup build; meson compile -C build");
+    record("build/game");
+    only_row("zone.begin", "red");
+}
+
 static void assert_compiles_cleanly(const char *c, const char *cplusplus)
 {
     for (int enabled = 0; enabled < 2; enabled++) {
@@ -140,6 +155,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_a_moved_installation_serves_the_linker_alone_pkg_config_and_cmake),
+        HOST_TEST(test_the_manuals_line_switches_a_meson_project_from_its_tracy_subproject),
         HOST_TEST(test_the_headers_compile_cleanly_with_the_systems_compiler),
         HOST_TEST(test_the_headers_compile_cleanly_with_clang),
         HOST_TEST(test_without_tracy_enable_a_program_needs_no_library),
