@@ -110,15 +110,26 @@ FLR_SPECIALIZED size_t begin_at_site(struct flr_packer *packer, struct cursor *c
     return FLR_SHORT_RECORD_WORDS;
 }
 
-/* The zone's entries are the last of their list. */
-__attribute__((noinline)) static void keep_zone(struct flr_packer *packer, const uint64_t *entry)
+/* The zone's entries are the last of their list. It keeps those that the open state would. */
+__attribute__((noinline)) static void keep_zone(struct flr_packer *packer, const uint64_t *first)
 {
-    uint64_t id = flr_zone_id(packer->chunk.track, entry[FLR_UNMATCHED_SEQ]);
-    for (struct flr_event row; entry < packer->unmatched.lists[FLR_UNMATCHED_ZONES].end;) {
-        entry = flr_unmatched_read(entry, packer->chunk.track, &row);
-        flr_add_item_row(packer->observer, &row);
+    const uint64_t *end = packer->unmatched.lists[FLR_UNMATCHED_ZONES].end;
+    uint32_t track = packer->chunk.track;
+    uint16_t counts[FLR_KIND_COUNT] = {0};
+    uint16_t passed[FLR_KIND_COUNT] = {0};
+    struct flr_event row;
+    for (const uint64_t *entry = first; entry < end; counts[row.kind]++) {
+        entry = flr_unmatched_read(entry, track, &row);
     }
-    flr_end_zone_item(packer->observer, id, packer->actor);
+    for (const uint64_t *entry = first; entry < end;) {
+        entry = flr_unmatched_read(entry, track, &row);
+        if (++passed[row.kind] < flr_most_annotations(row.kind) ||
+            passed[row.kind] == counts[row.kind]) {
+            flr_add_item_row(packer->observer, &row);
+        }
+    }
+    flr_end_zone_item(packer->observer, flr_zone_id(track, first[FLR_UNMATCHED_SEQ]),
+                      packer->actor);
 }
 
 /* A zone whose entries stay is counted later, when the open state pairs its ends. */

@@ -108,17 +108,10 @@ static void end_zone(struct change change)
 
 static void annotate_zone(struct change change)
 {
-    uint64_t id = number(change, FLR_FIELD_ID);
-    struct flr_open_state_entry *zone = find(change, FLR_KIND_ZONE_BEGIN, id);
-    if (!is_open(zone)) {
-        return;
-    }
-    zone->flags |= FLR_ENTRY_HAS_DEPENDANTS;
-    set(change, id);
-    /* Making room may have shed the zone. */
-    if (!find(change, FLR_KIND_ZONE_BEGIN, id)) {
-        change.open_state->left_out +=
-            flr_open_state_drop(change.open_state, find(change, change.event->kind, id));
+    struct flr_open_state_entry *zone =
+        find(change, FLR_KIND_ZONE_BEGIN, number(change, FLR_FIELD_ID));
+    if (is_open(zone)) {
+        flr_open_state_annotate(change.open_state, zone, change.track, change.event);
     }
 }
 

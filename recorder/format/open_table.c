@@ -5,8 +5,13 @@
 enum {
     MIN_GARBAGE_BYTES = 16 * 1024,
     MAX_BODY_BYTES = 2 * FLR_BLOCK_BYTES,
-    ADDS_PER_SHED = 64
+    ADDS_PER_SHED = 64,
+    PLACE_SHIFT = 56 /* an annotation's subject is its zone's id, under its place among its kind */
 };
+
+_Static_assert(ZONE_ANNOTATION_KINDS == (FLR_BIT(FLR_ANNOTATION_KINDS) - 1) << FLR_KIND_ZONE_TEXT &&
+                   FLR_ID_MASK < FLR_BIT(PLACE_SHIFT),
+               "the kinds of annotations are neighbours, and no id reaches into a place");
 
 _Static_assert(FLR_MAX_OPEN_STATE_BYTES / sizeof(struct flr_open_state_entry) <=
                    FLR_MAX_OPEN_STATE_ENTRIES,
@@ -97,17 +102,41 @@ static bool drop_one(struct flr_open_state *open_state, struct flr_open_state_en
     return entry != NULL;
 }
 
+static struct flr_open_state_key annotation_key(unsigned kind_index, uint64_t zone, unsigned place)
+{
+    return (struct flr_open_state_key){(enum flr_kind)(FLR_KIND_ZONE_TEXT + kind_index),
+                                       zone | (uint64_t)place << PLACE_SHIFT};
+}
+
+static bool is_annotation(const struct flr_open_state_entry *entry)
+{
+    return (FLR_BIT(entry->kind) & ZONE_ANNOTATION_KINDS) != 0;
+}
+
+struct flr_open_state_entry *flr_open_state_next_annotation(const struct flr_open_state *open_state,
+                                                            const struct flr_open_state_entry *zone,
+                                                            struct flr_annotation_walk *walk)
+{
+    for (; zone->flags & FLR_ENTRY_IS_ANNOTATED && walk->kind_index < FLR_ANNOTATION_KINDS;
+         walk->kind_index++, walk->place = 0) {
+        while (walk->place < zone->annotations[walk->kind_index]) {
+            struct flr_open_state_entry *entry = flr_open_state_find(
+                open_state, annotation_key(walk->kind_index, zone->subject, walk->place++));
+            if (entry) {
+                return entry;
+            }
+        }
+    }
+    return NULL;
+}
+
 uint32_t flr_open_state_drop(struct flr_open_state *open_state, struct flr_open_state_entry *entry)
 {
     uint32_t dropped = drop_one(open_state, entry);
-    if (!entry || !(entry->flags & FLR_ENTRY_HAS_DEPENDANTS)) {
-        return dropped;
-    }
-    for (uint64_t kinds = ZONE_ANNOTATION_KINDS; kinds != 0; kinds &= kinds - 1) {
-        dropped += drop_one(
-            open_state, flr_open_state_find(open_state, (struct flr_open_state_key){
-                                                            (enum flr_kind)__builtin_ctzll(kinds),
-                                                            entry->subject}));
+    struct flr_annotation_walk walk = {0};
+    while (entry &&
+           drop_one(open_state, flr_open_state_next_annotation(open_state, entry, &walk))) {
+        dropped++;
     }
     return dropped;
 }
@@ -160,7 +189,7 @@ static bool may_shed(const struct flr_open_state_entry *entry, enum flr_open_sta
 
 /* Makes room at the cost of the tracks that hold the most. Each keeps its oldest entries, such as
  * its outermost zones and its global locks, and its newest, which are what it is doing now. */
-static void shed(struct flr_open_state *open_state, enum flr_open_state_share share)
+static void shed_fairly(struct flr_open_state *open_state, enum flr_open_state_share share)
 {
     memset(open_state->bytes_by_track, 0, sizeof open_state->bytes_by_track);
     memset(open_state->passed_by_track, 0, sizeof open_state->passed_by_track);
@@ -190,12 +219,28 @@ static void shed(struct flr_open_state *open_state, enum flr_open_state_share sh
     }
 }
 
+/* A zone's further texts and values matter less than that another zone is open. */
+static void shed(struct flr_open_state *open_state, enum flr_open_state_share share,
+                 size_t wanted_bytes)
+{
+    struct flr_open_state_entry *entry = NULL;
+    FOR_EACH_ENTRY (entry, open_state) {
+        if (share == FLR_OPEN_STATE_OPEN && is_annotation(entry) &&
+            entry->subject >> PLACE_SHIFT != 0) {
+            note_left_out(open_state, entry, drop_one(open_state, entry));
+        }
+    }
+    if (open_state->held_bytes[share] + wanted_bytes > open_state->share_bytes) {
+        shed_fairly(open_state, share);
+    }
+}
+
 void flr_open_state_shrink(struct flr_open_state *open_state, uint64_t buffer_bytes)
 {
     open_state->share_bytes = flr_open_state_budget(buffer_bytes) / FLR_OPEN_STATE_SHARES;
     for (int share = 0; share < FLR_OPEN_STATE_SHARES; share++) {
         if (open_state->held_bytes[share] > open_state->share_bytes) {
-            shed(open_state, (enum flr_open_state_share)share);
+            shed(open_state, (enum flr_open_state_share)share, 0);
         }
     }
 }
@@ -206,7 +251,7 @@ static bool make_room(struct flr_open_state *open_state, enum flr_open_state_sha
     open_state->adds_until_shed -= open_state->adds_until_shed != 0;
     if (open_state->held_bytes[share] + size > open_state->share_bytes &&
         open_state->adds_until_shed == 0) {
-        shed(open_state, share);
+        shed(open_state, share, size);
         open_state->adds_until_shed =
             open_state->held_bytes[share] + size > open_state->share_bytes ? ADDS_PER_SHED : 0;
     }
@@ -259,6 +304,41 @@ struct flr_open_state_entry *flr_open_state_put(struct flr_open_state *open_stat
     entry->track = (uint16_t)track;
     entry->body_bytes = (uint16_t)body.used;
     return admit(open_state, entry, !body.full);
+}
+
+/* An annotation lasts only while its zone counts its place. Making room may have shed the zone. */
+static void attach_annotation(struct flr_open_state *open_state, struct flr_open_state_entry *entry)
+{
+    if (!entry || !is_annotation(entry)) {
+        return;
+    }
+    uint64_t place = entry->subject >> PLACE_SHIFT;
+    struct flr_open_state_entry *zone = flr_open_state_find(
+        open_state,
+        (struct flr_open_state_key){FLR_KIND_ZONE_BEGIN, entry->subject % FLR_BIT(PLACE_SHIFT)});
+    if (!zone || place >= flr_most_annotations(entry->kind)) {
+        open_state->left_out += drop_one(open_state, entry);
+        return;
+    }
+    uint8_t *places = &zone->annotations[entry->kind - FLR_KIND_ZONE_TEXT];
+    *places = (uint8_t)flr_max(*places, place + 1);
+    zone->flags |= FLR_ENTRY_IS_ANNOTATED;
+}
+
+void flr_open_state_annotate(struct flr_open_state *open_state, struct flr_open_state_entry *zone,
+                             uint32_t track, const struct flr_event *annotation)
+{
+    unsigned kind_index = annotation->kind - FLR_KIND_ZONE_TEXT;
+    unsigned places = zone->annotations[kind_index];
+    bool replaces =
+        places == flr_most_annotations(annotation->kind) ||
+        (places != 0 && open_state->held_bytes[FLR_OPEN_STATE_OPEN] > open_state->share_bytes / 2);
+    struct flr_open_state_key key = annotation_key(kind_index, zone->subject, places - replaces);
+    const struct flr_open_state_entry *last = flr_open_state_find(open_state, key);
+    if (!last || last->time_ns <= annotation->time_ns) {
+        attach_annotation(open_state,
+                          flr_open_state_put(open_state, key, track, annotation, false));
+    }
 }
 
 void flr_open_state_forget_closes(struct flr_open_state *open_state, uint64_t ns)
@@ -320,7 +400,7 @@ void flr_get_open_state(struct flr_cursor *cursor, struct flr_open_state *open_s
             !unpack_body(open_state, entry, &open_state->event)) {
             flr_cursor_fail(cursor);
         }
-        admit(open_state, entry, !cursor->bad);
+        attach_annotation(open_state, admit(open_state, entry, !cursor->bad));
     }
 }
 

@@ -12,6 +12,18 @@
 #define FLR_MAX_OPEN_STATE_ENTRIES (FLR_MAX_OPEN_STATE_BYTES / 32)
 #define FLR_OPEN_STATE_SLOTS (4 * FLR_MAX_OPEN_STATE_ENTRIES)
 
+#define FLR_ANNOTATION_KINDS 4 /* from FLR_KIND_ZONE_TEXT on */
+#define FLR_MOST_ANNOTATIONS_OF_A_KIND 64
+
+/* How many of them a zone keeps: the last, and before it the first ones. A name or a colour
+ * replaces the one before. */
+static inline unsigned flr_most_annotations(enum flr_kind kind)
+{
+    return kind == FLR_KIND_ZONE_TEXT || kind == FLR_KIND_ZONE_VALUE
+               ? FLR_MOST_ANNOTATIONS_OF_A_KIND
+               : 1;
+}
+
 /* Each has half the budget, so that a leak of one cannot crowd out the other. */
 enum flr_open_state_share {
     FLR_OPEN_STATE_NAMES,
@@ -21,7 +33,7 @@ enum flr_open_state_share {
 
 enum flr_entry_flag {
     FLR_ENTRY_UNCERTAIN = 1,
-    FLR_ENTRY_HAS_DEPENDANTS = 2, /* entries of the same subject that go when it does */
+    FLR_ENTRY_IS_ANNOTATED = 2, /* a zone, whose annotations go when it does */
     /* It has no event: it marks a close that came first, and cancels the opening when that comes.
      */
     FLR_ENTRY_CLOSED = 4,
@@ -42,7 +54,8 @@ struct flr_open_state_entry {
     uint16_t body_bytes;
     uint8_t kind;
     uint8_t flags;
-    alignas(8) uint8_t body[]; /* the event's packed fields */
+    uint8_t annotations[FLR_ANNOTATION_KINDS]; /* of a zone: the places that each kind has used */
+    alignas(8) uint8_t body[];                 /* the event's packed fields */
 };
 
 struct flr_open_state {
@@ -82,6 +95,21 @@ struct flr_open_state_entry *flr_open_state_next_entry(const struct flr_open_sta
 struct flr_open_state_entry *flr_open_state_put(struct flr_open_state *open_state,
                                                 struct flr_open_state_key key, uint32_t track,
                                                 const struct flr_event *event, bool closed);
+
+/* Adds one to an open zone, as far as there is room. */
+void flr_open_state_annotate(struct flr_open_state *open_state, struct flr_open_state_entry *zone,
+                             uint32_t track, const struct flr_event *annotation);
+
+/* All zero at first. */
+struct flr_annotation_walk {
+    unsigned kind_index;
+    unsigned place;
+};
+
+/* Gives a zone's annotations, each kind's in order. NULL at the end. */
+struct flr_open_state_entry *flr_open_state_next_annotation(const struct flr_open_state *open_state,
+                                                            const struct flr_open_state_entry *zone,
+                                                            struct flr_annotation_walk *walk);
 
 /* Takes NULL too. Returns how many entries went. */
 uint32_t flr_open_state_drop(struct flr_open_state *open_state, struct flr_open_state_entry *entry);

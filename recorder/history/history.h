@@ -13,7 +13,10 @@
 #define FLR_HISTORY_HISTORY_H
 
 #include "recorder/format/heap.h"
+#include "recorder/format/open_table.h"
 #include "recorder/history/journal.h"
+#include "recorder/history/patterns.h"
+#include "recorder/history/rate.h"
 #include "recorder/history/table.h"
 #include "runtime/base/clock.h"
 #include "runtime/tracks/site_table.h"
@@ -23,12 +26,20 @@
 #define FLR_FINE_PERIODS 192
 #define FLR_COARSE_PERIODS 64
 
-/* Finding an item's row takes reading those before it, so they have to be few. */
-#define FLR_MOST_ANNOTATIONS_OF_A_KIND 16
-#define FLR_MOST_ITEM_ROWS \
-    (2 + FLR_MOST_ANNOTATIONS_OF_A_KIND * (size_t)__builtin_popcountll(ZONE_ANNOTATION_KINDS))
+#define FLR_MOST_ITEM_ROWS (4 + 2 * FLR_MOST_ANNOTATIONS_OF_A_KIND)
 
-/* A zone name, a frame set, a lock's waits or holds, a plot, a log's site, or a kind of event. */
+/* A source on one thread is quiet while it keeps to this. */
+#define FLR_QUIET ((struct flr_frequency){.per_second = 32, .at_once = 256})
+
+/* What one source may still add to the journal on one thread. */
+struct flr_allowance {
+    uint64_t key;
+    uint64_t spent_until_ns; /* a token bucket, which holds a window's share */
+    uint64_t due_ns;         /* against FLR_QUIET */
+};
+
+/* A zone name, a frame set, a lock's waits or holds, a plot, a log's site, a pattern of plain
+ * messages, or a kind of event. */
 struct flr_source {
     uint64_t key;
 
@@ -43,9 +54,9 @@ struct flr_source {
     uint64_t max_ns;   /* of all of that second */
     uint64_t usual_ns; /* the mean of what the journal got last */
     struct flr_plot_range range;
-    /* A token bucket, as below, for each thread's first item. It holds the class's share. Without
-     * it, all of a program with a thread or fiber for each request would pass for quiet. */
-    uint64_t firsts_spent_until_ns;
+    /* For each thread's first item, with the class's share. Without it, all of a program with a
+     * thread or fiber for each request would pass for quiet. */
+    struct flr_allowance firsts;
     uint64_t folded_ns; /* up to this time, some of its events may be in "others" */
 
     uint64_t lock;
@@ -54,16 +65,16 @@ struct flr_source {
     uint32_t share_bytes; /* of items, for each thread in a window; 0: that of its class */
     uint8_t class;
     bool is_others;
+    bool is_of_crowd; /* it may be one of many that a varying text gave rise to */
     bool is_partial;
     bool has_unposted_totals;
     uint32_t buckets[FLR_TOTAL_BUCKETS]; /* a plot's count is in the first */
 };
 
-/* One source on one thread. It is a token bucket, which holds a window's share. */
-struct flr_allowance {
-    uint64_t key;
-    uint64_t spent_until_ns;
-};
+static inline uint64_t flr_key_of_allowance(const struct flr_source *source, uint64_t thread)
+{
+    return flr_key_of_pair(thread, source->key);
+}
 
 /* A wait, a hold or a frame that has begun. */
 struct flr_opening {
@@ -118,11 +129,9 @@ struct flr_history_facts {
 /* The item that is being put together. */
 struct flr_item_draft {
     struct flr_source *source;
-    bool is_rare;
-    struct flr_allowance *payer; /* of a rare one; NULL for a thread's first */
+    struct flr_allowance *payer; /* NULL unless it is kept as a rare one */
     struct flr_journal_head head;
     uint64_t thread;
-    uint8_t row_counts[FLR_KIND_COUNT];
     struct flr_bytes bytes;
     struct flr_field_context context;
 };
@@ -131,6 +140,7 @@ struct flr_history {
     struct flr_table sources;
     struct flr_table openings;
     struct flr_table allowances;
+    struct flr_patterns patterns;
     uint32_t *owed_bucket; /* which has yet to count the latest span; or `no_bucket` */
     uint32_t no_bucket;
     uint64_t slow_ns;                  /* what lasts this long is let in */

@@ -35,10 +35,15 @@ static inline enum flr_total_kind flr_total_kind_of(enum flr_class class)
 /* The bits of an entry's `flags` above its class. */
 enum flr_journal_flag {
     FLR_IS_SERIES = FLR_CLASSES,
-    FLR_IS_OUTLIER = 0x10, /* an item that is long for its source */
-    FLR_IS_MERGED = 0x20,  /* a series that has been through a merge */
-    FLR_IS_FOLDED = 0x40,  /* a series that is to become part of its kind's "others" */
-    FLR_IS_CHOSEN = 0x80   /* only while the journal is thinned */
+    FLR_IS_CHOSEN = 0x80, /* only while the journal is thinned */
+
+    FLR_IS_OUTLIER = 0x10,  /* an item that is long for its source */
+    FLR_IS_QUIET = 0x20,    /* an item of a source that was quiet, and has lost none since */
+    FLR_IS_OF_CROWD = 0x40, /* an item of a source that is so */
+
+    FLR_IS_CROWD_SERIES = 0x10, /* a series of such a source */
+    FLR_IS_MERGED = 0x20,       /* a series that has been through a merge */
+    FLR_IS_FOLDED = 0x40        /* a series that is to become part of its kind's "others" */
 };
 
 struct flr_journal_head {

@@ -13,7 +13,8 @@ enum {
     /* A source's weight is its time in the window, and this much for each event. */
     WEIGHT_PER_EVENT_NS = 10000,
     WEIGHT_PER_VALUE_NS = 10000000,
-    INCUMBENT_SCORE = 8
+    INCUMBENT_SCORE = 8,
+    OWN_NAME_SCORE = 24 /* for a source that is not of a crowd */
 };
 
 /* The periods that a merge makes. The last coarse one is cut short by the first fine one. */
@@ -202,7 +203,10 @@ static uint8_t score_of_series(const struct merge *merge, bool is_incumbent,
                      : 0;
     return merge->series.is_others
                ? FLR_SCORES - 1
-               : (uint8_t)flr_min(flr_score_of(merge->weight_ns) + seniority, FLR_SCORES - 2);
+               : (uint8_t)flr_min(
+                     flr_score_of(merge->weight_ns) + seniority +
+                         (merge->head.flags & FLR_IS_CROWD_SERIES ? 0 : OWN_NAME_SCORE),
+                     FLR_SCORES - 2);
 }
 
 static void put_source(struct merge *merge)
@@ -215,7 +219,8 @@ static void put_source(struct merge *merge)
         is_named && !is_incumbent &&
         history->facts.folded_ns[merge->series.kind] > merge->grid.first_second * FLR_NS_PER_S;
     uint8_t class = merge->head.flags % FLR_CLASSES;
-    merge->head.flags = FLR_IS_SERIES | FLR_IS_MERGED | class;
+    merge->head.flags =
+        FLR_IS_SERIES | FLR_IS_MERGED | (merge->head.flags & FLR_IS_CROWD_SERIES) | class;
     struct flr_period *period = take_period(merge);
     merge->head.score = period ? score_of_series(merge, is_incumbent, period) : 0;
     size_t start = output->used;

@@ -5,36 +5,15 @@
 /* After a frame this long, the next mark may be the set's last for a long time. */
 #define UNHURRIED_FRAME_NS (100 * FLR_NS_PER_MS)
 
-enum {
-    SHAPE_LETTERS = 12,
-    SHAPES = 256
-};
-
-/* A message that has no site goes by the words that it begins with. These numbers are few, so that
- * texts which are all different do not pass for quiet sources, and are no site's. */
-uint64_t flr_shape_of_text(struct flr_text text)
-{
-    uint64_t shape = 0;
-    for (uint32_t at = 0, letters = 0;
-         at < flr_min(text.length, 4 * (size_t)SHAPE_LETTERS) && letters < SHAPE_LETTERS; at++) {
-        uint8_t byte = (uint8_t)text.bytes[at];
-        if (byte >= 'A') {
-            shape = shape * 31 + byte;
-            letters++;
-        } else if (letters > 1 && byte >= '0' && byte <= '9') {
-            break;
-        }
-    }
-    return FLR_MAX_SITES + (flr_scatter(shape) >> 32) % SHAPES;
-}
-
 static void add_annotations(struct flr_history *history, struct flr_open_state *open_state,
                             uint64_t id)
 {
-    for (uint64_t kinds = ZONE_ANNOTATION_KINDS; kinds != 0; kinds &= kinds - 1) {
-        const struct flr_open_state_entry *entry = flr_open_state_find(
-            open_state, (struct flr_open_state_key){(enum flr_kind)__builtin_ctzll(kinds), id});
-        if (entry && entry->time_ns <= history->draft.head.end_ns) {
+    const struct flr_open_state_entry *zone =
+        flr_open_state_find(open_state, (struct flr_open_state_key){FLR_KIND_ZONE_BEGIN, id});
+    struct flr_annotation_walk walk = {0};
+    for (const struct flr_open_state_entry *entry;
+         zone && (entry = flr_open_state_next_annotation(open_state, zone, &walk)) != NULL;) {
+        if (entry->time_ns <= history->draft.head.end_ns) {
             flr_open_state_unpack(open_state, entry, &history->event);
             flr_add_item_row(history, &history->event);
         }

@@ -47,7 +47,6 @@ void flr_add_opening_row(struct flr_history *history, const struct flr_opening *
 void flr_miss_hold(struct flr_history *history, uint64_t lock, uint64_t time_ns);
 void flr_observe_frame(struct flr_history *history, uint32_t track, uint64_t thread,
                        uint64_t time_ns, struct flr_text name);
-uint64_t flr_shape_of_text(struct flr_text text);
 
 /* `step` is the one that opened it. */
 FLR_SPECIALIZED bool flr_end_lock_span(struct flr_history *history, struct flr_opening *opening,
@@ -121,13 +120,16 @@ flr_lone_source(struct flr_history *history, const struct flr_event *event, enum
     if (kind == FLR_KIND_PLOT) {
         return flr_named_source(history, FLR_CLASS_PLOT, name);
     }
-    if (kind == FLR_KIND_MESSAGE) {
-        return flr_numbered_source(
-            history, FLR_CLASS_MESSAGE,
-            flr_event_has(event, FLR_FIELD_SITE)
-                ? event->values[FLR_FIELD_SITE].u64
-                : flr_shape_of_text(flr_is_log(event) ? name
-                                                      : flr_event_text(event, FLR_FIELD_TEXT)));
+    if (kind == FLR_KIND_MESSAGE && flr_event_has(event, FLR_FIELD_SITE)) {
+        return flr_numbered_source(history, FLR_CLASS_MESSAGE, event->values[FLR_FIELD_SITE].u64);
+    }
+    if (kind ==
+        FLR_KIND_MESSAGE) { /* a log that found no room for its site has its format as a name */
+        return flr_is_log(event)
+                   ? flr_numbered_source(history, FLR_CLASS_MESSAGE,
+                                         flr_hash(name.bytes, name.length, 0))
+                   : flr_plain_message_source(history, flr_event_text(event, FLR_FIELD_TEXT),
+                                              event->time_ns);
     }
     bool has_pool = FLR_BIT(kind) & MEMORY_KINDS && name.length != 0;
     return flr_numbered_source(history, FLR_CLASS_OTHER,

@@ -11,7 +11,9 @@ enum {
     /* A hold counts as this much longer, so that a wait that stays has the hold that it was for. */
     HOLD_WEIGHT = 4,
     OUTLIER_FACTOR = 16,
-    ITEM_END_BYTES = 512 /* room that annotations leave, for an item's last row */
+    /* The room that annotations leave for an item's last row, and texts for all other rows. */
+    ITEM_END_BYTES = 512,
+    AFTER_TEXT_BYTES = 3 * 1024
 };
 
 static struct flr_source *add(struct flr_history *history, enum flr_class class, uint64_t key)
@@ -35,25 +37,32 @@ static struct flr_source *others_of(struct flr_history *history, enum flr_class 
 }
 
 /* A class may take two thirds of what is free, so no flood of one leaves none for another. Names at
- * run time leave a quarter of the room for names to the sites. */
-static bool has_room(const struct flr_history *history, enum flr_class class, struct flr_text name)
+ * run time leave a quarter of the room for names to the sites. A source that is known to be no part
+ * of a flood may take more of both. */
+static bool has_room(const struct flr_history *history, enum flr_class class, struct flr_text name,
+                     bool is_unusual)
 {
     const struct flr_table *sources = &history->sources;
-    return history->source_counts[class] < 2 * (sources->limit - sources->count) &&
-           history->names_used + name.length <=
-               history->names_limit -
-                   (class == FLR_CLASS_NAMED_ZONE ? history->names_limit / 4 : 0);
+    uint32_t spared_bytes =
+        class == FLR_CLASS_ZONE ? 0 : history->names_limit / (is_unusual ? 8 : 4);
+    return history->source_counts[class] <
+               (is_unusual ? 8 : 2) * (sources->limit - sources->count) &&
+           (name.length == 0 ||
+            history->names_used + name.length <= history->names_limit - spared_bytes);
 }
 
 struct flr_source *flr_add_source(struct flr_history *history, enum flr_class class, uint64_t key,
-                                  uint64_t lock, struct flr_text name)
+                                  uint64_t lock, struct flr_text name, enum flr_text_origin origin)
 {
     struct flr_source *others = others_of(history, class);
-    struct flr_source *source = has_room(history, class, name) ? add(history, class, key) : NULL;
+    struct flr_source *source = has_room(history, class, name, origin == FLR_OF_UNUSUAL_TEXT)
+                                    ? add(history, class, key)
+                                    : NULL;
     enum flr_total_kind kind = flr_total_kind_of(class);
     if (!source) {
         return others;
     }
+    source->is_of_crowd = origin == FLR_OF_CROWD;
     source->lock = lock;
     source->name_offset = history->names_used;
     source->name_length = name.length;
@@ -61,6 +70,30 @@ struct flr_source *flr_add_source(struct flr_history *history, enum flr_class cl
     memcpy(history->names + history->names_used, name.bytes, name.length);
     history->names_used += name.length;
     return source;
+}
+
+/* Names that differ only by a number are each a source, so being unusual is not enough here. */
+struct flr_source *flr_add_named_source(struct flr_history *history, enum flr_class class,
+                                        uint64_t key, struct flr_text name)
+{
+    enum flr_text_origin origin = FLR_OF_NO_TEXT;
+    if (class != FLR_CLASS_ZONE) {
+        origin = flr_pattern_of(&history->patterns, name, history->facts.newest_ns).is_apart
+                     ? FLR_OF_UNUSUAL_TEXT
+                     : FLR_OF_CROWD;
+    }
+    return flr_add_source(history, class, key, 0, flr_total_name(name), origin);
+}
+
+struct flr_source *flr_plain_message_source(struct flr_history *history, struct flr_text text,
+                                            uint64_t time_ns)
+{
+    struct flr_pattern pattern = flr_pattern_of(&history->patterns, text, time_ns);
+    struct flr_source *source = flr_table_find(&history->sources, pattern.key);
+    return source ? source
+                  : flr_add_source(history, FLR_CLASS_MESSAGE, pattern.key, 0,
+                                   (struct flr_text)FLR_TEXT(""),
+                                   pattern.is_unusual ? FLR_OF_UNUSUAL_TEXT : FLR_OF_CROWD);
 }
 
 uint32_t flr_find_site_source(struct flr_history *history, uint32_t site)
@@ -113,7 +146,8 @@ static void post_totals(struct flr_history *history, struct flr_source *source)
     flr_set_head(history->entry,
                  (struct flr_journal_head){
                      .size = (uint16_t)bytes.used,
-                     .flags = FLR_IS_SERIES | source->class,
+                     .flags = FLR_IS_SERIES | (source->is_of_crowd ? FLR_IS_CROWD_SERIES : 0) |
+                              source->class,
                      .end_ns = source->is_others ? flr_key_of_others((enum flr_class)series.kind)
                                                  : source->key});
     flr_history_append(history);
@@ -146,11 +180,6 @@ static bool has_spent_half(void *allowance, void *history)
            flr_excess(its->facts.newest_ns, its->window_ns / 2);
 }
 
-static uint64_t key_of_allowance(const struct flr_source *source, uint64_t thread)
-{
-    return flr_key_of_pair(thread, source->key);
-}
-
 static uint64_t weight_of(const struct flr_source *source)
 {
     return source->class == FLR_CLASS_HOLD ? HOLD_WEIGHT : 1;
@@ -161,13 +190,13 @@ void flr_begin_item(struct flr_history *history, struct flr_source *source, uint
 {
     struct flr_item_draft *draft = &history->draft;
     draft->source = source;
-    draft->is_rare = false;
+    draft->payer = NULL;
     draft->thread = thread;
-    draft->head = (struct flr_journal_head){.flags = source->class,
+    draft->head = (struct flr_journal_head){.flags = (source->is_of_crowd ? FLR_IS_OF_CROWD : 0) |
+                                                     source->class,
                                             .score = flr_score_of(length_ns * weight_of(source)),
                                             .source = (uint32_t)(source->key >> 32),
                                             .end_ns = end_ns};
-    memset(draft->row_counts, 0, sizeof draft->row_counts);
     draft->bytes = FLR_BYTES_OVER(history->entry);
     draft->bytes.used = sizeof draft->head;
     flr_put_varint(&draft->bytes, thread);
@@ -191,17 +220,21 @@ bool flr_judge_event(struct flr_history *history, struct flr_source *source, uin
         return false;
     }
     struct flr_allowance *allowance =
-        flr_table_find(&history->allowances, key_of_allowance(source, thread));
-    uint64_t spent_until_ns = allowance ? allowance->spent_until_ns : source->firsts_spent_until_ns;
-    bool is_rare = spent_until_ns <= end_ns;
-    source->judge_from_ns = flr_min(flr_excess(spent_until_ns, source->second_ns), FLR_NS_PER_S);
+        flr_table_find(&history->allowances, flr_key_of_allowance(source, thread));
+    allowance = allowance ? allowance : &source->firsts;
+    bool is_quiet = !flr_count_against(FLR_QUIET, &allowance->due_ns, end_ns);
+    bool is_rare = is_quiet || allowance->spent_until_ns <= end_ns;
+    /* Every event has to be judged until it is sure that the source stays busy for this second. */
+    source->judge_from_ns =
+        allowance->due_ns < flr_highest_due_ns(FLR_QUIET, end_ns)
+            ? 0
+            : flr_min(flr_excess(allowance->spent_until_ns, source->second_ns), FLR_NS_PER_S);
     if (!is_rare && !is_outlier && length_ns < slow_ns) {
         return false;
     }
     flr_begin_item(history, source, thread, end_ns, length_ns);
-    history->draft.is_rare = is_rare;
-    history->draft.payer = allowance;
-    history->draft.head.flags |= is_outlier ? FLR_IS_OUTLIER : 0;
+    history->draft.payer = is_rare ? allowance : NULL;
+    history->draft.head.flags |= (is_outlier ? FLR_IS_OUTLIER : 0) | (is_quiet ? FLR_IS_QUIET : 0);
     return true;
 }
 
@@ -209,12 +242,11 @@ void flr_add_item_row(struct flr_history *history, const struct flr_event *row)
 {
     struct flr_item_draft *draft = &history->draft;
     struct flr_bytes *bytes = &draft->bytes;
+    size_t spared_bytes = row->kind == FLR_KIND_ZONE_TEXT ? AFTER_TEXT_BYTES : ITEM_END_BYTES;
     if (FLR_BIT(row->kind) & ZONE_ANNOTATION_KINDS &&
-        (draft->row_counts[row->kind] == FLR_MOST_ANNOTATIONS_OF_A_KIND ||
-         bytes->used + flr_fields_max_bytes(row) + ITEM_END_BYTES > bytes->capacity)) {
+        bytes->used + flr_fields_max_bytes(row) + spared_bytes > bytes->capacity) {
         return;
     }
-    draft->row_counts[row->kind]++;
     flr_put_varint(bytes, draft->head.end_ns - row->time_ns);
     flr_put_varint(bytes, row->thread ^ draft->thread);
     flr_put_fields(bytes, &draft->context, row, 0);
@@ -235,11 +267,11 @@ static void pay_for_draft(struct flr_history *history)
     struct flr_source *source = history->draft.source;
     struct flr_allowance *payer = history->draft.payer;
     uint32_t class_bytes = history->share_bytes[source->class];
-    if (!payer) {
-        spend(history, &source->firsts_spent_until_ns, class_bytes);
+    if (payer == &source->firsts) {
+        spend(history, &payer->spent_until_ns, class_bytes);
         /* One that is forgotten starts afresh with a full share. */
         payer = flr_table_add_evicting(&history->allowances,
-                                       key_of_allowance(source, history->draft.thread),
+                                       flr_key_of_allowance(source, history->draft.thread),
                                        has_spent_half, history, &(bool){false});
     }
     if (payer) {
@@ -255,7 +287,7 @@ void flr_end_item(struct flr_history *history)
         return;
     }
     draft->head.size = (uint16_t)draft->bytes.used;
-    if (draft->is_rare) {
+    if (draft->payer) {
         pay_for_draft(history);
     }
     flr_set_head(history->entry, draft->head);

@@ -1,8 +1,8 @@
 /* sources.h: counts each event in its source, and says which to keep whole.
  *
  * Most events pass a test of three comparisons, and are only counted. The others are judged: one is
- * kept if it is slow, if it is an outlier of its source, or if its source has not spent its share
- * on that thread. Context: async-signal-safe. */
+ * kept if it is slow, if it is an outlier of its source, or if its source is quiet or has not spent
+ * its share on that thread. Context: async-signal-safe. */
 #ifndef FLR_HISTORY_SOURCES_H
 #define FLR_HISTORY_SOURCES_H
 
@@ -28,9 +28,18 @@ static inline struct flr_text flr_source_name(const struct flr_history *history,
     return (struct flr_text){history->names + source->name_offset, source->name_length};
 }
 
-/* Gives its class's "others" if there is no room. */
+/* What is known of a source that goes by a text which was made at run time. */
+enum flr_text_origin {
+    FLR_OF_NO_TEXT,
+    FLR_OF_UNUSUAL_TEXT,
+    FLR_OF_CROWD
+};
+
+/* These two give its class's "others" if there is no room. */
 struct flr_source *flr_add_source(struct flr_history *history, enum flr_class class, uint64_t key,
-                                  uint64_t lock, struct flr_text name);
+                                  uint64_t lock, struct flr_text name, enum flr_text_origin origin);
+struct flr_source *flr_add_named_source(struct flr_history *history, enum flr_class class,
+                                        uint64_t key, struct flr_text name);
 
 /* `number` is a lock's id, or whatever else tells the class's sources apart. */
 FLR_SPECIALIZED struct flr_source *flr_numbered_source(struct flr_history *history,
@@ -39,7 +48,8 @@ FLR_SPECIALIZED struct flr_source *flr_numbered_source(struct flr_history *histo
     uint64_t key = flr_key_of_pair(number, class);
     struct flr_source *source = flr_table_find(&history->sources, key);
     return source ? source
-                  : flr_add_source(history, class, key, number, (struct flr_text)FLR_TEXT(""));
+                  : flr_add_source(history, class, key, number, (struct flr_text)FLR_TEXT(""),
+                                   FLR_OF_NO_TEXT);
 }
 
 static inline struct flr_text flr_total_name(struct flr_text name)
@@ -61,8 +71,12 @@ FLR_SPECIALIZED struct flr_source *flr_named_source(struct flr_history *history,
 {
     uint64_t key = flr_key_of_name(class, name);
     struct flr_source *source = flr_table_find(&history->sources, key);
-    return source ? source : flr_add_source(history, class, key, 0, flr_total_name(name));
+    return source ? source : flr_add_named_source(history, class, key, name);
 }
+
+/* Of a message that has no site. */
+struct flr_source *flr_plain_message_source(struct flr_history *history, struct flr_text text,
+                                            uint64_t time_ns);
 
 uint32_t flr_find_site_source(struct flr_history *history, uint32_t site);
 
@@ -117,7 +131,7 @@ FLR_SPECIALIZED bool flr_count_span(struct flr_history *history, struct flr_sour
 void flr_begin_item(struct flr_history *history, struct flr_source *source, uint64_t thread,
                     uint64_t end_ns, uint64_t length_ns);
 
-/* An annotation is left out if the item is too large for it, or has enough of its kind. */
+/* An annotation is left out if the item is too large for it. */
 void flr_add_item_row(struct flr_history *history, const struct flr_event *row);
 void flr_end_item(struct flr_history *history);
 

@@ -3,11 +3,10 @@
 #include "recorder/history/cut.h"
 
 #define LEAST_SLOW_NS 100000
-#define MOST_SHARE_BYTES                                                     \
-    (384 * FLR_KIB) /* so that one busy source does not fill a large journal \
-                     */
+/* So that one busy source does not fill a large journal. */
+#define MOST_SHARE_BYTES (384 * FLR_KIB)
 
-/* An item's sort key is its class, then bits of its source's key, then bits of its thread's. */
+/* An item's sort key is its class, then bits of its source's key, then bits of its allowance's. */
 enum group_shift {
     BY_THREAD = FLR_JOURNAL_OFFSET_BITS,
     BY_SOURCE = BY_THREAD + 15,
@@ -17,7 +16,9 @@ enum group_shift {
 enum {
     SLOW_PARTS = 3, /* each of these gets at most one such part */
     OUTLIER_PARTS = 8,
+    QUIET_PARTS = 2,
     ONE_SOURCE_PARTS = 4,
+    ONE_QUIET_SOURCE_PARTS = 8,
     MOST_LEVEL_ROUNDS = 12
 };
 
@@ -57,6 +58,13 @@ void flr_widen_shares(struct flr_history *history)
 static uint8_t *item_at(const struct thinning *thinning, size_t index)
 {
     return flr_entry_of(&thinning->history->journal, thinning->keys[index]);
+}
+
+/* NULL if it has been forgotten. */
+static struct flr_source *source_at(const struct thinning *thinning, size_t index)
+{
+    uint64_t key = (uint64_t)flr_head_at(item_at(thinning, index)).source << 32;
+    return flr_table_match(&thinning->history->sources, key, ~(uint64_t)UINT32_MAX);
 }
 
 static uint32_t demand_of(const struct thinning *thinning, struct range range)
@@ -160,8 +168,7 @@ static void share_in_class(struct thinning *thinning, struct range class, uint64
         FOR_EACH_GROUP (thread, thinning, source, BY_THREAD) {
             choose_within(thinning, thread, level);
         }
-        uint64_t key = (uint64_t)flr_head_at(item_at(thinning, source.end - 1)).source << 32;
-        struct flr_source *counter = flr_table_match(&history->sources, key, ~(uint64_t)UINT32_MAX);
+        struct flr_source *counter = source_at(thinning, source.end - 1);
         if (counter && !thinning->of_outliers) {
             counter->share_bytes = as_share(history, level);
         }
@@ -213,6 +220,88 @@ static void choose_slow(struct thinning *thinning, uint64_t budget)
     }
 }
 
+static void clear_quiet(struct thinning *thinning, struct range range)
+{
+    for (size_t index = range.first; index < range.end; index++) {
+        struct flr_journal_head head = flr_head_at(item_at(thinning, index));
+        head.flags &= (uint8_t)~FLR_IS_QUIET;
+        flr_set_head(item_at(thinning, index), head);
+    }
+}
+
+/* Whether a source has been quiet on a thread all along. If not, its items up to the busy time lose
+ * their mark, or those that stay would later pass for all that it had. */
+static bool check_quiet(struct thinning *thinning, struct range thread)
+{
+    struct range busy = thread;
+    while (busy.end > busy.first &&
+           flr_head_at(item_at(thinning, busy.end - 1)).flags & FLR_IS_QUIET) {
+        busy.end--;
+    }
+    clear_quiet(thinning, busy);
+    return busy.end == busy.first;
+}
+
+/* By the mean time between its items, up to now: a flood of many sources that has just begun has
+ * few items of each too. Those of a crowd come after all others, and last if they have not
+ * recurred, as an id does not. */
+static uint8_t score_of_quiet(const struct thinning *thinning, struct range thread)
+{
+    struct flr_journal_head first = flr_head_at(item_at(thinning, thread.first));
+    uint64_t age_ns = flr_excess(thinning->history->facts.newest_ns, first.end_ns);
+    size_t count = thread.end - thread.first;
+    unsigned rank = first.flags & FLR_IS_OF_CROWD ? count > 1 : 2;
+    return (uint8_t)((rank * FLR_SCORES + flr_score_of(age_ns / count)) / 3);
+}
+
+/* There is no room to keep it whole, so from now on it gets only its share. */
+static void count_as_busy(struct thinning *thinning, struct range thread)
+{
+    struct flr_history *history = thinning->history;
+    clear_quiet(thinning, thread);
+    const struct flr_source *source = source_at(thinning, thread.first);
+    struct flr_cursor body = flr_body_of(item_at(thinning, thread.first));
+    struct flr_allowance *allowance =
+        source ? flr_table_find(&history->allowances,
+                                flr_key_of_allowance(source, flr_get_varint(&body)))
+               : NULL;
+    if (allowance) {
+        allowance->due_ns = flr_highest_due_ns(FLR_QUIET, history->facts.newest_ns);
+    }
+}
+
+/* Among thousands of busy sources a fair share is an item or two, so the quiet ones go first. */
+static void choose_quiet(struct thinning *thinning, struct range all, uint64_t budget)
+{
+    struct flr_cut cut = {0};
+    FOR_EACH_GROUP (thread, thinning, all, BY_THREAD) {
+        if (demand_of(thinning, thread) > budget / ONE_QUIET_SOURCE_PARTS) {
+            count_as_busy(thinning, thread);
+        } else if (check_quiet(thinning, thread)) {
+            cut.bytes[score_of_quiet(thinning, thread)] += demand_of(thinning, thread);
+        }
+    }
+    flr_cut_place(&cut, budget);
+    FOR_EACH_GROUP (thread, thinning, all, BY_THREAD) {
+        if (demand_of(thinning, thread) == 0 || !check_quiet(thinning, thread)) {
+            continue;
+        }
+        if (flr_cut_admits(&cut, score_of_quiet(thinning, thread), demand_of(thinning, thread))) {
+            choose_within(thinning, thread, UINT64_MAX);
+        } else {
+            count_as_busy(thinning, thread);
+        }
+    }
+}
+
+static void share_rest(struct thinning *thinning, struct range all, uint64_t budget)
+{
+    size_t chosen_before = thinning->chosen_bytes;
+    choose_quiet(thinning, all, budget / QUIET_PARTS);
+    sum_demands(thinning, false);
+    share_among_classes(thinning, all, budget - (thinning->chosen_bytes - chosen_before));
+}
+
 /* The series are chosen as they are. */
 static size_t sort_items(struct flr_journal *journal)
 {
@@ -226,7 +315,7 @@ static size_t sort_items(struct flr_journal *journal)
             continue;
         }
         uint64_t source = (uint64_t)head.source << 32 >> (64 - BY_CLASS) >> BY_SOURCE;
-        uint64_t thread = flr_scatter(flr_get_varint(&body)) >> (64 - BY_SOURCE);
+        uint64_t thread = flr_key_of_pair(flr_get_varint(&body), head.source) >> (64 - BY_SOURCE);
         journal->keys[count++] = flr_sort_key(
             journal, entry, (uint64_t)head.flags << BY_CLASS | source << BY_SOURCE | thread);
     }
@@ -251,10 +340,9 @@ void flr_thin_items(struct flr_history *history, size_t budget)
         others.end--;
     }
     uint64_t left = budget - thinning.chosen_bytes;
-    share_among_classes(&thinning, (struct range){others.end, count},
-                        flr_max(left / 2, flr_excess(left, demand_of(&thinning, others))));
-    thinning.unspent = 0;
-    share_among_classes(&thinning, others, budget - thinning.chosen_bytes);
+    share_rest(&thinning, (struct range){others.end, count},
+               flr_max(left / 2, flr_excess(left, demand_of(&thinning, others))));
+    share_rest(&thinning, others, budget - thinning.chosen_bytes);
     flr_journal_keep_chosen(journal);
     history->thinned_ns = history->facts.newest_ns;
 }

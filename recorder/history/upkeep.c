@@ -7,7 +7,8 @@ enum {
     BUFFER_BYTES_PER_SOURCE = 1024,
     MOST_SOURCES = 1 << 16,
     NAME_BYTES_PER_SOURCE = 32,
-    ALLOWANCES_PER_SOURCE = 4
+    ALLOWANCES_PER_SOURCE = 4,
+    PATTERN_ENTRIES_PER_SOURCE = 4
 };
 
 struct layout {
@@ -16,6 +17,7 @@ struct layout {
     size_t sources;
     size_t openings;
     size_t allowances;
+    size_t patterns;
     size_t names;
     size_t journal;
     size_t end;
@@ -30,8 +32,10 @@ static struct layout layout_of(const struct flr_identity *identity)
                             .sources = flr_round_up(sizeof(struct flr_history), 64)};
     layout.openings = layout.sources + flr_table_bytes(sizeof(struct flr_source), limit);
     layout.allowances = layout.openings + flr_table_bytes(sizeof(struct flr_openings), limit);
-    layout.names = layout.allowances +
-                   flr_table_bytes(sizeof(struct flr_allowance), ALLOWANCES_PER_SOURCE * limit);
+    layout.patterns = layout.allowances +
+                      flr_table_bytes(sizeof(struct flr_allowance), ALLOWANCES_PER_SOURCE * limit);
+    layout.names = layout.patterns + flr_table_bytes(sizeof(struct flr_pattern_entry),
+                                                     PATTERN_ENTRIES_PER_SOURCE * limit);
     layout.journal = layout.names + flr_round_up((size_t)limit * NAME_BYTES_PER_SOURCE, 64);
     layout.end = layout.journal + flr_journal_bytes(layout.journal_limit);
     return layout;
@@ -58,6 +62,9 @@ struct flr_history *flr_history_init(void *memory, const struct flr_region *regi
                    layout.source_limit, is_budgeted);
     flr_table_init(&history->allowances, base + layout.allowances, sizeof(struct flr_allowance),
                    ALLOWANCES_PER_SOURCE * layout.source_limit, is_budgeted);
+    flr_table_init(&history->patterns.table, base + layout.patterns,
+                   sizeof(struct flr_pattern_entry),
+                   PATTERN_ENTRIES_PER_SOURCE * layout.source_limit, is_budgeted);
     flr_journal_init(&history->journal, base + layout.journal, layout.journal_limit, is_budgeted);
     history->names = (char *)base + layout.names;
     history->names_limit = layout.source_limit * NAME_BYTES_PER_SOURCE;

@@ -128,6 +128,8 @@ static bool make_room(struct frame_run *run, bool *is_new)
 }
 
 struct item_reader {
+    const uint8_t *item;
+    size_t count; /* of the rows that have been read */
     struct flr_cursor rows;
     uint64_t end_ns;
     uint64_t thread;
@@ -136,6 +138,8 @@ struct item_reader {
 
 static void open_item(struct item_reader *reader, const uint8_t *item)
 {
+    reader->item = item;
+    reader->count = 0;
     reader->rows = flr_body_of(item);
     reader->end_ns = flr_head_at(item).end_ns;
     reader->thread = flr_get_varint(&reader->rows);
@@ -150,6 +154,7 @@ static bool next_row(struct item_reader *reader, struct flr_event *row)
     uint64_t time_ns = reader->end_ns - flr_get_varint(&reader->rows);
     uint64_t thread = reader->thread ^ flr_get_varint(&reader->rows);
     flr_get_fields(&reader->rows, &reader->context, row, 0);
+    reader->count++;
     row->time_ns = time_ns;
     row->thread = thread;
     return !reader->rows.bad;
@@ -183,13 +188,17 @@ static void queue_item(struct flr_heap *queue, const struct flr_history_request 
     }
 }
 
+/* A row depends on those before it, so the reader goes on from where it is if it can. */
 static void read_row(const struct flr_journal *journal, size_t place, struct item_reader *reader,
                      struct flr_event *row)
 {
-    open_item(reader,
-              flr_entry_of(journal, (place & FLR_BIT(OPENS_BIT) ? ~place : place) >> ROW_BITS));
-    for (size_t number = 0; number <= place % FLR_BIT(ROW_BITS); number++) {
-        next_row(reader, row);
+    const uint8_t *item =
+        flr_entry_of(journal, (place & FLR_BIT(OPENS_BIT) ? ~place : place) >> ROW_BITS);
+    size_t number = place % FLR_BIT(ROW_BITS);
+    if (reader->item != item || reader->count > number) {
+        open_item(reader, item);
+    }
+    while (next_row(reader, row) && reader->count <= number) {
     }
 }
 
@@ -231,9 +240,9 @@ static void put_rows(struct flr_snapshot *snapshot, const struct flr_history_req
     struct frame_run run = {.image = &snapshot->image, .type = FLR_FRAME_HISTORY};
     struct shared_rows seen = {0};
     struct flr_row_context context;
+    struct item_reader reader = {0};
     for (bool is_new = false; queue.count > 0 && make_room(&run, &is_new);
          flr_heap_drop_first(&queue)) {
-        struct item_reader reader;
         struct flr_event row;
         read_row(journal, queue.items[0].index, &reader, &row);
         if (is_new) {

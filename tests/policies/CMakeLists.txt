@@ -30,3 +30,4 @@ flr_add_test(history_truth_test SOURCES history_truth_test.c killed_drainers.c L
 target_link_options(history_truth_test PRIVATE LINKER:--wrap=flr_buffer_append
                     LINKER:--wrap=flr_double_buffer_post LINKER:--wrap=flr_reap_if_due)
 flr_add_test(history_test SOURCES history_test.c LIBRARIES stepped)
+flr_add_test(quiet_sources_test SOURCES quiet_sources_test.c LIBRARIES stepped)

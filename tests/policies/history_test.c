@@ -14,7 +14,15 @@ enum {
 };
 
 enum {
-    ENDING
+    ENDING,
+    ANNOTATIONS,
+    COURSE
+};
+
+enum course {
+    IN_ONE_CHUNK,
+    ACROSS_CHECKPOINTS,
+    STILL_OPEN
 };
 
 enum ending {
@@ -25,16 +33,16 @@ enum ending {
 
 static flr_lock table;
 
-static void serve(uint64_t number)
+static void serve(uint64_t number, uint64_t work_ns)
 {
     FLR_ZONE("request");
     flr_flow(number + 1);
-    step_clock(10000);
+    step_clock(work_ns);
     flr_lock_waiting(table);
     flr_lock_obtained(table);
     FLR_LOG("served %lu", number);
     flr_plot_int("queue", (int64_t)(number % 50));
-    step_clock(1000);
+    step_clock(work_ns / 10);
     flr_lock_released(table);
 }
 
@@ -42,7 +50,7 @@ static void serve_for_a_second(void)
 {
     static uint64_t served;
     for (int request = 0; request < REQUESTS_PER_SECOND; request++) {
-        serve(served++);
+        serve(served++, 10000);
         step_clock(FLR_NS_PER_S / REQUESTS_PER_SECOND - 11000);
         if (request % 200 == 0) {
             flood_with_text(50 * FLR_KIB);
@@ -157,6 +165,43 @@ TEST(test_the_buffer_that_check_advises_holds_the_window)
     assert_has(command(0, "flightrec check b.flight"), "Grade: complete");
 }
 
+/* A request is eight events. */
+static void serve_two_million_events_a_second(void)
+{
+    start_stepped();
+    table = FLR_LOCK_ANNOUNCE("table");
+    for (uint64_t turn = 0; turn < SECONDS * UINT64_C(250000); turn++) {
+        if (turn % 250000 == 0) {
+            char text[48];
+            snprintf(text, sizeof text, "heartbeat %lu", turn / 250000);
+            flr_message(text);
+        }
+        if (turn == STALL_SECOND * UINT64_C(250000)) {
+            FLR_ZONE("hiccup");
+            pass_time(MS(200));
+        }
+        serve(turn, 2000);
+        step_clock(1800);
+        if (turn % 1000 == 0) {
+            wait_until_drained();
+        }
+    }
+}
+
+TEST(test_the_default_buffer_keeps_the_quiet_and_the_slow_at_two_million_events_a_second)
+{
+    host_run(serve_two_million_events_a_second, "EXIT_DUMP=a.flight");
+    assert_int_equal(
+        strtoul(command(0, "flightrec show messages a.flight | grep -c heartbeat"), NULL, 10),
+        SECONDS);
+    assert_has(command(0, "flightrec show outliers a.flight --name hiccup"), "200 ms");
+    assert_has(
+        command(
+            0,
+            "flightrec show zones a.flight --name request --last 1m --format jsonl | grep _totals"),
+        "\"count\":8000000,");
+}
+
 static void tick_for_two_hours(void)
 {
     start_stepped();
@@ -263,26 +308,85 @@ TEST(test_totals_are_partial_where_the_region_had_no_room_for_every_open_wait)
     assert_true(has_partial_totals("wait", ""));
 }
 
-static void annotate_a_slow_zone_often(void)
+/* Its texts and values are numbered from 0. */
+static void annotate_a_slow_zone(void)
 {
     start_stepped();
     flr_zone zone = FLR_ZONE_BEGIN("batch");
-    for (uint64_t value = 0; value < 50; value++) {
-        flr_zone_value(zone, value);
+    for (uint64_t number = 0; number < shared[ANNOTATIONS]; number++) {
+        char text[48];
+        snprintf(text, sizeof text, "%lu is the step", number);
+        flr_zone_text(zone, text);
+        flr_zone_value(zone, number);
+        flr_zone_rename(zone, number + 1 < shared[ANNOTATIONS] ? "unfinished" : "finished");
+        flr_zone_color(zone, (uint32_t)number + 1);
+        step_clock(MS(1));
+        if (shared[COURSE] != IN_ONE_CHUNK) {
+            flood_with_text(40 * FLR_KIB);
+        }
     }
-    flr_zone_text(zone, "the batch's name");
-    step_clock(MS(1));
-    flr_zone_end(zone);
+    if (shared[COURSE] != STILL_OPEN) {
+        flr_zone_end(zone);
+    }
     step_clock(MS(1));
     flood_with_text(3 * FLR_MIB);
 }
 
-TEST(test_a_zone_keeps_a_few_annotations_of_each_kind)
+static void assert_annotations_are_kept(uint64_t count, enum course course)
 {
-    host_run(annotate_a_slow_zone_often, SETTINGS " EXIT_DUMP=a.flight");
+    shared[ANNOTATIONS] = count;
+    shared[COURSE] = course;
+    command(0, "rm -f a.flight");
+    host_run(annotate_a_slow_zone, SETTINGS " EXIT_DUMP=a.flight");
     load_dump("a.flight");
-    assert_int_equal(count_rows("zone.value", NULL), 16);
-    assert_int_equal(count_rows("zone.text", "the batch's name"), 1);
+    uint64_t kept = flr_min(count, 64);
+    uint64_t places[2] = {0};
+    FOR_EACH_ROW (row) {
+        bool is_text = is_kind(row, "zone.text");
+        if (is_text || is_kind(row, "zone.value")) {
+            uint64_t place = places[is_text]++;
+            assert_int_equal(is_text ? strtoull(row->text, NULL, 10) : row->value,
+                             place + 1 < kept ? place : count - 1);
+        }
+    }
+    assert_int_equal(places[false], kept);
+    assert_int_equal(places[true], kept);
+    assert_string_equal(only_row("zone.name", NULL)->name, "finished");
+    assert_int_equal(number_at(only_row("zone.color", NULL), "/color"), count);
+}
+
+TEST(test_a_slow_zone_keeps_all_its_texts_and_values_and_its_last_name_and_colour)
+{
+    for (enum course course = IN_ONE_CHUNK; course <= STILL_OPEN; course++) {
+        assert_annotations_are_kept(64, course);
+    }
+}
+
+TEST(test_past_the_bound_it_keeps_the_first_ones_and_the_last)
+{
+    assert_annotations_are_kept(70, IN_ONE_CHUNK);
+    assert_annotations_are_kept(70, ACROSS_CHECKPOINTS);
+}
+
+static void leave_many_annotated_zones_open(void)
+{
+    start_stepped();
+    for (int zones = 0; zones < 800; zones++) {
+        flr_zone zone = FLR_ZONE_BEGIN("open");
+        for (uint64_t value = 0; value < 40; value++) {
+            flr_zone_value(zone, value);
+        }
+        wait_until_drained();
+    }
+    step_clock(MS(1));
+    flood_with_text(3 * FLR_MIB);
+}
+
+TEST(test_the_annotations_of_open_zones_push_out_no_open_zone)
+{
+    host_run(leave_many_annotated_zones_open, SETTINGS " EXIT_DUMP=a.flight");
+    load_dump("a.flight");
+    assert_int_equal(count_rows("zone.begin", "open"), 800);
 }
 
 static void serve_each_request_in_a_new_fiber(void)
@@ -352,11 +456,15 @@ int main(void)
         HOST_TEST(test_so_has_a_crash),
         HOST_TEST(test_so_has_a_recovered_dump),
         HOST_TEST(test_the_buffer_that_check_advises_holds_the_window),
+        HOST_TEST(
+            test_the_default_buffer_keeps_the_quiet_and_the_slow_at_two_million_events_a_second),
         HOST_TEST(test_totals_go_back_an_hour_and_events_only_the_window),
         HOST_TEST(test_totals_of_a_time_in_which_events_were_lost_are_partial_and_no_others),
         HOST_TEST(test_a_source_that_lost_all_of_a_second_has_partial_totals),
         HOST_TEST(test_totals_are_partial_where_the_region_had_no_room_for_every_open_wait),
-        HOST_TEST(test_a_zone_keeps_a_few_annotations_of_each_kind),
+        HOST_TEST(test_a_slow_zone_keeps_all_its_texts_and_values_and_its_last_name_and_colour),
+        HOST_TEST(test_past_the_bound_it_keeps_the_first_ones_and_the_last),
+        HOST_TEST(test_the_annotations_of_open_zones_push_out_no_open_zone),
         HOST_TEST(
             test_a_source_that_is_busy_on_short_lived_fibers_is_sampled_over_the_whole_window),
         HOST_TEST(test_with_too_many_names_many_still_keep_their_totals),

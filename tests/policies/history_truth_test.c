@@ -195,6 +195,7 @@ static void operate(struct played_thread *thread, const uint64_t *weights)
 static void record(uint64_t operations, const uint64_t *weights)
 {
     static uint64_t filled_bytes;
+    static char filler[FLR_MAX_TEXT_BYTES - 100];
     for (uint64_t end = events + operations; events < end;) {
         struct played_thread *thread = &played[below(threads)];
         flr_this_writer = thread->writer;
@@ -206,8 +207,9 @@ static void record(uint64_t operations, const uint64_t *weights)
         for (uint64_t run = 1 + below(below(8) == 0 ? 100 : 4); run > 0; run--) {
             operate(thread, weights);
         }
-        for (; filled_bytes < events * shared[FILLER_BYTES]; filled_bytes += FLR_MAX_TEXT_BYTES) {
-            record_longest_message();
+        for (; filled_bytes < events * shared[FILLER_BYTES]; filled_bytes += sizeof filler) {
+            memset(filler, (int)('a' + events % 26), sizeof filler - 1);
+            FLR_LOG("%s", filler);
             events++;
         }
         thread->writer = flr_this_writer;

@@ -1,0 +1,160 @@
+#include "recorder/history/patterns.h"
+
+#include "recorder/history/rate.h"
+
+#define COMMON ((struct flr_frequency){.per_second = 4, .at_once = 8})
+#define UNUSUAL ((struct flr_frequency){.per_second = 2, .at_once = 32})
+#define SWEEP_PERIOD_NS (FLR_NS_PER_S / 2)
+#define UNUSUAL_TEXT_MEMORY_NS (60 * FLR_NS_PER_S)
+
+enum {
+    IS_UNUSUAL_TEXT = 1, /* a bit of an entry's key */
+    MOST_READ_BYTES = 512,
+    COUNTED_NUMBERS = 4,
+    LEAST_STEM_LETTERS = 3,
+    CROWDING_STEPS = 8
+};
+
+/* What stands for a word in a pattern, where its hash does not. */
+enum blank {
+    RARE_WORD,
+    NUMBER,
+    END /* plus the count of rare numbers */
+};
+
+enum byte_class {
+    SEPARATOR = 0,
+    DIGIT = 1,
+    HEX_LETTER = 2,
+    OTHER_LETTER = 4,
+    BEYOND_ASCII = 8,
+    LETTER_OR_DIGIT = DIGIT | HEX_LETTER | OTHER_LETTER
+};
+
+__extension__ static const uint8_t byte_classes[256] = {
+    ['0' ... '9'] = DIGIT,      ['A' ... 'F'] = HEX_LETTER,   ['G' ... 'Z'] = OTHER_LETTER,
+    ['a' ... 'f'] = HEX_LETTER, ['g' ... 'z'] = OTHER_LETTER, [0x80 ... 0xFF] = BEYOND_ASCII};
+
+struct word {
+    uint64_t hash;
+    bool is_number; /* it has a digit, as an id in any base has */
+};
+
+/* From a byte that is no separator. "item12" is two words, and "fab12" is one number. */
+static struct word take_word(const uint8_t **cursor, const uint8_t *end)
+{
+    const uint8_t *at = *cursor;
+    uint64_t hash = 0;
+    unsigned seen = 0;
+    unsigned wanted = byte_classes[*at] == BEYOND_ASCII ? BEYOND_ASCII : HEX_LETTER | OTHER_LETTER;
+    for (; at < end && byte_classes[*at] & wanted; at++) {
+        seen |= byte_classes[*at];
+        hash = flr_scatter(hash ^ *at);
+    }
+    bool is_number = at < end && byte_classes[*at] == DIGIT && wanted != BEYOND_ASCII &&
+                     (at - *cursor < LEAST_STEM_LETTERS || !(seen & OTHER_LETTER));
+    for (; is_number && at < end && byte_classes[*at] & LETTER_OR_DIGIT; at++) {
+        hash = flr_scatter(hash ^ *at);
+    }
+    *cursor = at;
+    return (struct word){hash ^ hash >> 32, is_number};
+}
+
+static bool is_remembered(void *entry, void *time_ns)
+{
+    const struct flr_pattern_entry *its = entry;
+    return its->due_ns + (its->key & IS_UNUSUAL_TEXT ? UNUSUAL_TEXT_MEMORY_NS : 0) >
+           *(const uint64_t *)time_ns;
+}
+
+/* The fuller the table, the more tries a key needs to get in. So ids that never recur cannot fill
+ * it, and what floods is in it at once. */
+static bool may_add(struct flr_patterns *patterns)
+{
+    const struct flr_table *table = &patterns->table;
+    patterns->random = flr_scatter(patterns->random + 1);
+    return (patterns->random >> 48) % FLR_BIT(CROWDING_STEPS * table->count / table->limit) == 0;
+}
+
+static bool count_entry(struct flr_pattern_entry *entry, uint64_t time_ns)
+{
+    return entry && flr_count_against(COMMON, &entry->due_ns, time_ns);
+}
+
+/* Returns whether it is common. */
+static bool count(struct flr_patterns *patterns, uint64_t key, uint64_t time_ns)
+{
+    key &= ~(uint64_t)IS_UNUSUAL_TEXT;
+    struct flr_pattern_entry *entry = flr_table_find(&patterns->table, key);
+    return count_entry(entry || !may_add(patterns) ? entry : flr_table_add(&patterns->table, key),
+                       time_ns);
+}
+
+struct reading {
+    uint64_t pattern_key;
+    uint64_t words_key; /* of all its words but the numbers */
+    unsigned common_words;
+};
+
+static struct reading read_words(struct flr_patterns *patterns, struct flr_text text,
+                                 uint64_t time_ns)
+{
+    struct reading reading = {0};
+    unsigned numbers = 0;
+    unsigned rare_numbers = 0;
+    const uint8_t *at = (const uint8_t *)text.bytes;
+    const uint8_t *end = at + flr_min(text.length, MOST_READ_BYTES);
+    for (unsigned words = 0; words < FLR_MOST_PATTERN_WORDS; words++) {
+        while (at < end && byte_classes[*at] == SEPARATOR) {
+            at++;
+        }
+        if (at == end) {
+            break;
+        }
+        struct word word = take_word(&at, end);
+        uint64_t key = flr_key_of_pair(word.hash, reading.pattern_key);
+        reading.words_key = flr_key_of_pair(word.is_number ? NUMBER : word.hash, reading.words_key);
+        if (word.is_number) {
+            /* Times and counters are common for a moment, so no number gets a pattern of its own.
+             */
+            rare_numbers += numbers++ < COUNTED_NUMBERS && !count(patterns, key, time_ns);
+            reading.pattern_key = flr_key_of_pair(NUMBER, reading.pattern_key);
+        } else if (count(patterns, key, time_ns)) {
+            reading.pattern_key = key;
+            reading.common_words++;
+        } else {
+            reading.pattern_key = flr_key_of_pair(RARE_WORD, reading.pattern_key);
+        }
+    }
+    reading.pattern_key = flr_key_of_pair(END + rare_numbers, reading.pattern_key);
+    reading.words_key = flr_key_of_pair(END + rare_numbers, reading.words_key) | IS_UNUSUAL_TEXT;
+    return reading;
+}
+
+struct flr_pattern flr_pattern_of(struct flr_patterns *patterns, struct flr_text text,
+                                  uint64_t time_ns)
+{
+    if (time_ns > patterns->swept_ns + SWEEP_PERIOD_NS) {
+        patterns->swept_ns = time_ns;
+        flr_table_keep(&patterns->table, is_remembered, &time_ns);
+    }
+    struct reading reading = read_words(patterns, text, time_ns);
+    bool is_common = count(patterns, reading.pattern_key, time_ns);
+    /* A flood of texts that have no word in common has the pattern of any rare text of their
+     * length. So one that has come before is known by its words. */
+    struct flr_pattern_entry *known = flr_table_find(&patterns->table, reading.words_key);
+    bool is_rare = known ? !count_entry(known, time_ns) : !is_common;
+    bool is_apart =
+        is_rare &&
+        !flr_count_against(UNUSUAL, &patterns->rare_due_ns[known != NULL][reading.common_words],
+                           time_ns);
+    if (is_apart && !known) {
+        count_entry(flr_table_add(&patterns->table, reading.words_key), time_ns);
+    }
+    if (is_apart || (known && is_rare)) {
+        return (struct flr_pattern){reading.words_key, true, is_apart};
+    }
+    /* Several words that vary give rise to many rare patterns, which must not each have a share. */
+    return (struct flr_pattern){.key = is_common ? reading.pattern_key
+                                                 : flr_scatter(reading.common_words + 1)};
+}
