@@ -8,10 +8,8 @@
 #include "recorder/os/signal_table.h"
 #include "recorder/os/threads.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -184,29 +182,6 @@ static void on_crash_signal(int signal, siginfo_t *info, void *context)
     after_hosts_handler(&fault);
     errno = saved_errno;
 }
-
-/* Linked into a plugin, this code must outlast dlclose as the shared library does: a handler of the
- * host's may chain to ours, and liburcu runs a destructor when a thread ends. By the time of a
- * destructor of ours it would be too late to ask. Older C libraries would need libdl for this. */
-#if __GLIBC_PREREQ(2, 34)
-__attribute__((constructor)) static void stay_loaded(void)
-{
-    Dl_info info;
-    struct link_map *module = NULL;
-    if (dladdr1(&user, &info, (void **)&module, RTLD_DL_LINKMAP) == 0 ||
-        module->l_name[0] == '\0') {
-        return;
-    }
-    /* Naming dlopen would make the linker warn of every static program. */
-    union {
-        void *symbol;
-        void *(*call)(const char *, int);
-    } open_module = {dlsym(RTLD_DEFAULT, "dlopen")};
-    if (open_module.symbol) {
-        open_module.call(module->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-    }
-}
-#endif
 
 void flr_crash_handler_install(void)
 {

@@ -13,28 +13,22 @@ static bool is_handler_of(const struct entry *entry, const struct sigaction *act
     return user && action->sa_sigaction == user->handler;
 }
 
-static void hide_from(enum flr_signal_use first, int signal, struct sigaction *action)
+void flr_signal_hide(enum flr_signal_use first, int signal, struct sigaction *seen)
 {
-    for (enum flr_signal_use use = first; use < FLR_SIGNAL_USES; use++) {
-        if (is_handler_of(&table[signal][use], action)) {
-            *action = displaced[signal][use];
+    for (enum flr_signal_use use = first; use < FLR_SIGNAL_USES && signal > 0 && signal < NSIG;
+         use++) {
+        if (is_handler_of(&table[signal][use], seen)) {
+            *seen = displaced[signal][use];
         }
-    }
-}
-
-void flr_signal_hide(int signal, struct sigaction *seen)
-{
-    if (signal > 0 && signal < NSIG) {
-        hide_from(0, signal, seen);
     }
 }
 
 static bool install(const struct flr_signal_user *user, int signal, bool over_handler)
 {
     struct entry *entry = &table[signal][user->use];
-    for (struct sigaction found; sigaction(signal, NULL, &found) == 0;) {
+    for (struct sigaction found; flr_sigaction(signal, NULL, &found) == 0;) {
         struct sigaction hosts = found;
-        hide_from(user->use + 1, signal, &hosts);
+        flr_signal_hide(user->use + 1, signal, &hosts);
         struct sigaction ours = {.sa_sigaction = user->handler};
         if (is_handler_of(entry, &found)) {
             entry->is_taken = true; /* the host may have put back a copy that it saved */
@@ -46,7 +40,7 @@ static bool install(const struct flr_signal_user *user, int signal, bool over_ha
         ours.sa_flags |= SA_SIGINFO;
         displaced[signal][user->use] = hosts;
         struct sigaction replaced = found;
-        if (sigaction(signal, &ours, &replaced) != 0) {
+        if (flr_sigaction(signal, &ours, &replaced) != 0) {
             return false;
         }
         if (replaced.sa_handler == found.sa_handler) {
@@ -54,7 +48,7 @@ static bool install(const struct flr_signal_user *user, int signal, bool over_ha
             return true;
         }
         /* Another thread set the action in between. Put its choice back, and decide again. */
-        sigaction(signal, &replaced, NULL);
+        flr_sigaction(signal, &replaced, NULL);
     }
     return false;
 }
@@ -68,9 +62,10 @@ bool flr_signal_take(const struct flr_signal_user *user, int signal)
 }
 
 /* That cannot loop, since a host whose calls are seen has had our handlers hidden from it. */
-void flr_signal_retake(int signal)
+void flr_signal_retake(enum flr_signal_use first, int signal)
 {
-    for (enum flr_signal_use use = 0; use < FLR_SIGNAL_USES && signal > 0 && signal < NSIG; use++) {
+    for (enum flr_signal_use use = first; use < FLR_SIGNAL_USES && signal > 0 && signal < NSIG;
+         use++) {
         const struct flr_signal_user *user = table[signal][use].user;
         if (user && user->retakes) {
             install(user, signal, true);
@@ -83,8 +78,9 @@ void flr_signals_give_back(enum flr_signal_use use)
     for (int signal = 1; signal < NSIG; signal++) {
         struct entry *entry = &table[signal][use];
         struct sigaction found;
-        if (entry->user && sigaction(signal, NULL, &found) == 0 && is_handler_of(entry, &found)) {
-            sigaction(signal, &displaced[signal][use], NULL);
+        if (entry->user && flr_sigaction(signal, NULL, &found) == 0 &&
+            is_handler_of(entry, &found)) {
+            flr_sigaction(signal, &displaced[signal][use], NULL);
             entry->is_taken = false;
         }
     }

@@ -12,6 +12,7 @@ enum flr_signal_use {
     FLR_USE_SANDBOXED_CRASH,
     FLR_USE_EXIT,
     FLR_USE_SAMPLES,
+    FLR_USE_STOP, /* last, since it alone is hidden from a linked program */
     FLR_SIGNAL_USES
 };
 
@@ -27,8 +28,9 @@ struct flr_signal_user {
  * be static. */
 bool flr_signal_take(const struct flr_signal_user *user, int signal);
 
-/* After the host has set the signal's action: puts a handler of ours in front again. */
-void flr_signal_retake(int signal);
+/* After the host has set the signal's action: puts the handler of that use, or of a later one, in
+ * front again. */
+void flr_signal_retake(enum flr_signal_use first, int signal);
 
 /* Restores the displaced action of each signal whose handler is still that use's. */
 void flr_signals_give_back(enum flr_signal_use use);
@@ -37,7 +39,8 @@ void flr_signals_give_back(enum flr_signal_use use);
  * a handler of the host's may still pass the signal on to ours. */
 struct sigaction *flr_signal_displaced(enum flr_signal_use use, int signal);
 
-/* If `seen` is a handler of ours, replaces it with the action that it displaced. */
-void flr_signal_hide(int signal, struct sigaction *seen);
+/* If `seen` is the handler of that use or of a later one, replaces it with the action that it
+ * displaced. */
+void flr_signal_hide(enum flr_signal_use first, int signal, struct sigaction *seen);
 
 #endif

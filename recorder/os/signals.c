@@ -67,6 +67,14 @@ const char *flr_signal_name(int signal, char name[FLR_SIGNAL_NAME_BYTES])
     return flr_bytes_string(&text);
 }
 
+void *_Atomic flr_original_sigaction;
+
+int flr_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+{
+    __typeof__(sigaction) *original = __extension__(__typeof__(sigaction) *) flr_original_sigaction;
+    return original ? original(signal, action, old) : sigaction(signal, action, old);
+}
+
 bool flr_is_handler(const struct sigaction *action)
 {
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
@@ -91,7 +99,7 @@ void flr_call_handler(const struct sigaction *action, int signal, siginfo_t *inf
 
 void flr_take_default_action(int signal)
 {
-    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    flr_sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     raise(signal);
     /* Here and now: the mask that a return restores may block it, as after sigsuspend. */
     sigset_t only;

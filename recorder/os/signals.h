@@ -30,6 +30,15 @@ void flr_fill_blockable_signals(sigset_t *set);
 /* Such as "SIGUSR2" or "SIGRTMIN+3". */
 const char *flr_signal_name(int signal, char name[FLR_SIGNAL_NAME_BYTES]);
 
+/* The C library's calls that set a handler and return the last, besides sigaction. */
+#define FLR_HANDLER_SETTERS(X) \
+    X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset)
+typedef sighandler_t flr_handler_setter(int signal, sighandler_t handler);
+
+/* As sigaction, but hidden_handlers.h hides nothing from it. That sets the pointer. */
+int flr_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+extern void *_Atomic flr_original_sigaction;
+
 bool flr_is_handler(const struct sigaction *action);
 
 /* Runs a handler as the kernel would have, with its mask, and leaves that mask in place. */

@@ -10,6 +10,7 @@
 #include "recorder/os/thread_state.h"
 #include "recorder/os/threads.h"
 #include "recorder/session/children.h"
+#include "recorder/session/stop_signals.h"
 #include "recorder/stacks/module_watch.h"
 #include "recorder/stacks/own_sweep.h"
 
@@ -36,7 +37,12 @@ static FLR_PER_PROCESS struct {
 static void sweep_while_waiting(struct flr_periodic_sweep *sweep, uint64_t timeout_ns)
 {
     for (bool is_over = false; !is_over && !atomic_load(&monitor.quit);) {
+        uint64_t was_due_ns = sweep->due_ns;
         uint64_t wait_ns = flr_min(flr_periodic_sweep_tend(sweep), timeout_ns);
+        /* A round has just made sure that no new seccomp filter could kill for this. */
+        if (sweep->due_ns != was_due_ns && sweep->due_ns != FLR_FOREVER) {
+            flr_stop_signals_tend();
+        }
         if (monitor.has_own_descriptors) {
             wait_ns = flr_min(flr_children_tend(), wait_ns);
         }

@@ -118,14 +118,14 @@ void flr_preload_after_address_limit_(void)
 
 void flr_preload_hide_handler_(int signal, struct sigaction *seen)
 {
-    flr_signal_hide(signal, seen);
+    flr_signal_hide(FLR_USE_DUMP, signal, seen);
 }
 
 void flr_preload_retake_signal_(int signal)
 {
     int saved_errno = errno;
     if (flr_session_is_recording()) {
-        flr_signal_retake(signal);
+        flr_signal_retake(FLR_USE_DUMP, signal);
         flr_own_timers_yield_signal();
     }
     errno = saved_errno;

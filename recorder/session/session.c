@@ -30,6 +30,7 @@
 #include "recorder/session/children.h"
 #include "recorder/session/components.h"
 #include "recorder/session/exit_hook.h"
+#include "recorder/session/stop_signals.h"
 #include "runtime/calls/inheritance.h"
 #include "runtime/sites/switch.h"
 
@@ -156,6 +157,7 @@ static void reset_in_child(void)
     flr_altstack_after_fork();
     flr_last_thread_unwatch();
     flr_signals_give_back(FLR_USE_SAMPLES); /* a child has no timers */
+    flr_stop_signals_give_back();           /* nor a thread to tend those */
     if (getpid() == 1) {
         flr_signals_give_back(FLR_USE_EXIT); /* by default those signals do not end it */
     }
@@ -233,6 +235,7 @@ static void stop(bool with_exit_dump)
     if (end_recording(with_exit_dump)) {
         flr_signals_give_back(FLR_USE_DUMP);
         flr_signals_give_back(FLR_USE_CRASH);
+        flr_stop_signals_give_back();
     }
 }
 
@@ -259,6 +262,9 @@ static int start_locked(const flr_options *options, bool provisionally)
         state = flr_components_have_threads() ? THREADED : THREADLESS;
         owner = getpid();
         flr_components_begin(takes_over);
+    }
+    if (error == 0 && state == THREADED) {
+        flr_stop_signals_take();
     }
     return error;
 }

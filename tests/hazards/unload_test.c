@@ -51,6 +51,13 @@ static void unload_and_abort(void)
     raise(SIGABRT);
 }
 
+static void unload_and_be_stopped(void)
+{
+    load_and_unload();
+    REQUIRE(signal(SIGTERM, SIG_DFL) == SIG_DFL);
+    raise(SIGTERM);
+}
+
 static void assert_unloading_is_harmless(const char *name)
 {
     plugin_name = name;
@@ -64,6 +71,11 @@ static void assert_unloading_is_harmless(const char *name)
     assert_int_equal(shared[CHAINED], 1);
     load_crash_dump(SIGABRT);
     assert_int_equal(dump.recorded, 6);
+
+    shared[RECORDED] = shared[UNLOADED] = 0;
+    host_run_to_signal(unload_and_be_stopped, "", SIGTERM);
+    assert_has(command(0, "flightrec postmortem regions/*"),
+               SANITIZED ? "Ended abruptly" : "Stopped by SIGTERM");
 }
 
 TEST(test_after_the_shared_library_is_unloaded_threads_end_and_signals_arrive_safely)

@@ -1,7 +1,7 @@
 add_library(recovery_support STATIC support.c)
 target_link_libraries(recovery_support PUBLIC test_support flightrec_static)
 
-foreach(subject attach keep limits namespaces recover restart worth)
+foreach(subject attach keep limits namespaces recover restart stop worth)
   flr_add_test(${subject}_test SOURCES ${subject}_test.c LIBRARIES recovery_support)
 endforeach()
 set_tests_properties(restart_test PROPERTIES LABELS concurrent)

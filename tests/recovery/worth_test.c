@@ -39,15 +39,13 @@ static void record_and_maybe_deadlock(void)
 static void record_and_end(void)
 {
     record_and_maybe_deadlock();
-    if (ending_signal == SIGTERM) { /* as under flightrec run */
-        flr_recording_enter()->backing.region.header->stop_signal = SIGTERM;
-    }
     raise(ending_signal);
 }
 
 /* Leaves a dead region, and touches no other. */
 static void die(int signal, bool deadlocked)
 {
+    SKIP_IF_SANITIZED("a sanitizer stands in front of sigaction, so SIGTERM is not noted");
     ending_signal = signal;
     is_deadlocked = deadlocked;
     mkdir("apart", 0700);
@@ -188,24 +186,6 @@ TEST(test_under_run_a_stop_by_sigterm_or_sighup_is_routine_and_one_by_sigalrm_is
     assert_has(command(0, "head -1 %s", only_file("*.jsonl")), "\"stop_signal\":14");
 }
 
-static void look_at_stop_signals(void)
-{
-    static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
-    for (size_t index = 0; index < COUNT_OF(signals); index++) {
-        signal(signals[index], SIG_DFL);
-    }
-    start_recording();
-    for (size_t index = 0; index < COUNT_OF(signals); index++) {
-        shared[READY] += signal(signals[index], SIG_DFL) == SIG_DFL;
-    }
-}
-
-TEST(test_a_library_that_takes_a_stop_signal_only_at_its_default_finds_that)
-{
-    host_run(look_at_stop_signals, SMALL);
-    assert_int_equal(shared[READY], 3);
-}
-
 /* `kinds` has a letter for each dump, oldest first. Returns those that stay, with dots between. */
 static const char *keep_of(const char *kinds, uint64_t most)
 {
@@ -279,7 +259,6 @@ int main(void)
         HOST_TEST(test_a_requested_dump_that_shows_a_deadlock_outlasts_other_requests),
         HOST_TEST(test_a_deadlock_counts_when_only_a_checkpoint_still_tells_of_it),
         HOST_TEST(test_under_run_a_stop_by_sigterm_or_sighup_is_routine_and_one_by_sigalrm_is_not),
-        HOST_TEST(test_a_library_that_takes_a_stop_signal_only_at_its_default_finds_that),
         HOST_TEST(
             test_lesser_kinds_go_first_failures_share_the_room_and_each_kind_keeps_its_newest),
         HOST_TEST(

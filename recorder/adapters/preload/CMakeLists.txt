@@ -7,9 +7,10 @@ if(NOT FLR_HAS_GLIBC_2_35)
   return()
 endif()
 
+set(redirect ${PROJECT_SOURCE_DIR}/recorder/os/redirect.c)
 flr_add_adapter(run startup.c calls.c confinement.c interpose.c locks.c memory_limits.c process.c
-                redirect.c signals.c stdio.c threads.c waits.c)
-set(allocator_sources allocators.c heap_calls.c interpose.c malloc.c redirect.c)
+                ${redirect} signals.c stdio.c threads.c waits.c)
+set(allocator_sources allocators.c heap_calls.c interpose.c malloc.c ${redirect})
 flr_add_adapter(run-malloc ${allocator_sources} heap_every.c)
 flr_add_adapter(run-heap ${allocator_sources} heap_points.c heap_sampled.c)
 target_compile_definitions(flightrec_run_heap PRIVATE FLR_SAMPLES_HEAP)

@@ -1,7 +1,7 @@
 #include "recorder/adapters/preload/allocators.h"
 
 #include "recorder/adapters/preload/heap_calls.h"
-#include "recorder/adapters/preload/redirect.h"
+#include "recorder/os/redirect.h"
 #include "runtime/base/shortfall.h"
 
 #include <errno.h>

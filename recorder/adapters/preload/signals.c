@@ -2,11 +2,10 @@
  * for two, install a handler only where they find the default.
  * The C library makes each change, so it means exactly what it would have. Then the recorder gets
  * back in front. */
+#include "recorder/os/signals.h"
 #include "recorder/adapters/preload/interpose.h"
 #include "recorder/collectors/own_timers.h"
 #include "recorder/os/cpu_timer.h"
-
-typedef sighandler_t set_handler(int signal, sighandler_t handler);
 
 INTERPOSE(sigaction);
 
@@ -37,18 +36,13 @@ static sighandler_t after_setting(int signal, sighandler_t old)
 }
 
 #define SETTER(name)                                                  \
-    INTERPOSE_AS(set_handler, name);                                  \
+    INTERPOSE_AS(flr_handler_setter, name);                           \
     sighandler_t in_place_of_##name(int number, sighandler_t handler) \
     {                                                                 \
         return after_setting(number, NEXT(name)(number, handler));    \
     }
 
-SETTER(signal)
-SETTER(bsd_signal)
-SETTER(ssignal)
-SETTER(sysv_signal)
-SETTER(__sysv_signal)
-SETTER(sigset)
+FLR_HANDLER_SETTERS(SETTER)
 
 typedef int set_mask(int how, const sigset_t *set, sigset_t *old);
 

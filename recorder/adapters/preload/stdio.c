@@ -2,7 +2,7 @@
  * nothing can stand in front, but it gets there through a table of functions that it exports. With
  * two entries of that replaced, every stream keeps its descriptor, its buffer and its behaviour. */
 #include "recorder/adapters/preload/calls.h"
-#include "recorder/adapters/preload/redirect.h"
+#include "recorder/os/redirect.h"
 
 #include <stdio.h>
 #include <stdlib.h>

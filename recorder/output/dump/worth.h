@@ -5,11 +5,8 @@
 
 #include "recorder/snapshot/preamble.h"
 
-/* In rising order of rank.
- * A kill and a routine SIGTERM leave a linked program's region the same, and a handler for SIGTERM
- * would keep libraries such as SDL and ncurses, which look for the default action, from installing
- * their own. Nor is the signal what matters: a liveness probe ends a hung program with SIGTERM. So
- * an end that the process did not see coming ranks by what it cut short. */
+/* In rising order of rank. A liveness probe ends a hung program with SIGTERM, so an end also ranks
+ * by what it cut short. */
 enum flr_worth {
     FLR_WORTH_ROUTINE,   /* the program was asked to stop */
     FLR_WORTH_REQUESTED, /* by a call, a signal or a limit */

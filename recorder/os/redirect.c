@@ -1,4 +1,4 @@
-#include "recorder/adapters/preload/redirect.h"
+#include "recorder/os/redirect.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -213,11 +213,19 @@ static int rebind_module(struct dl_phdr_info *module, size_t size, void *redirec
 }
 
 /* A module is listed while another thread's dlopen is still relocating it, and making its RELRO
- * read-only then would crash the loader. dladdr takes the lock that dlopen holds throughout. */
+ * read-only then would crash the loader. dladdr takes the lock that dlopen holds throughout.
+ * Before glibc 2.34 it is in libdl, without which there is no dlopen either. */
+#if !__GLIBC_PREREQ(2, 34)
+#pragma weak dladdr
+#endif
+
 static void await_loader(void)
 {
     Dl_info unused;
-    dladdr(&unused, &unused);
+    __typeof__(dladdr) *find = dladdr;
+    if (find) {
+        find(&unused, &unused);
+    }
 }
 
 int flr_redirect(struct flr_definition definition, struct flr_redirection redirection)

@@ -2,8 +2,8 @@
  * An export would be there also when the library is not. A program that probes for the name would
  * then be misled, and a plugin that brings a definition of its own would get ours.
  * Context: a constructor. These take the loader's lock. */
-#ifndef FLR_PRELOAD_REDIRECT_H
-#define FLR_PRELOAD_REDIRECT_H
+#ifndef FLR_OS_REDIRECT_H
+#define FLR_OS_REDIRECT_H
 
 #include <link.h>
 #include <stdbool.h>

@@ -1,0 +1,225 @@
+/* stop_test.c: a linked program's routine stop is told from a kill, and the program cannot tell. */
+#include "tests/recovery/support.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define SMALL "BUFFER=256K TRACK_MEMORY=256K "
+
+static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+static void skip_if_handlers_cannot_be_hidden(void)
+{
+    SKIP_IF_SANITIZED("a sanitizer stands in front of sigaction");
+}
+
+static const char *verdict_after(void (*program)(void), int signal)
+{
+    shared[READY] = 0;
+    start_until_ready(program, SMALL);
+    kill(host.pid, signal);
+    host_wait();
+    assert_host_died_of(signal);
+    return command(0, "rm -f *.jsonl; flightrec recover -o . >/dev/null 2>&1; "
+                      "flightrec postmortem --format jsonl *.jsonl | head -1");
+}
+
+TEST(test_sigterm_sigint_and_sighup_read_as_stops_and_sigkill_as_a_kill)
+{
+    skip_if_handlers_cannot_be_hidden();
+    assert_has(verdict_after(record_and_wait, SIGTERM),
+               "\"verdict\":\"terminated\",\"text\":\"Stopped by SIGTERM");
+    assert_has(verdict_after(record_and_wait, SIGINT), "Stopped by SIGINT");
+    assert_has(verdict_after(record_and_wait, SIGHUP), "Stopped by SIGHUP");
+    assert_has(verdict_after(record_and_wait, SIGKILL), "\"verdict\":\"killed\"");
+}
+
+static void die_of_it(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void handle_and_raise_again(void)
+{
+    record_run();
+    signal(SIGTERM, die_of_it);
+    be_ready();
+}
+
+TEST(test_so_does_a_stop_that_the_programs_own_handler_passes_on_to_the_default)
+{
+    skip_if_handlers_cannot_be_hidden();
+    assert_has(verdict_after(handle_and_raise_again, SIGTERM), "Stopped by SIGTERM");
+}
+
+static void count_signal(int number)
+{
+    (void)number;
+    shared[RUN]++;
+}
+
+/* A library that is loaded later finds the calls as dlsym does. */
+static void take_each_if_default(void)
+{
+    static const char *const setters[] = {"signal",      "bsd_signal",    "ssignal",
+                                          "sysv_signal", "__sysv_signal", "sigset"};
+    start_recording();
+    for (size_t index = 0; index < COUNT_OF(stop_signals); index++) {
+        int number = stop_signals[index];
+        struct sigaction seen;
+        REQUIRE(sigaction(number, NULL, &seen) == 0 && seen.sa_handler == SIG_DFL);
+        for (size_t setter = 0; setter < COUNT_OF(setters); setter++) {
+            __typeof__(signal) *set =
+                __extension__(__typeof__(signal) *) dlsym(RTLD_DEFAULT, setters[setter]);
+            REQUIRE(set(number, SIG_DFL) == SIG_DFL);
+        }
+        REQUIRE(signal(number, count_signal) == SIG_DFL);
+        raise(number);
+    }
+    flr_stop();
+    raise(SIGTERM);
+}
+
+TEST(test_a_library_that_takes_a_stop_signal_only_at_its_default_finds_that)
+{
+    host_run(take_each_if_default, SMALL);
+    assert_int_equal(shared[RUN], 4);
+}
+
+static void (*displaced)(int);
+
+static void call_displaced(int number)
+{
+    shared[RUN]++;
+    if (displaced != SIG_DFL) {
+        displaced(number);
+    }
+}
+
+static void chain_to_what_the_kernel_shows(void)
+{
+    struct {
+        void (*handler)(int);
+        uint64_t rest[3];
+    } raw;
+    start_recording();
+    REQUIRE(syscall(SYS_rt_sigaction, SIGTERM, NULL, &raw, sizeof(uint64_t)) == 0);
+    displaced = raw.handler;
+    signal(SIGTERM, call_displaced);
+    raise(SIGTERM);
+}
+
+TEST(test_a_handler_that_chains_to_ours_as_found_by_a_bare_system_call_lives_on)
+{
+    host_run(chain_to_what_the_kernel_shows, SMALL);
+    assert_int_equal(shared[RUN], 1);
+}
+
+static void ignore_one_and_wait_for_another(void)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGTERM);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+    signal(SIGHUP, SIG_IGN);
+    start_recording();
+    raise(SIGHUP);
+    kill(getpid(), SIGTERM);
+    sleep_ms(600); /* for the recorder's thread to see it pending */
+    int number = 0;
+    REQUIRE(sigwait(&only, &number) == 0 && number == SIGTERM);
+}
+
+TEST(test_a_program_that_ignores_one_or_takes_it_by_sigwait_goes_on)
+{
+    host_run(ignore_one_and_wait_for_another, SMALL);
+}
+
+static int outlast_parent(void *unused)
+{
+    (void)unused;
+    pid_t parent = getppid();
+    shared[READY] = 1;
+    while (getppid() == parent) {
+        sleep_ms(1);
+    }
+    return 0;
+}
+
+static void sleep_in_the_kernel(void)
+{
+    static _Alignas(16) char stack[64 * 1024];
+    record_run();
+    clone(outlast_parent, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+}
+
+TEST(test_a_stop_ends_a_program_that_sleeps_where_no_handler_can_run)
+{
+    skip_if_handlers_cannot_be_hidden();
+    assert_has(verdict_after(sleep_in_the_kernel, SIGTERM), "Stopped by SIGTERM");
+}
+
+static int stop_self(void *unused)
+{
+    (void)unused;
+    return kill(getpid(), SIGTERM);
+}
+
+static void have_children_stopped(void)
+{
+    static _Alignas(16) char stack[64 * 1024];
+    record_run();
+    static const int sharing[] = {0, CLONE_VM | CLONE_VFORK};
+    for (size_t index = 0; index < COUNT_OF(sharing); index++) {
+        int status = 0;
+        pid_t child = clone(stop_self, stack + sizeof stack, sharing[index] | SIGCHLD, NULL);
+        REQUIRE(waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGTERM);
+    }
+    be_ready();
+}
+
+TEST(test_a_childs_stop_is_not_taken_for_its_parents)
+{
+    skip_if_handlers_cannot_be_hidden();
+    assert_has(verdict_after(have_children_stopped, SIGKILL), "\"verdict\":\"killed\"");
+}
+
+static int ending_signal;
+
+static void record_and_end(void)
+{
+    record_run();
+    raise(ending_signal);
+}
+
+TEST(test_no_number_of_restarts_by_sigterm_costs_a_kills_dump)
+{
+    skip_if_handlers_cannot_be_hidden();
+    for (int run = 1; run <= 30; run++) {
+        ending_signal = run >= 2 && run <= 5 ? SIGKILL : SIGTERM;
+        host_run_to_signal(record_and_end, SMALL, ending_signal);
+        command(0, "flightrec recover -o . --keep 20");
+    }
+    assert_int_equal(count_files("*.jsonl"), 20);
+    assert_string_equal(
+        command(0, "grep -L stop_signal *.jsonl | xargs grep -ho 'run [0-9]*' | sort -u | xargs"),
+        "run 2 run 3 run 4 run 5\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HOST_TEST(test_sigterm_sigint_and_sighup_read_as_stops_and_sigkill_as_a_kill),
+        HOST_TEST(test_so_does_a_stop_that_the_programs_own_handler_passes_on_to_the_default),
+        HOST_TEST(test_a_library_that_takes_a_stop_signal_only_at_its_default_finds_that),
+        HOST_TEST(test_a_handler_that_chains_to_ours_as_found_by_a_bare_system_call_lives_on),
+        HOST_TEST(test_a_program_that_ignores_one_or_takes_it_by_sigwait_goes_on),
+        HOST_TEST(test_a_stop_ends_a_program_that_sleeps_where_no_handler_can_run),
+        HOST_TEST(test_a_childs_stop_is_not_taken_for_its_parents),
+        HOST_TEST(test_no_number_of_restarts_by_sigterm_costs_a_kills_dump),
+    };
+    return cmocka_run_group_tests(tests, use_own_regions, NULL);
+}
