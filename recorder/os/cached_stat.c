@@ -18,6 +18,7 @@ bool flr_stat_cached(const char *path, struct stat *status)
         return (errno == ENOSYS || errno == EPERM) && stat(path, status) == 0;
     }
     *status = (struct stat){.st_dev = makedev(cached.stx_dev_major, cached.stx_dev_minor),
+                            .st_rdev = makedev(cached.stx_rdev_major, cached.stx_rdev_minor),
                             .st_ino = cached.stx_ino,
                             .st_mode = cached.stx_mode,
                             .st_uid = cached.stx_uid,

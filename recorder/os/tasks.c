@@ -5,6 +5,7 @@
 #include "runtime/base/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #define TASKS "/proc/self/task"
@@ -130,4 +131,18 @@ bool flr_task_is_the_recorders(uint32_t thread)
            (flr_is_recorders_name(name) &&
             flr_task_read((uint32_t)getpid(), "comm", program, sizeof program) == 0 &&
             strcmp(name, program) != 0);
+}
+
+struct flr_descriptor_path flr_descriptor_path(const struct flr_task *task, const char *folder,
+                                               int descriptor)
+{
+    struct flr_descriptor_path path;
+    struct flr_bytes text = FLR_BYTES_OVER(path.text);
+    if (descriptor == AT_FDCWD) {
+        flr_print(&text, "%s/cwd", task->folder);
+    } else {
+        flr_print(&text, "%s/%s/%d", task->folder, folder, descriptor);
+    }
+    flr_bytes_string(&text);
+    return path;
 }

@@ -28,6 +28,14 @@ struct flr_task flr_own_task(uint32_t thread);
 /* A thread of process `pid`, or with 0 of this one. */
 struct flr_task flr_task_of_process(uint32_t pid, uint32_t thread);
 
+/* Where /proc has a thread's descriptor. `folder` is "fd" or "fdinfo". */
+struct flr_descriptor_path {
+    char text[sizeof(struct flr_task) + 24];
+};
+
+struct flr_descriptor_path flr_descriptor_path(const struct flr_task *task, const char *folder,
+                                               int descriptor);
+
 /* As flr_tasks_open, for process `pid`, or with 0 for this one. */
 int flr_tasks_open_of(struct flr_folder *tasks, uint32_t pid);
 

@@ -5,6 +5,7 @@
 #include "runtime/base/system.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #define NS_PER_CLOCK_TICK 10000000 /* USER_HZ is 100 on both processors */
 
@@ -141,14 +142,30 @@ uintptr_t flr_sleeping_stack_pointer(const struct flr_task *task)
                : 0;
 }
 
+/* 1 or 0, or -1 if the set is missing. */
+static int is_in_set(const char *status, const char *key, int signal)
+{
+    const char *set = strstr(status, key);
+    if (!set) {
+        return -1;
+    }
+    set += strlen(key);
+    return (int)(flr_take_hex(&set) >> (signal - 1) & 1);
+}
+
 bool flr_is_unblocked_in(const struct flr_task *task, int signal)
 {
     char status[STATUS_BYTES];
     flr_read_small_file(task->folder, "status", status, sizeof status);
-    const char *mask = strstr(status, "\nSigBlk:\t");
-    if (!mask) {
-        return false;
-    }
-    mask += strlen("\nSigBlk:\t");
-    return (flr_take_hex(&mask) >> (signal - 1) & 1) == 0;
+    return is_in_set(status, "\nSigBlk:\t", signal) == 0;
+}
+
+bool flr_is_ignored_in(const struct flr_task *task, int signal)
+{
+    char status[STATUS_BYTES];
+    flr_read_small_file(task->folder, "status", status, sizeof status);
+    bool is_ignored_by_default =
+        signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH;
+    return is_in_set(status, "\nSigIgn:\t", signal) == 1 ||
+           (is_ignored_by_default && is_in_set(status, "\nSigCgt:\t", signal) == 0);
 }

@@ -47,5 +47,6 @@ uintptr_t flr_sleeping_stack_pointer(const struct flr_task *task);
 
 /* False also if it is unknown. */
 bool flr_is_unblocked_in(const struct flr_task *task, int signal);
+bool flr_is_ignored_in(const struct flr_task *task, int signal);
 
 #endif

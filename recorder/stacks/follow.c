@@ -34,23 +34,10 @@ struct follower {
     } others[FLR_MAX_OTHER_PROCESSES];
 };
 
-struct descriptor_path {
-    char text[sizeof(struct flr_task) + 16];
-};
-
-static struct descriptor_path path_of(const struct flr_task *task, int32_t descriptor)
-{
-    struct descriptor_path path;
-    struct flr_bytes text = FLR_BYTES_OVER(path.text);
-    flr_print(&text, "%s/fd/%d", task->folder, descriptor);
-    flr_bytes_string(&text);
-    return path;
-}
-
 static bool is_of_type(const struct flr_task *task, int32_t descriptor, mode_t type,
                        struct stat *status)
 {
-    struct descriptor_path path = path_of(task, descriptor);
+    struct flr_descriptor_path path = flr_descriptor_path(task, "fd", descriptor);
     return flr_stat_cached(path.text, status) && (status->st_mode & S_IFMT) == type;
 }
 
@@ -138,7 +125,7 @@ struct open_file {
 static uint32_t list_open_files(const struct flr_task *task, struct open_file *files)
 {
     struct flr_folder folder;
-    struct descriptor_path path = path_of(task, 0);
+    struct flr_descriptor_path path = flr_descriptor_path(task, "fd", 0);
     *strrchr(path.text, '/') = '\0';
     uint32_t count = 0;
     if (flr_folder_open(&folder, path.text) != 0) {
@@ -259,7 +246,7 @@ static void describe_process(struct follower *follower, struct other_process oth
     task = flr_task_of_process(other.pid, chosen);
     follow_wait(follower, other.pid, &task, &row.thread.wait);
     char locked[WIDEST_PATH];
-    struct descriptor_path path = path_of(subject, other.locked);
+    struct flr_descriptor_path path = flr_descriptor_path(subject, "fd", other.locked);
     ssize_t length = other.locked >= 0 ? readlink(path.text, locked, sizeof locked) : 0;
     row.locked = (struct flr_text){locked, length > 0 ? (uint32_t)length : 0};
     row.thread.name = flr_text_of(program);

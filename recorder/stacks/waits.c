@@ -42,28 +42,11 @@ static bool peek(const struct inquiry *inquiry, uint64_t address, void *to, size
            flr_memory_read(inquiry->lookup->memory, to, address, size);
 }
 
-struct proc_path {
-    char text[sizeof(struct flr_task) + 32];
-};
-
-static struct proc_path path_of(const struct inquiry *inquiry, const char *folder, int descriptor)
-{
-    struct proc_path path;
-    struct flr_bytes text = FLR_BYTES_OVER(path.text);
-    if (descriptor == AT_FDCWD) {
-        flr_print(&text, "%s/cwd", inquiry->task->folder);
-    } else {
-        flr_print(&text, "%s/%s/%d", inquiry->task->folder, folder, descriptor);
-    }
-    flr_bytes_string(&text);
-    return path;
-}
-
 /* Empty if it cannot be read. */
 static const char *link_of(const struct inquiry *inquiry, int descriptor)
 {
     char *link = inquiry->lookup->link;
-    struct proc_path path = path_of(inquiry, "fd", descriptor);
+    struct flr_descriptor_path path = flr_descriptor_path(inquiry->task, "fd", descriptor);
     ssize_t length = readlink(path.text, link, FLR_WAIT_PATH_BYTES - 1);
     link[length > 0 ? length : 0] = '\0';
     return link;
@@ -226,7 +209,7 @@ static void describe_epoll(struct inquiry *inquiry)
                                         !inquiry->lookup->may_list_large_sets &&
                                         !has_few_descriptors(inquiry);
     if (sockets->may_search && !inquiry->lookup->has_left_set_out) {
-        struct proc_path path = path_of(inquiry, "fdinfo", set);
+        struct flr_descriptor_path path = flr_descriptor_path(inquiry->task, "fdinfo", set);
         struct flr_lines lines = {.file = open(path.text, O_RDONLY | O_CLOEXEC),
                                   .room = sockets->lines,
                                   .room_bytes = sizeof sockets->lines};
@@ -318,7 +301,8 @@ static void describe_futex(struct inquiry *inquiry)
 static uint32_t find_lock_holder(const struct inquiry *inquiry)
 {
     char about[256];
-    struct proc_path path = path_of(inquiry, "fdinfo", inquiry->wait.descriptor);
+    struct flr_descriptor_path path =
+        flr_descriptor_path(inquiry->task, "fdinfo", inquiry->wait.descriptor);
     flr_read_small_file(path.text, "", about, sizeof about);
     uint64_t wanted = flr_number_after(about, "\nino:"); /* from Linux 5.14 on */
     struct flr_sockets *sockets = &inquiry->lookup->sockets;

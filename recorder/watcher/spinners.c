@@ -1,5 +1,6 @@
-/* spinners.c: a stop can cut short a call that blocks, or a long transfer. So a thread must have
- * neither blocked nor read or written a byte for some looks, and must just have run its own code.
+/* spinners.c: a stop that meets a call has to be undone, which keeps the thread traced for longer.
+ * So a thread must have neither blocked nor read or written a byte for some looks, and must just
+ * have run its own code.
  */
 #include "recorder/watcher/spinners.h"
 

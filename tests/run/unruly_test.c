@@ -91,8 +91,16 @@ TEST(test_an_end_that_the_kernel_does_not_tell_is_learnt_from_the_parent)
 #define WITHOUT_PERF(scene) \
     "SCRIPT='exec flightrec run unruly " scene "' unruly run_the_script_without_perf & "
 
+static void skip_without_ptrace_stops(void)
+{
+#ifndef __x86_64__
+    SKIP("only on x86-64 is a running thread stopped");
+#endif
+}
+
 TEST(test_without_perf_a_kill_still_shows_where_a_thread_was_spinning)
 {
+    skip_without_ptrace_stops();
     static const char *const scenes[] = {"spin", "spin_and_yield"};
     skip_unless("test -r /proc/self/io", "needs a kernel that counts each thread's I/O");
     for (size_t i = 0; i < COUNT_OF(scenes); i++) {
@@ -131,6 +139,7 @@ TEST(test_threads_that_went_down_with_their_process_are_not_said_to_have_ended)
 
 TEST(test_without_perf_only_a_dump_that_is_asked_for_stops_a_thread_that_moves_data)
 {
+    skip_without_ptrace_stops();
     /* clang-format off */
     command(128 + SIGTERM, WITHOUT_PERF("spin_and_write") "sleep 1.2; "
             AWAIT("flightrec export --to jsonl -o - regions/* 2>&1 | grep -q not_sampled")

@@ -1,6 +1,5 @@
 /* The sweep in a process that has given something up: it does no harm, and says what is missing. */
 #include "recorder/os/own_stack.h"
-#include "recorder/stacks/probe.h"
 #include "tests/support/stepped.h"
 #include "tests/sweep/support.h"
 
@@ -9,11 +8,9 @@
 #include <sched.h>
 #include <stdalign.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -281,99 +278,6 @@ TEST(test_after_chroot_the_threads_that_are_known_keep_their_states)
     assert_int_equal(late, 1);
 }
 
-static void be_dumped_without_perf(void)
-{
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    start_stepped();
-    start_blocked("sleeper", wait_for_good);
-    struct named_thread spinner = start_spinner(spin);
-    REQUIRE(filter_calls(SECCOMP_RET_ERRNO | EACCES, (const int[]){SYS_perf_event_open, -1}));
-    char line[512];
-    snprintf(line, sizeof line, FLR_BIN_DIR "/flightrec dump %d -o outside.jsonl", getpid());
-    REQUIRE(system(line) == 0); /* NOLINT(cert-env33-c): the command is to inherit the filter */
-    let_run(spinner, 1);
-    _exit(0);
-}
-
-TEST(test_from_outside_without_perf_a_running_thread_is_stopped_for_a_moment)
-{
-    skip_without_seccomp();
-    host_run(be_dumped_without_perf, "SWEEP=on");
-    load_dump("outside.jsonl");
-    assert_found("sleeper", "blocked");
-    assert_true(has_frame(assert_found("spinner", "running"), shared[SPINNER_ADDRESS]));
-}
-
-/* Until its child has read a byte, the parent is in a wait that no stop ends. */
-static void stop_a_thread_in_vfork(void)
-{
-    int ends[2];
-    REQUIRE(pipe(ends) == 0);
-    pid_t child = fork();
-    if (child == 0) {
-        prctl(PR_SET_PTRACER, getppid());
-        close(ends[1]);
-        if (syscall(SYS_clone, (long)CLONE_VFORK, 0L, 0L, 0L, 0L) == 0) {
-            syscall(SYS_exit, syscall(SYS_read, (long)ends[0], &(char){0}, 1L));
-        }
-        _exit(0);
-    }
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/status", child);
-    WAIT_UNTIL(file_has(path, "State:\tD"));
-    static struct flr_probe probe;
-    probe.task = (uint32_t)child;
-    REQUIRE(flr_probe_by_ptrace.begin(&probe));
-    REQUIRE(!flr_probe_by_ptrace.poll(&probe, &(struct flr_unwind_source){0}));
-    flr_probe_by_ptrace.end(&probe);
-    REQUIRE(file_has(path, "TracerPid:\t0\n"));
-    int status = -1;
-    REQUIRE(write(ends[1], "", 1) == 1 && waitpid(child, &status, 0) == child);
-    shared[STAGE] = status == 0;
-}
-
-TEST(test_a_thread_that_does_not_stop_is_given_up_and_let_go)
-{
-    host_run(stop_a_thread_in_vfork, "");
-    assert_int_equal(shared[STAGE], 1);
-}
-
-#ifdef __x86_64__
-
-/* The sweep stops only a thread that runs. This is one that has blocked a moment before. */
-static void stop_a_thread_in_epoll_wait(void)
-{
-    int ends[2];
-    int set = epoll_create1(0);
-    struct epoll_event event = {.events = EPOLLIN};
-    REQUIRE(pipe(ends) == 0 && epoll_ctl(set, EPOLL_CTL_ADD, ends[0], &event) == 0);
-    pid_t child = fork();
-    if (child == 0) {
-        prctl(PR_SET_PTRACER, getppid());
-        _exit(epoll_wait(set, &event, 1, 60000) == 1 ? 0 : 1);
-    }
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/stat", child);
-    WAIT_UNTIL(file_has(path, ") S "));
-    static struct flr_memory_reader reader;
-    static struct flr_probe probe;
-    probe.task = (uint32_t)child;
-    REQUIRE(flr_memory_reader_open(&reader, probe.task) == 0 && flr_probe_by_ptrace.begin(&probe));
-    REQUIRE(flr_probe_by_ptrace.poll(&probe, &(struct flr_unwind_source){.reader = &reader}));
-    flr_probe_by_ptrace.end(&probe);
-    int status = -1;
-    REQUIRE(write(ends[1], "", 1) == 1 && waitpid(child, &status, 0) == child);
-    shared[STAGE] = (uint64_t)status;
-}
-
-TEST(test_a_call_that_a_ptrace_stop_has_interrupted_is_restarted)
-{
-    host_run(stop_a_thread_in_epoll_wait, "");
-    assert_int_equal(shared[STAGE], 0);
-}
-
-#endif
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -384,11 +288,6 @@ int main(void)
         HOST_TEST(test_after_setuid_a_crash_still_has_every_stack_and_ends_as_it_would_have),
         HOST_TEST(test_a_sample_takes_hardly_more_of_the_threads_stack_than_any_signal),
         HOST_TEST(test_a_thread_that_waits_for_any_signal_gets_none_from_a_crash_and_has_its_stack),
-#ifdef __x86_64__
-        HOST_TEST(test_a_call_that_a_ptrace_stop_has_interrupted_is_restarted),
-#endif
-        HOST_TEST(test_a_thread_that_does_not_stop_is_given_up_and_let_go),
-        HOST_TEST(test_after_chroot_the_threads_that_are_known_keep_their_states),
-        HOST_TEST(test_from_outside_without_perf_a_running_thread_is_stopped_for_a_moment)};
+        HOST_TEST(test_after_chroot_the_threads_that_are_known_keep_their_states)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
