@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* Gives the device, inode, mode, owner, group and size. Where statx is missing or forbidden, this
- * is stat. */
+/* Gives both devices, the inode, mode, owner, group and size. Where statx is missing or forbidden,
+ * this is stat. */
 bool flr_stat_cached(const char *path, struct stat *status);
 
 #endif

@@ -248,13 +248,6 @@ static int report_failure(const char *step, int error)
     return -error;
 }
 
-/* For what was asked for, and what the watcher cannot do. */
-static bool needs_own_threads(void)
-{
-    return flr_has_stream(&recording.settings) &&
-           !(recording.backing.is_for_watcher && flr_watcher_can_stream());
-}
-
 int flr_components_create(const flr_options *options, bool is_programs_own)
 {
     flr_say_init();
@@ -266,8 +259,7 @@ int flr_components_create(const flr_options *options, bool is_programs_own)
     bool is_under_run = flr_watcher_is_named() || flr_is_preloaded();
     recording.backing.is_for_watcher = flr_may_announce();
     flr_own_sweep_trust_filters(flr_watcher_filters());
-    recording.threadless =
-        !flr_may_start_own_threads() || (is_under_run && !is_programs_own && !needs_own_threads());
+    recording.threadless = !flr_may_start_own_threads() || (is_under_run && !is_programs_own);
     flr_dump_check_folder(&recording);
     if (!flr_fit_address_space(&recording)) {
         return -ENOMEM;
@@ -289,11 +281,8 @@ int flr_components_create(const flr_options *options, bool is_programs_own)
         stream = flr_stream_start(&recording, flr_stream_open(&recording.settings));
         if ((error = start_core_threads()) != 0) {
             flr_stream_stop(&stream, true);
-            if (!is_under_run || is_programs_own) {
-                undo_creation();
-                return report_failure("start a thread", error);
-            }
-            recording.threadless = true; /* what stopped the watcher may stop threads too */
+            undo_creation();
+            return report_failure("start a thread", error);
         }
     }
     if (recording.threadless) {
@@ -305,6 +294,9 @@ int flr_components_create(const flr_options *options, bool is_programs_own)
     announce(false);
     if (recording.threadless && !recording.watch) {
         flr_note_shortfall(runtime->memory.shortfalls, FLR_FACILITY_THREADS, EBUSY);
+    }
+    if (recording.threadless && flr_has_stream(&recording.settings) &&
+        !(recording.watch && flr_watcher_can_stream())) {
         flr_stream_do_without(&recording.settings);
     }
     flr_requests_take_signal(&recording.settings);

@@ -91,7 +91,9 @@ void flr_watched_begin(struct flr_recording *recording, bool is_fork)
         return;
     }
     const struct flr_settings *settings = &recording->settings;
-    int stream = recording->threadless ? flr_stream_open(settings) : -1;
+    int stream = recording->threadless && flr_has_stream(settings) && flr_watcher_can_stream()
+                     ? flr_stream_open(settings)
+                     : -1;
     struct flr_announcement announcement = {.is_fork = is_fork,
                                             .has_threads = !recording->threadless,
                                             .samples_itself = recording->samples_itself};

@@ -175,7 +175,7 @@ struct flr_process *flr_admit(const struct flr_tree *tree, int connection, bool 
         process->recording.settings.collects[FLR_COLLECT_SAMPLES] &= !announcement.samples_itself;
         *is_fork = announcement.is_fork != 0;
         /* A confined program of the watcher's own user opened this itself, and keeps its stream. */
-        if (descriptors[1] >= 0 && process->is_owner && sender.uid == geteuid()) {
+        if (descriptors[1] >= 0 && sender.uid == geteuid()) {
             process->draining.stream_file = descriptors[1];
             descriptors[1] = -1;
         }

@@ -148,19 +148,28 @@ TEST(test_without_perf_only_a_dump_that_is_asked_for_stops_a_thread_that_moves_d
     assert_has(command(0, "flightrec show stacks *-signal.jsonl"), "spin_and_write");
 }
 
-TEST(test_a_program_in_another_pid_or_time_namespace_writes_its_own_stream)
+#define WITH_STREAM " env FLIGHTREC_STREAM=stream-%%p.jsonl "
+
+static void assert_no_thread_and_no_stream(const char *output)
+{
+    assert_has(output, "Start it with `flightrec run` itself");
+    assert_has(output, "\n1\n");
+    await_watchers();
+    assert_int_equal(count_files("stream*"), 0);
+}
+
+TEST(test_a_stream_in_another_pid_or_time_namespace_takes_no_thread_but_a_run_of_its_own)
 {
     static const char *const ways[] = {"-pf --mount-proc", "-Tf --monotonic 1000"};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         skip_unless("unshare -pTf --mount-proc true", "needs pid and time namespaces");
-        command(0,
-                "rm -f stream*; flightrec run unshare %s env FLIGHTREC_STREAM=stream-%%p.jsonl "
-                "living take_a_lock",
+        assert_no_thread_and_no_stream(command(
+            128 + SIGSEGV,
+            "rm -f stream*; flightrec run unshare %s" WITH_STREAM "living show_threads", ways[i]));
+        command(0, "flightrec run unshare %s" WITH_STREAM "flightrec run living take_a_lock",
                 ways[i]);
         await_watchers();
-        load_dump("stream-*.jsonl");
-        assert_grade("complete");
-        only_row("lock.obtain", NULL);
+        assert_has(command(0, "flightrec check $(grep -l lock.obtain stream-*)"), "complete");
     }
 }
 
@@ -181,18 +190,10 @@ TEST(test_a_folder_that_fills_before_the_first_pass_harms_nobody_and_the_kill_is
     assert_has(command(0, "cat sh-*-killed.jsonl"), "\"buffer_memory\"");
 }
 
-TEST(test_a_program_that_cannot_reach_a_watcher_writes_its_own_stream)
+TEST(test_a_stream_takes_no_thread_in_a_program_that_cannot_reach_a_watcher)
 {
-    static const char *const ways[] = {
-        "flightrec run env -u FLIGHTREC_WATCHER living take_a_lock",
-        "SCRIPT='exec living take_a_lock' flightrec run unruly run_the_script_without_perf"};
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        command(0, "rm -f stream.jsonl; FLIGHTREC_STREAM=stream.jsonl %s", ways[i]);
-        await_watchers();
-        load_dump("stream.jsonl");
-        assert_grade("complete");
-        only_row("lock.obtain", NULL);
-    }
+    assert_no_thread_and_no_stream(command(
+        128 + SIGSEGV, "flightrec run env -u FLIGHTREC_WATCHER" WITH_STREAM "living show_threads"));
 }
 
 TEST(test_a_program_that_can_have_neither_watcher_nor_threads_is_still_recorded)
@@ -317,10 +318,11 @@ int main(void)
         HOST_TEST(test_without_perf_samples_take_no_thread_and_leave_the_program_its_signals),
         HOST_TEST(test_threads_that_went_down_with_their_process_are_not_said_to_have_ended),
         HOST_TEST(test_without_perf_only_a_dump_that_is_asked_for_stops_a_thread_that_moves_data),
-        HOST_TEST(test_a_program_in_another_pid_or_time_namespace_writes_its_own_stream),
+        HOST_TEST(
+            test_a_stream_in_another_pid_or_time_namespace_takes_no_thread_but_a_run_of_its_own),
         HOST_TEST(
             test_a_folder_that_fills_before_the_first_pass_harms_nobody_and_the_kill_is_dumped),
-        HOST_TEST(test_a_program_that_cannot_reach_a_watcher_writes_its_own_stream),
+        HOST_TEST(test_a_stream_takes_no_thread_in_a_program_that_cannot_reach_a_watcher),
         HOST_TEST(test_a_program_that_can_have_neither_watcher_nor_threads_is_still_recorded),
         HOST_TEST(test_two_dead_workers_with_one_pid_each_have_their_own_cause),
         HOST_TEST(test_a_crash_whose_handler_ends_it_with_sigkill_has_one_dump),

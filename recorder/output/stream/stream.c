@@ -167,14 +167,19 @@ static void write_ending(struct flr_stream *stream)
     flr_output_flush(&stream->output);
 }
 
-static void tell_of_failure(const struct flr_settings *settings, int error)
+static void say_why_not(const struct flr_settings *settings, const char *reason)
 {
     if (settings->stream[0] != '\0') {
-        flr_say("cannot write the stream to %s: %s", settings->stream, flr_error_text(error));
+        flr_say("cannot write the stream to %s: %s", settings->stream, reason);
     } else {
         flr_say("cannot write the stream to descriptor %d: %s", settings->stream_descriptor,
-                flr_error_text(error));
+                reason);
     }
+}
+
+static void tell_of_failure(const struct flr_settings *settings, int error)
+{
+    say_why_not(settings, flr_error_text(error));
 }
 
 static void tell_untold_error(struct flr_stream *stream)
@@ -240,9 +245,10 @@ int flr_stream_open(const struct flr_settings *settings)
 
 void flr_stream_do_without(const struct flr_settings *settings)
 {
-    if (flr_has_stream(settings)) {
-        tell_of_failure(settings, EPERM);
-    }
+    bool was_muted = flr_say_mute(false); /* a descendant's stream is lost too */
+    say_why_not(settings, "this process has no watcher of its own user and namespaces. "
+                          "Start it with `flightrec run` itself, and without --no-threads");
+    flr_say_mute(was_muted);
 }
 
 static int start_thread(struct flr_stream *stream, const struct flr_settings *settings)
