@@ -163,6 +163,21 @@ TEST(test_a_lock_whose_holder_has_ended_is_abandoned)
     assert_row("/1/waits/0/holder", "thread=2 ended=true");
 }
 
+TEST(test_a_wait_that_may_be_a_first_hand_over_says_so_while_another_thread_can_run)
+{
+    static const char *const cases[][2] = {{"1+A 1?A 2+B", "true"},
+                                           {"1+A 1?A", "false"},
+                                           {"1+A 1?A 2?A", "false"},
+                                           {"1+a 1?A 2+B", "false"},
+                                           {CYCLE " 3+C", "false"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        play(cases[i][0]);
+        assert_column("deadlock", "unless_handed_over", cases[i][1]);
+        read_as_text();
+        assert_int_equal(strstr(last.out, "as a semaphore") != NULL, i == 0);
+    }
+}
+
 TEST(test_a_thread_is_stuck_with_the_fiber_that_it_is_in)
 {
     for (int leaves = 0; leaves < 2; leaves++) {
@@ -255,6 +270,8 @@ int main(void)
         cmocka_unit_test(test_a_cycle_from_long_before_the_window_counts_unless_it_is_uncertain),
         cmocka_unit_test(test_a_hole_on_a_member_voids_a_cycle_and_one_elsewhere_does_not),
         cmocka_unit_test(test_a_lock_whose_holder_has_ended_is_abandoned),
+        cmocka_unit_test(
+            test_a_wait_that_may_be_a_first_hand_over_says_so_while_another_thread_can_run),
         cmocka_unit_test(test_a_thread_is_stuck_with_the_fiber_that_it_is_in),
         cmocka_unit_test(test_a_place_is_the_mark_or_else_the_innermost_zone),
         cmocka_unit_test(test_opposite_orders_on_two_or_three_threads_are_an_inversion),

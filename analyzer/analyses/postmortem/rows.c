@@ -135,6 +135,7 @@ static void put_deadlock(struct target *target, json_object *row, const struct d
     record_put_string(row, "shape", shapes[deadlock->shape]);
     record_put_u64(row, "age_ns", deadlock->age_ns);
     record_put_u64(row, "stuck_behind", deadlock->stuck_behind);
+    record_put_bool(row, "unless_handed_over", deadlock->unless_handed_over);
     json_object *waits = record_put(row, "waits", list_new());
     for (size_t i = 0; i < deadlock->waits.count; i++) {
         put_wait(target, list_add(waits, record_new()), &deadlock->waits.items[i]);

@@ -218,6 +218,16 @@ void find_deadlocks(struct target *target, struct diagnosis *diagnosis)
             diagnosis->deadlocks.items[actor->deadlock - 1].stuck_behind++;
         }
     }
+    bool one_can_run = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct actor *actor = actors[i];
+        one_can_run |= !actor->ended && actor->deadlock == 0;
+    }
+    for (size_t i = 0; i < diagnosis->deadlocks.count; i++) {
+        struct deadlock *deadlock = &diagnosis->deadlocks.items[i];
+        deadlock->unless_handed_over = deadlock->shape != DEADLOCK_CYCLE &&
+                                       !deadlock->waits.items[0].blocker->shared && one_can_run;
+    }
     free((void *)actors);
 }
 

@@ -137,6 +137,7 @@ struct deadlock {
     } shape;
     uint64_t age_ns;
     uint64_t stuck_behind;
+    bool unless_handed_over; /* it looks just as the first hand-over of a mutex does */
     ARRAY_OF(struct lock_wait) waits;
 };
 

@@ -57,7 +57,12 @@ static void print_circumstances(struct printer *out, const char *verdict)
     }
     if (cause != NULL && strcmp(cause, "killed") == 0 && !has_cause(out->start, "killed")) {
         print_line(out, "It may have been SIGKILL, the OOM killer, _exit, or a signal with no "
-                        "handler, such as SIGTERM.");
+                        "handler.");
+    }
+    if (strcmp(verdict, "deadlock") == 0 && out->diagnosis->deadlocks.count > 0 &&
+        out->diagnosis->deadlocks.items[0].unless_handed_over) {
+        print_line(out, "That holds unless another thread is to release the lock, as where a mutex "
+                        "serves as a semaphore. None has in this capture.");
     }
     if (strcmp(verdict, "crash") == 0 && has_cause(out->start, "recovered")) {
         print_line(out, "The crash left no whole dump, so this was recovered from its region.");
