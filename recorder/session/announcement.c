@@ -4,12 +4,17 @@
 #include "recorder/os/small_file.h"
 #include "recorder/os/thread_state.h"
 #include "recorder/text/print.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define FIRST_NAP_NS FLR_NS_PER_MS
+#define LONGEST_NAP_NS FLR_NS_PER_S /* so it waits about that long in all */
 
 static bool is_named;
 static uint64_t facts[FLR_WATCHER_FACTS];
@@ -63,16 +68,51 @@ bool flr_watcher_can_stream(void)
            (namespaces == facts[FLR_WATCHER_NAMESPACES] || namespaces == 0);
 }
 
+static bool is_at_work(uint32_t pid)
+{
+    struct flr_folder tasks;
+    if (pid == 0 || !flr_may_announce() || !flr_own_tasks() ||
+        flr_tasks_open_of(&tasks, pid) != 0) {
+        return false;
+    }
+    bool is_busy = false;
+    for (uint32_t thread = 0; !is_busy && (thread = flr_tasks_next(&tasks)) != 0;) {
+        char name[32] = "";
+        struct flr_task task = flr_task_of_process(pid, thread);
+        char state = flr_read_name_and_state(&task, name, sizeof name);
+        is_busy = (state == 'R' || state == 'D') && flr_is_recorders_name(name);
+    }
+    flr_folder_close(&tasks);
+    return is_busy;
+}
+
+/* A burst of forks can fill the queue of a watcher that is short of CPU, and a nap gives it some.
+ * One that is stopped is not waited for, but it may just have emptied the queue and gone to sleep.
+ */
+static bool connect_in_turn(int channel, const struct sockaddr_un *address, socklen_t length)
+{
+    bool may_wait = true;
+    for (uint64_t nap_ns = FIRST_NAP_NS; syscall(SYS_connect, channel, address, length) != 0;
+         nap_ns *= 2) {
+        if (errno != EAGAIN || !may_wait || nap_ns > LONGEST_NAP_NS) {
+            return false;
+        }
+        may_wait = is_at_work((uint32_t)facts[FLR_WATCHER_PID]);
+        flr_sleep(may_wait ? nap_ns : 0);
+    }
+    return true;
+}
+
 /* The calls are raw ones, which are no cancellation points. */
 static bool reach_watcher(int channel)
 {
     struct sockaddr_un address;
     socklen_t length = flr_watcher_address(&address, facts[FLR_WATCHER_NAME]);
-    if (syscall(SYS_connect, channel, &address, length) != 0) {
+    if (!connect_in_turn(channel, &address, length)) {
         struct flr_bytes path = FLR_BYTES_OVER(address.sun_path);
         flr_print(&path, "/proc/%lu/fd/%lu", facts[FLR_WATCHER_PID], facts[FLR_WATCHER_DESCRIPTOR]);
         flr_bytes_string(&path);
-        if (errno != ECONNREFUSED || syscall(SYS_connect, channel, &address, sizeof address) != 0) {
+        if (errno != ECONNREFUSED || !connect_in_turn(channel, &address, sizeof address)) {
             return false;
         }
     }
@@ -121,19 +161,5 @@ int flr_announce(struct flr_announcement announcement, const struct flr_settings
 
 bool flr_watcher_is_at_work(void)
 {
-    uint32_t pid = FLR_PEEK(&watcher_pid);
-    struct flr_folder tasks;
-    if (pid == 0 || !flr_may_announce() || !flr_own_tasks() ||
-        flr_tasks_open_of(&tasks, pid) != 0) {
-        return false;
-    }
-    bool is_at_work = false;
-    for (uint32_t thread = 0; !is_at_work && (thread = flr_tasks_next(&tasks)) != 0;) {
-        char name[32] = "";
-        struct flr_task task = flr_task_of_process(pid, thread);
-        char state = flr_read_name_and_state(&task, name, sizeof name);
-        is_at_work = (state == 'R' || state == 'D') && flr_is_recorders_name(name);
-    }
-    flr_folder_close(&tasks);
-    return is_at_work;
+    return is_at_work(FLR_PEEK(&watcher_pid));
 }

@@ -127,6 +127,16 @@ TEST(test_dumps_and_regions_are_bounded_however_many_workers_are_killed)
     assert_in_range(count_files("regions/*"), 1, 20);
 }
 
+TEST(test_a_burst_of_forks_that_starves_the_watcher_is_watched_all_the_same)
+{
+    skip_unless("chrt -f 1 true", "needs real-time priority");
+    command(0,
+            "taskset -c $(sed -n 's/^Cpus_allowed_list:.\\([0-9]*\\).*/\\1/p' /proc/self/status) "
+            "flightrec run watched kill_a_burst_of_workers");
+    await_watchers();
+    assert_int_equal(count_files("regions/*"), 0);
+}
+
 TEST(test_workers_that_are_killed_before_they_are_announced_leave_no_region)
 {
     command(0, "flightrec run watched kill_workers_as_they_start");
@@ -282,6 +292,7 @@ int main(void)
         HOST_TEST(test_the_output_file_is_written_after_an_end_that_the_program_cannot_see),
         HOST_TEST(test_recover_waits_for_the_dump_that_the_watcher_is_writing),
         HOST_TEST(test_a_rise_in_the_cgroups_count_of_oom_kills_explains_one_kill),
+        HOST_TEST(test_a_burst_of_forks_that_starves_the_watcher_is_watched_all_the_same),
         HOST_TEST(test_workers_that_are_killed_before_they_are_announced_leave_no_region),
         HOST_TEST(test_dumps_and_regions_are_bounded_however_many_workers_are_killed),
         HOST_TEST(

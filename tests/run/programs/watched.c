@@ -2,6 +2,7 @@
 #include "tests/run/programs/scenes.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/prctl.h>
@@ -165,9 +166,30 @@ static void become_a_lasting_daemon(void)
     raise(SIGKILL);
 }
 
-PLAY_SCENES(SCENE(have_no_thread_and_no_child), SCENE(run_the_script_as_a_subreaper),
-            SCENE(be_a_subreaper_with_no_child), SCENE(fail_unseen), SCENE(succeed_unseen),
-            SCENE(crash_with_signals_blocked), SCENE(end_children_in_ordinary_ways),
-            SCENE(kill_many_workers), SCENE(kill_workers_as_they_start),
-            SCENE(keep_a_confined_worker), SCENE(flood_until_cue), SCENE(start_many_threads),
-            SCENE(become_a_lasting_daemon))
+/* At real-time priority on the watcher's only CPU, so that it runs only while all of these sleep.
+ */
+static void kill_a_burst_of_workers(void)
+{
+    static pid_t workers[400];
+    int ready[2];
+    EXPECT(pipe(ready) == 0 && sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) == 0);
+    for (size_t index = 0; index < sizeof workers / sizeof *workers; index++) {
+        EXPECT((workers[index] = fork()) >= 0);
+        if (workers[index] == 0) {
+            close(ready[1]);
+            pause();
+        }
+    }
+    close(ready[1]);
+    EXPECT(read(ready[0], &(char){0}, 1) == 0);
+    for (size_t index = 0; index < sizeof workers / sizeof *workers; index++) {
+        EXPECT(kill(workers[index], SIGKILL) == 0 && waitpid(workers[index], NULL, 0) > 0);
+    }
+}
+
+PLAY_SCENES(SCENE(kill_a_burst_of_workers), SCENE(have_no_thread_and_no_child),
+            SCENE(run_the_script_as_a_subreaper), SCENE(be_a_subreaper_with_no_child),
+            SCENE(fail_unseen), SCENE(succeed_unseen), SCENE(crash_with_signals_blocked),
+            SCENE(end_children_in_ordinary_ways), SCENE(kill_many_workers),
+            SCENE(kill_workers_as_they_start), SCENE(keep_a_confined_worker),
+            SCENE(flood_until_cue), SCENE(start_many_threads), SCENE(become_a_lasting_daemon))
