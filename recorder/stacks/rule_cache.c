@@ -3,11 +3,12 @@
 #include "runtime/base/system.h"
 
 enum {
+    PAGE_BYTES = 4096, /* the smallest */
     SET_BITS = 11,
     WAYS = 4 /* the newest first; a set fills one cache line */
 };
 
-static _Alignas(64) struct entry {
+static _Alignas(PAGE_BYTES) struct entry {
     _Atomic uint64_t check;
     _Atomic uint64_t value;
 } sets[1 << SET_BITS][WAYS];
@@ -38,4 +39,11 @@ void flr_cache_put(uint64_t key, uint64_t value)
     }
     FLR_POKE(&set[0].check, check_of(key, value));
     FLR_POKE(&set[0].value, value);
+}
+
+void flr_cache_prefault(void)
+{
+    for (size_t set = 0; set < sizeof sets / sizeof *sets; set += PAGE_BYTES / sizeof *sets) {
+        atomic_fetch_or_explicit(&sets[set][0].value, 0, memory_order_relaxed);
+    }
 }

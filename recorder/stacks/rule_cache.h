@@ -23,4 +23,7 @@ static inline uint64_t flr_cache_key(uint64_t identity, uint64_t address, enum f
 uint64_t flr_cache_get(uint64_t key);
 void flr_cache_put(uint64_t key, uint64_t value);
 
+/* Takes the page faults that a walk on another thread would, also those that follow a fork. */
+void flr_cache_prefault(void);
+
 #endif

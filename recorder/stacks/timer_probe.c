@@ -6,10 +6,12 @@
 #include "recorder/os/small_file.h"
 #include "recorder/os/thread_state.h"
 #include "recorder/stacks/probe.h"
+#include "recorder/stacks/rule_cache.h"
 #include "runtime/base/system.h"
 
 #include <errno.h>
 #include <stdalign.h>
+#include <string.h>
 #include <sys/utsname.h>
 
 /* A timer that is due as it is set would fire at once, wherever the thread is. */
@@ -27,7 +29,8 @@
 
 enum {
     SLOTS = 16,
-    MOST_TRIES = 2
+    MOST_TRIES = 2,
+    USUAL_STACK_BYTES = 12 * 1024
 };
 
 /* A slot's state is 0 while it is free, and otherwise its thread's id with these. The slots are
@@ -35,6 +38,7 @@ enum {
 #define WALKING FLR_BIT(32)
 #define DONE FLR_BIT(33)
 #define ABANDONED FLR_BIT(34)
+#define WARMING FLR_BIT(35)
 
 static FLR_PER_PROCESS _Atomic uint64_t states[SLOTS];
 static struct flr_inner_frames results[SLOTS];
@@ -91,11 +95,22 @@ static void free_slot(uint32_t slot)
     }
 }
 
+/* A page fault can cost the thread more than its whole walk. No handler uses a slot that is
+ * WARMING. */
+static void prefault(uint32_t slot)
+{
+    memset(stacks[slot] + sizeof stacks[slot] - USUAL_STACK_BYTES, 0, USUAL_STACK_BYTES);
+    memset(&results[slot], 0, sizeof results[slot]);
+    flr_cache_prefault();
+}
+
 static bool take_slot(struct flr_probe *probe)
 {
     for (probe->slot = 0; probe->slot < SLOTS; probe->slot++) {
         uint64_t state = 0;
-        if (atomic_compare_exchange_strong(&states[probe->slot], &state, probe->task)) {
+        if (atomic_compare_exchange_strong(&states[probe->slot], &state, WARMING)) {
+            prefault(probe->slot);
+            atomic_store(&states[probe->slot], probe->task);
             return true;
         }
     }
