@@ -3,6 +3,7 @@
 #include "recorder/crash/crash_dump.h"
 #include "recorder/os/context.h"
 #include "recorder/os/per_process.h"
+#include "recorder/os/signals.h"
 #include "recorder/os/valgrind.h"
 
 #include <errno.h>
@@ -11,9 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The signal by which glibc has every thread change its ids. It lets no program block it or wait
- * for it, and many a thread that waits for signals would end the process for any. */
-#define PARKING_SIGNAL 33
+/* Many a thread that waits for signals would end the process for any other. */
+#define PARKING_SIGNAL FLR_SET_ID_SIGNAL
 
 #define LONGEST_STAY_NS (2 * FLR_CRASH_DEADLINE_NS)
 /* A thread that is stopped, or stuck in the kernel, never comes. */

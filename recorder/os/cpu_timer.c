@@ -8,6 +8,7 @@
 #include "runtime/base/system.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -48,8 +49,9 @@ static bool wants_signal(int signal, const struct sigaction *hosts, struct sigac
 {
     (void)signal;
     ours->sa_flags = SA_RESTART | flr_onstack_unless_valgrind();
-    /* With all blocked, no other handler can jump out of this one and strand its slot. */
-    sigfillset(&ours->sa_mask);
+    /* With all blocked, no other handler can jump out of this one and strand its slot. sigfillset
+     * would leave out FLR_SET_ID_SIGNAL. */
+    memset(&ours->sa_mask, UINT8_MAX, sizeof ours->sa_mask);
     return hosts->sa_handler == SIG_DFL;
 }
 

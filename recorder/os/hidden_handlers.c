@@ -1,6 +1,5 @@
 #include "recorder/os/hidden_handlers.h"
 
-#include "recorder/os/redirect.h"
 #include "recorder/os/signal_table.h"
 #include "recorder/os/stay_loaded.h"
 
@@ -55,6 +54,30 @@ FLR_HANDLER_SETTERS(DEFINE_SETTER)
 
 #define REDIRECTION(name) {#name, __extension__(void *) hiding_##name, &original_##name},
 
+/* A library of the program's may have a function of its own by such a name. Before glibc 2.34,
+ * libpthread has a sigaction too. */
+static bool is_c_librarys(struct flr_definition definition)
+{
+    static const char *const private_names[] = {"__sigaction", "gnu_get_libc_version"};
+    bool is_its = false;
+    for (size_t index = 0; !is_its && index < sizeof private_names / sizeof *private_names;
+         index++) {
+        struct flr_definition known = flr_find_definition(private_names[index]);
+        is_its = definition.symbol && known.symbol &&
+                 definition.module.dlpi_addr == known.module.dlpi_addr;
+    }
+    return is_its;
+}
+
+bool flr_redirect_c_library(struct flr_redirection redirection)
+{
+    int saved_errno = errno;
+    struct flr_definition definition = flr_find_definition(redirection.name);
+    bool is_done = is_c_librarys(definition) && flr_redirect(definition, redirection) == 0;
+    errno = saved_errno;
+    return is_done;
+}
+
 /* This is done at load, since at flr_start the loader's lock could deadlock: a constructor may wait
  * for the thread that calls it. It comes before any constructor that may start a recording. */
 __attribute__((constructor(101))) static void hide_handlers(void)
@@ -62,16 +85,9 @@ __attribute__((constructor(101))) static void hide_handlers(void)
     static const struct flr_redirection redirections[] = {
         {"sigaction", __extension__(void *) hiding_sigaction, &flr_original_sigaction},
         FLR_HANDLER_SETTERS(REDIRECTION)};
-    int saved_errno = errno;
-    /* Only the C library has the second name. */
-    struct flr_definition first = flr_find_definition("sigaction");
-    struct flr_definition own = flr_find_definition("__sigaction");
-    can_hide = flr_stay_loaded() && first.symbol && own.symbol &&
-               first.module.dlpi_addr == own.module.dlpi_addr;
+    can_hide = flr_stay_loaded();
     for (size_t index = 0; can_hide && index < sizeof redirections / sizeof *redirections;
          index++) {
-        struct flr_definition definition = flr_find_definition(redirections[index].name);
-        can_hide = definition.symbol && flr_redirect(definition, redirections[index]) == 0;
+        can_hide = flr_redirect_c_library(redirections[index]);
     }
-    errno = saved_errno;
 }

@@ -5,10 +5,14 @@
 #ifndef FLR_OS_HIDDEN_HANDLERS_H
 #define FLR_OS_HIDDEN_HANDLERS_H
 
-#include <stdbool.h>
+#include "recorder/os/redirect.h"
 
 /* False in a static program, and where another library stands in front of those calls, as a
  * sanitizer or that of `flightrec run` does. Async-signal-safe. */
 bool flr_can_hide_handlers(void);
+
+/* False if the name's first definition is not the C library's, or cannot be changed. For a
+ * constructor. */
+bool flr_redirect_c_library(struct flr_redirection redirection);
 
 #endif

@@ -4,13 +4,18 @@
 #define FLR_OS_OWN_STACK_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 void flr_run_on_own_stack(void (*work)(void *), void *argument);
+
+/* The same on the caller's memory, which is aligned to 16 bytes. */
+void flr_run_on_stack(void (*work)(void *), void *argument, char *memory, size_t size);
 
 /* The same on a stack that is mapped for the call, so for any thread. False without memory. */
 bool flr_run_on_new_stack(void (*work)(void *), void *argument);
 
-/* Only changes the stack. `top` is aligned to 16 bytes. */
+/* Only changes the stack, so FLR_SET_ID_SIGNAL must be blocked too. `top` is aligned to 16 bytes.
+ */
 void flr_call_on_stack(void *argument, void (*work)(void *), void *top);
 
 #endif

@@ -73,16 +73,23 @@ void flr_signal_retake(enum flr_signal_use first, int signal)
     }
 }
 
+bool flr_signal_give_back(enum flr_signal_use use, int signal)
+{
+    struct entry *entry = &table[signal][use];
+    struct sigaction found;
+    bool is_ours =
+        entry->user && flr_sigaction(signal, NULL, &found) == 0 && is_handler_of(entry, &found);
+    if (is_ours) {
+        flr_sigaction(signal, &displaced[signal][use], NULL);
+        entry->is_taken = false;
+    }
+    return is_ours;
+}
+
 void flr_signals_give_back(enum flr_signal_use use)
 {
     for (int signal = 1; signal < NSIG; signal++) {
-        struct entry *entry = &table[signal][use];
-        struct sigaction found;
-        if (entry->user && flr_sigaction(signal, NULL, &found) == 0 &&
-            is_handler_of(entry, &found)) {
-            flr_sigaction(signal, &displaced[signal][use], NULL);
-            entry->is_taken = false;
-        }
+        flr_signal_give_back(use, signal);
     }
 }
 

@@ -32,7 +32,9 @@ bool flr_signal_take(const struct flr_signal_user *user, int signal);
  * front again. */
 void flr_signal_retake(enum flr_signal_use first, int signal);
 
-/* Restores the displaced action of each signal whose handler is still that use's. */
+/* Restores the displaced action if the handler is still that use's, and returns whether it was. The
+ * second does so for each signal. */
+bool flr_signal_give_back(enum flr_signal_use use, int signal);
 void flr_signals_give_back(enum flr_signal_use use);
 
 /* What the signal would do without that use. It stays valid after the signal is given back, since

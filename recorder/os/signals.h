@@ -11,6 +11,10 @@
 #define FLR_CRASH_SIGNAL_END (SIGSYS + 1)
 extern const int flr_crash_signals[FLR_CRASH_SIGNAL_COUNT];
 
+/* The signal by which glibc has every thread change its ids. It lets no program block it or wait
+ * for it, and its handler runs on the alternate stack. */
+#define FLR_SET_ID_SIGNAL 33
+
 bool flr_is_crash_signal(int signal);
 
 /* SIGTRAP and SIGSYS. They have ordinary uses, and so are crashes only at their default action. */

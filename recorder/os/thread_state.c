@@ -127,11 +127,16 @@ uint64_t flr_filters_in_status(const char *status)
     return mode == 0 ? 0 : flr_max(filters != FLR_NO_NUMBER ? filters : 0, 1);
 }
 
-uint64_t flr_own_seccomp_filters(void)
+uint64_t flr_seccomp_filters_of(const struct flr_task *task)
 {
     char status[STATUS_BYTES];
-    flr_read_small_file("/proc/thread-self", "status", status, sizeof status);
+    flr_read_small_file(task->folder, "status", status, sizeof status);
     return flr_filters_in_status(status);
+}
+
+uint64_t flr_own_seccomp_filters(void)
+{
+    return flr_seccomp_filters_of(&(struct flr_task){"/proc/thread-self"});
 }
 
 uintptr_t flr_sleeping_stack_pointer(const struct flr_task *task)
@@ -142,30 +147,42 @@ uintptr_t flr_sleeping_stack_pointer(const struct flr_task *task)
                : 0;
 }
 
-/* 1 or 0, or -1 if the set is missing. */
-static int is_in_set(const char *status, const char *key, int signal)
+/* One bit for each signal. `otherwise` is for a set that is missing. */
+static uint64_t signals_at(const char *status, const char *key, uint64_t otherwise)
 {
     const char *set = strstr(status, key);
     if (!set) {
-        return -1;
+        return otherwise;
     }
     set += strlen(key);
-    return (int)(flr_take_hex(&set) >> (signal - 1) & 1);
+    return flr_take_hex(&set);
+}
+
+static uint64_t bit_of(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
 }
 
 bool flr_is_unblocked_in(const struct flr_task *task, int signal)
 {
     char status[STATUS_BYTES];
     flr_read_small_file(task->folder, "status", status, sizeof status);
-    return is_in_set(status, "\nSigBlk:\t", signal) == 0;
+    return !(signals_at(status, "\nSigBlk:\t", UINT64_MAX) & bit_of(signal));
 }
 
 bool flr_is_ignored_in(const struct flr_task *task, int signal)
 {
     char status[STATUS_BYTES];
     flr_read_small_file(task->folder, "status", status, sizeof status);
-    bool is_ignored_by_default =
-        signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH;
-    return is_in_set(status, "\nSigIgn:\t", signal) == 1 ||
-           (is_ignored_by_default && is_in_set(status, "\nSigCgt:\t", signal) == 0);
+    uint64_t by_default = bit_of(SIGCHLD) | bit_of(SIGCONT) | bit_of(SIGURG) | bit_of(SIGWINCH);
+    return bit_of(signal) & (signals_at(status, "\nSigIgn:\t", 0) |
+                             (by_default & ~signals_at(status, "\nSigCgt:\t", UINT64_MAX)));
+}
+
+bool flr_has_pending_signal(const struct flr_task *task)
+{
+    char status[STATUS_BYTES];
+    flr_read_small_file(task->folder, "status", status, sizeof status);
+    return (signals_at(status, "\nSigPnd:\t", 0) | signals_at(status, "\nShdPnd:\t", 0)) &
+           ~signals_at(status, "\nSigBlk:\t", 0);
 }

@@ -39,7 +39,8 @@ uint64_t flr_innermost_thread_id(const struct flr_task *task);
  * only tells none from some. */
 uint64_t flr_filters_in_status(const char *status);
 
-/* The same for the calling thread, or FLR_NO_NUMBER. */
+/* The same for a thread, and for the calling one; or FLR_NO_NUMBER. */
+uint64_t flr_seccomp_filters_of(const struct flr_task *task);
 uint64_t flr_own_seccomp_filters(void);
 
 /* The stack pointer of a thread that sleeps in a system call. Otherwise, or if unknown, 0. */
@@ -48,5 +49,6 @@ uintptr_t flr_sleeping_stack_pointer(const struct flr_task *task);
 /* False also if it is unknown. */
 bool flr_is_unblocked_in(const struct flr_task *task, int signal);
 bool flr_is_ignored_in(const struct flr_task *task, int signal);
+bool flr_has_pending_signal(const struct flr_task *task); /* that it does not block */
 
 #endif

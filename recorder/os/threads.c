@@ -253,6 +253,13 @@ void flr_block_signals(struct flr_blocked_signals *blocked)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &blocked->cancel_state);
 }
 
+void flr_take_pending_signals(void)
+{
+    struct flr_blocked_signals blocked;
+    flr_block_signals(&blocked);
+    flr_restore_signals(&blocked);
+}
+
 void flr_restore_signals(const struct flr_blocked_signals *blocked)
 {
     pthread_setcancelstate(blocked->cancel_state, NULL);

@@ -50,6 +50,11 @@ struct flr_blocked_signals {
     int cancel_state;
 };
 
+/* A default action ends all threads at once, but a handler waits until the thread that the kernel
+ * chose has a CPU. This has the calling thread take such a signal, so that it does not end the
+ * process otherwise first. */
+void flr_take_pending_signals(void);
+
 void flr_block_signals(struct flr_blocked_signals *blocked);
 void flr_restore_signals(const struct flr_blocked_signals *blocked);
 

@@ -88,7 +88,7 @@ static void drain_inline(void)
     if (atomic_compare_exchange_strong(&inline_drain, &idle, INLINE_IN_PASS)) {
         /* The thread may be a coroutine with a few KiB of stack, and a pass takes more. */
         static alignas(16) char stack[INLINE_STACK_BYTES];
-        flr_call_on_stack(NULL, make_inline_pass, stack + sizeof stack);
+        flr_run_on_stack(make_inline_pass, NULL, stack, sizeof stack);
         inline_drain = INLINE_IDLE;
     }
     flr_restore_signals(&blocked);

@@ -136,6 +136,7 @@ static void before_exit(int signal, const siginfo_t *info_or_null, int status)
     if (!flr_session_is_ours()) {
         return;
     }
+    flr_take_pending_signals();
     struct flr_exit_inhibit inhibit;
     flr_exit_inhibit_begin(&inhibit);
     if (inhibit.has_lock) {

@@ -4,6 +4,7 @@
 #include "recorder/os/hidden_handlers.h"
 #include "recorder/os/signal_table.h"
 #include "recorder/os/thread_state.h"
+#include "recorder/os/threads.h"
 #include "recorder/region/recording.h"
 #include "recorder/session/session.h"
 
@@ -15,7 +16,7 @@ static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 static _Atomic bool are_wanted;
 
-static void stop_by(int signal)
+static void note(int signal)
 {
     /* A child of vfork runs in its parent's memory. */
     const struct flr_recording *recording =
@@ -24,6 +25,11 @@ static void stop_by(int signal)
         FLR_POKE(&recording->backing.region.header->stop_signal, (uint16_t)signal);
         flr_recording_leave();
     }
+}
+
+static void stop_by(int signal)
+{
+    note(signal);
     flr_take_default_action(signal);
     if (getpid() != 1) {
         _exit(128 + signal); /* a seccomp filter has refused to send the signal */
@@ -53,12 +59,47 @@ static bool wants_stop_signal(int signal, const struct sigaction *hosts, struct 
     return hosts->sa_handler == SIG_DFL && are_wanted && flr_session_is_ours();
 }
 
+static void *_Atomic original_kill;
+
+/* A program that sends itself such a signal counts on being dead when the call returns. */
+static int kill_at_once(pid_t pid, int signal)
+{
+    bool is_own = are_wanted && flr_is_routine_stop(signal) &&
+                  (pid == 0 || pid == (pid > 0 ? getpid() : -getpgrp())) && flr_session_is_ours() &&
+                  flr_signal_give_back(FLR_USE_STOP, signal);
+    if (is_own) {
+        note(signal);
+    }
+    int result = (__extension__(__typeof__(kill) *) original_kill)(pid, signal);
+    int saved_errno = errno;
+    if (is_own) { /* every thread blocks it */
+        note(0);
+        flr_signal_retake(FLR_USE_STOP, signal);
+    }
+    errno = saved_errno;
+    return result;
+}
+
+__attribute__((constructor(102))) static void redirect_kill(void)
+{
+    if (flr_can_hide_handlers()) {
+        flr_redirect_c_library(
+            (struct flr_redirection){"kill", __extension__(void *) kill_at_once, &original_kill});
+    }
+}
+
 void flr_stop_signals_take(void)
 {
     static const struct flr_signal_user user = {FLR_USE_STOP, on_stop_signal, wants_stop_signal,
                                                 .retakes = true};
+    const struct flr_recording *recording = flr_recording_enter_if_begun();
     /* The kernel spares the first process of a namespace the signals that it does not handle. */
-    are_wanted = flr_can_hide_handlers() && !flr_is_preloaded() && getpid() != 1;
+    are_wanted = recording && recording->backing.path[0] != '\0' &&
+                 flr_region_is_swept(&recording->backing.region) && flr_can_hide_handlers() &&
+                 !flr_is_preloaded() && getpid() != 1;
+    if (recording) {
+        flr_recording_leave();
+    }
     for (size_t index = 0; are_wanted && index < STOP_SIGNALS; index++) {
         flr_signal_take(&user, stop_signals[index]);
     }
@@ -68,6 +109,7 @@ void flr_stop_signals_give_back(void)
 {
     if (atomic_exchange(&are_wanted, false)) {
         flr_signals_give_back(FLR_USE_STOP);
+        flr_take_pending_signals();
     }
 }
 
@@ -77,16 +119,24 @@ static bool is_pending(int signal)
     return sigpending(&pending) == 0 && sigismember(&pending, signal) == 1;
 }
 
-/* The kernel gives a signal to the first thread unless that blocks it. The mask of a thread in
- * sigwait looks open, but such a sleep does not show as D. */
-static bool waits_for_first_thread(int signal)
+/* The mask of a thread in sigwait looks open too, but such a sleep does not show as D. */
+static bool waits_for_sleeping_thread(int signal)
 {
-    struct flr_task first = flr_own_task((uint32_t)getpid());
-    char name[FLR_KERNEL_NAME_BYTES];
     struct sigaction action;
-    return flr_sigaction(signal, NULL, &action) == 0 && action.sa_sigaction == on_stop_signal &&
-           flr_read_name_and_state(&first, name, sizeof name) == 'D' &&
-           flr_is_unblocked_in(&first, signal) && is_pending(signal);
+    struct flr_folder tasks;
+    if (flr_sigaction(signal, NULL, &action) != 0 || action.sa_sigaction != on_stop_signal ||
+        flr_tasks_open(&tasks) != 0) {
+        return false;
+    }
+    bool is_found = false;
+    for (uint32_t thread = 0; !is_found && (thread = flr_tasks_next(&tasks)) != 0;) {
+        struct flr_task task = flr_own_task(thread);
+        char name[FLR_KERNEL_NAME_BYTES];
+        is_found = flr_read_name_and_state(&task, name, sizeof name) == 'D' &&
+                   flr_is_unblocked_in(&task, signal);
+    }
+    flr_folder_close(&tasks);
+    return is_found && is_pending(signal);
 }
 
 void flr_stop_signals_tend(void)
@@ -97,7 +147,7 @@ void flr_stop_signals_tend(void)
     }
     for (size_t index = 0; index < STOP_SIGNALS; index++) {
         if (sigismember(&pending, stop_signals[index]) == 1 &&
-            waits_for_first_thread(stop_signals[index])) {
+            waits_for_sleeping_thread(stop_signals[index])) {
             stop_by(stop_signals[index]);
         }
     }

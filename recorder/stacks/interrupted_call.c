@@ -41,17 +41,19 @@ static bool is_stream_socket(const char *path)
 
 /* Where a short count has another cause, such as O_NONBLOCK, the rest fails at once and no harm is
  * done. A regular file is never cut short by a stop. */
-static bool moves_all(uint32_t task, int descriptor, const struct flr_transfer *transfer)
+static bool moves_all(uint32_t task, int descriptor, struct flr_transfer *transfer)
 {
     struct flr_task thread = flr_task_of_process(task, task);
     struct flr_descriptor_path path = flr_descriptor_path(&thread, "fd", descriptor);
-    struct stat file;
+    struct stat file = {0};
+    flr_stat_cached(path.text, &file);
+    transfer->device = file.st_dev;
+    transfer->inode = file.st_ino;
     switch (transfer->call) {
     case SYS_write:
-        return flr_stat_cached(path.text, &file) &&
-               (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode));
+        return S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode);
     case SYS_read:
-        return flr_stat_cached(path.text, &file) && is_endless_device(&file);
+        return is_endless_device(&file);
     case SYS_sendto:
         return (transfer->flags & ~(uint64_t)(MSG_NOSIGNAL | MSG_MORE)) == 0;
     case SYS_recvfrom:
@@ -60,6 +62,25 @@ static bool moves_all(uint32_t task, int descriptor, const struct flr_transfer *
     default:
         return true;
     }
+}
+
+/* Another thread may have closed the descriptor, which the call itself would not have noticed. */
+static bool has_same_file(const struct flr_task *thread, int descriptor,
+                          const struct flr_transfer *transfer)
+{
+    struct flr_descriptor_path path = flr_descriptor_path(thread, "fd", descriptor);
+    struct stat file;
+    return transfer->call == SYS_getrandom ||
+           (flr_stat_cached(path.text, &file) && file.st_dev == transfer->device &&
+            file.st_ino == transfer->inode);
+}
+
+/* A seccomp filter of the program's own may forbid a call that it never makes. */
+static bool may_call(uint32_t task, const struct user_regs_struct *user, long call)
+{
+    struct flr_task thread = flr_task_of_process(task, task);
+    return (long)user->orig_rax == call ||
+           flr_seccomp_filters_of(&thread) <= flr_own_seccomp_filters();
 }
 
 static bool describe(uint32_t task, const struct user_regs_struct *user,
@@ -139,7 +160,7 @@ bool flr_resume_call(uint32_t task, const struct user_regs_struct *user,
     }
     return (int64_t)user->rax > 0 && describe(task, user, transfer) &&
            advance(task, transfer, user->rax) && moves_all(task, (int)user->rdi, transfer) &&
-           follows_system_call(task, user);
+           follows_system_call(task, user) && may_call(task, user, transfer->call);
 }
 
 static struct user_regs_struct about_to_move(struct user_regs_struct user,
@@ -173,7 +194,8 @@ int flr_finish_transfer(uint32_t task, const struct user_regs_struct *user,
 {
     struct flr_task thread = flr_task_of_process(task, task);
     int stop = FLR_STOP_ASKED_FOR;
-    for (bool has_more = true; has_more;) {
+    int64_t failure = 0;
+    for (bool has_more = true; has_more && has_same_file(&thread, (int)user->rdi, transfer);) {
         struct user_regs_struct moving = about_to_move(*user, transfer);
         if (!flr_trace_registers(PTRACE_SETREGSET, task, &moving)) {
             break;
@@ -186,11 +208,16 @@ int flr_finish_transfer(uint32_t task, const struct user_regs_struct *user,
             break;
         }
         int64_t result = (int64_t)moving.rax;
-        has_more = result > 0 ? advance(task, transfer, moving.rax)
-                              : result == -EINTR || result == -RESTART;
+        bool was_woken = result == -EINTR || result == -RESTART;
+        bool is_whole = result == (int64_t)transfer->rest.iov_len;
+        /* What else ends it early, such as a time limit or the peer, would have ended the call. */
+        has_more = was_woken || (result > 0 && advance(task, transfer, moving.rax) &&
+                                 (is_whole || flr_has_pending_signal(&thread)));
+        /* A socket reports such an error once, and the program's next call would not get it. */
+        failure = result < 0 && !was_woken && result != -EAGAIN && result != -EPIPE ? result : 0;
     }
     struct user_regs_struct finished = *user;
-    finished.rax = transfer->moved;
+    finished.rax = failure != 0 ? (uint64_t)failure : transfer->moved;
     flr_trace_registers(PTRACE_SETREGSET, task, &finished);
     return stop;
 }

@@ -12,6 +12,8 @@
 struct flr_transfer {
     long call; /* one that moves a single buffer the same way */
     uint64_t flags;
+    uint64_t device;
+    uint64_t inode;
     uint64_t moved;
     struct iovec rest; /* of the buffer that it has got to */
     uint64_t vector;   /* the address of the thread's array of the buffers after that */

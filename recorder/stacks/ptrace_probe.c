@@ -82,6 +82,7 @@ static void stop_and_copy(uint32_t task, struct findings *findings, int life_tim
         copy_thread(task, &user, findings);
         if (stop == FLR_STOP_ASKED_FOR && flr_resume_call(task, &user, &transfer) &&
             syscall(SYS_timer_delete, (long)life_timer) == 0 && decide(findings, STAYS)) {
+            setsid();                    /* a signal for the caller's group must not end it now */
             flr_unshare_descriptors(-1); /* or whoever reads the caller's output would wait too */
             stop = flr_finish_transfer(task, &user, &transfer);
         }

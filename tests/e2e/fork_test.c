@@ -299,6 +299,38 @@ static void record_while_a_handler_forks(void)
     signal(SIGALRM, SIG_IGN);
 }
 
+static void flood(int number)
+{
+    (void)number;
+    while (shared[SHARED_COUNT - 1] < 300) {
+        record_zones(10000);
+    }
+}
+
+static void *keep_setting_ids(void *unused)
+{
+    while (setgid(getgid()) == 0 && ++shared[SHARED_COUNT - 1] < 300) {
+        sleep_ms(1);
+    }
+    return unused;
+}
+
+static void drain_on_the_alternate_stack(void)
+{
+    static char stack[256 * 1024];
+    record_zones(1);
+    REQUIRE(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = flood, .sa_flags = SA_ONSTACK}, NULL);
+    pthread_t thread = start_thread(keep_setting_ids, 0);
+    raise(SIGUSR1);
+    pthread_join(thread, NULL);
+}
+
+TEST(test_a_handler_on_the_alternate_stack_may_drain_while_another_thread_sets_ids)
+{
+    run_child(drain_on_the_alternate_stack, "");
+}
+
 TEST(test_a_handler_may_fork_while_its_thread_records_or_drains)
 {
     run_child(record_while_a_handler_forks, "");
@@ -397,6 +429,7 @@ int main(void)
         HOST_TEST(test_start_in_a_child_begins_a_recording_with_a_region_file),
         HOST_TEST(test_a_grandchild_has_a_recording_of_its_own_too),
         HOST_TEST(test_stop_in_a_child_gives_the_signals_back_and_records_nothing),
+        HOST_TEST(test_a_handler_on_the_alternate_stack_may_drain_while_another_thread_sets_ids),
         HOST_TEST(test_a_handler_may_fork_while_its_thread_records_or_drains),
         HOST_TEST(test_a_child_may_record_before_our_fork_handler_has_run_or_with_none_run),
         HOST_TEST(test_a_vfork_child_does_not_claim_its_parents_track),

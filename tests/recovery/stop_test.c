@@ -162,6 +162,54 @@ TEST(test_a_stop_ends_a_program_that_sleeps_where_no_handler_can_run)
     assert_has(verdict_after(sleep_in_the_kernel, SIGTERM), "Stopped by SIGTERM");
 }
 
+static void *unblock_and_sleep_in_the_kernel(void *unused)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    sleep_in_the_kernel();
+    return unused;
+}
+
+static void leave_the_signal_to_a_thread_that_sleeps_so(void)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+    pthread_join(start_thread(unblock_and_sleep_in_the_kernel, 0), NULL);
+}
+
+TEST(test_also_if_that_is_not_its_first_thread)
+{
+    skip_if_handlers_cannot_be_hidden();
+    assert_has(verdict_after(leave_the_signal_to_a_thread_that_sleeps_so, SIGTERM),
+               "Stopped by SIGTERM");
+}
+
+static void *kill_and_exit(void *unused)
+{
+    (void)unused;
+    kill(getpid(), SIGTERM);
+    _exit(1);
+}
+
+static void have_a_worker_send_the_signal(void)
+{
+    record_run();
+    pthread_join(start_thread(kill_and_exit, 0), NULL);
+}
+
+TEST(test_a_thread_that_stops_its_own_process_gets_no_further)
+{
+    skip_if_handlers_cannot_be_hidden();
+    for (int turn = 0; turn < 10; turn++) {
+        host_run_to_signal(have_a_worker_send_the_signal, SMALL "DUMP_DIR=missing", SIGTERM);
+        assert_has(command(0, "flightrec postmortem regions/*; rm regions/*"),
+                   "Stopped by SIGTERM");
+    }
+}
+
 static int stop_self(void *unused)
 {
     (void)unused;
@@ -218,6 +266,8 @@ int main(void)
         HOST_TEST(test_a_handler_that_chains_to_ours_as_found_by_a_bare_system_call_lives_on),
         HOST_TEST(test_a_program_that_ignores_one_or_takes_it_by_sigwait_goes_on),
         HOST_TEST(test_a_stop_ends_a_program_that_sleeps_where_no_handler_can_run),
+        HOST_TEST(test_also_if_that_is_not_its_first_thread),
+        HOST_TEST(test_a_thread_that_stops_its_own_process_gets_no_further),
         HOST_TEST(test_a_childs_stop_is_not_taken_for_its_parents),
         HOST_TEST(test_no_number_of_restarts_by_sigterm_costs_a_kills_dump),
     };

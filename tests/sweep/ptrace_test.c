@@ -87,6 +87,7 @@ static int ends[2];
 static uint8_t sent[BYTES];
 static uint8_t received[BYTES];
 static pid_t child;
+static bool shares_descriptors;
 
 static bool child_has(const char *name, const char *part)
 {
@@ -101,7 +102,8 @@ static void start_child(ssize_t (*call)(void))
     for (size_t index = 0; index < BYTES; index++) {
         sent[index] = (uint8_t)random_next(&seed);
     }
-    if ((child = fork()) == 0) {
+    long flags = SIGCHLD | (shares_descriptors ? CLONE_FILES : 0);
+    if ((child = (pid_t)syscall(SYS_clone, flags, 0L, 0L, 0L, 0L)) == 0) {
         prctl(PR_SET_PTRACER, getppid());
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         shared[RESULT] = (uint64_t)call();
@@ -275,6 +277,70 @@ TEST(test_so_does_a_receive_that_waits_for_all_get_every_byte)
     host_run(stop_each_way_of_receiving, "");
 }
 
+static void give_the_descriptor_another_file(void)
+{
+    REQUIRE(pipe(ends) == 0);
+    shares_descriptors = true;
+    stop_child_in(by_writev);
+    REQUIRE(read(ends[0], received, 1) == 1);
+    WAIT_UNTIL(child_has("stat", ") S "));
+    int other = open("other", O_WRONLY | O_CREAT, 0600);
+    REQUIRE(dup2(other, ends[1]) == ends[1]);
+    size_t total = 1;
+    for (ssize_t got = 0; (got = read(ends[0], received, BYTES)) > 0;) {
+        total += (size_t)got;
+    }
+    REQUIRE(result_of_child() == total && lseek(other, 0, SEEK_END) == 0);
+}
+
+TEST(test_the_rest_never_goes_to_a_file_that_has_taken_the_descriptors_number)
+{
+    host_run(give_the_descriptor_another_file, "");
+}
+
+static ssize_t by_sendmsg_in_a_sandbox(void)
+{
+    return filter_calls(SECCOMP_RET_KILL_PROCESS, (const int[]){SYS_sendto, -1}) ? by_sendmsg() : 0;
+}
+
+static void stop_a_sandboxed_sender(void)
+{
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    stop_child_in(by_sendmsg_in_a_sandbox);
+    take_all_that_is_sent();
+    REQUIRE(shared[RESULT] > 0);
+}
+
+TEST(test_a_thread_is_given_no_call_that_its_own_filter_may_kill_for)
+{
+    skip_without_seccomp();
+    host_run(stop_a_sandboxed_sender, "");
+}
+
+static ssize_t error_of_receiving(void)
+{
+    close(ends[1]);
+    ssize_t got = 0;
+    while ((got = recv(ends[0], received, BYTES, MSG_WAITALL)) > 0) {
+    }
+    return got < 0 ? errno : 0;
+}
+
+/* To close a socket with unread data resets its peer. */
+static void reset_a_stopped_receiver(void)
+{
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    REQUIRE(write(ends[0], "", 1) == 1 && write(ends[1], "", 1) == 1);
+    stop_child_in(error_of_receiving);
+    close(ends[1]);
+    REQUIRE(result_of_child() == ECONNRESET);
+}
+
+TEST(test_a_reset_that_comes_meanwhile_reaches_the_program)
+{
+    host_run(reset_a_stopped_receiver, "");
+}
+
 /* Returns how many calls were short. They never block, and take nearly all of its time. */
 static ssize_t read_endless_sources(void)
 {
@@ -314,6 +380,9 @@ int main(void)
         HOST_TEST(test_a_write_that_a_stop_has_cut_short_still_writes_every_byte_once),
         HOST_TEST(test_a_signal_with_a_handler_still_ends_such_a_write_with_its_true_count),
         HOST_TEST(test_so_does_a_receive_that_waits_for_all_get_every_byte),
+        HOST_TEST(test_the_rest_never_goes_to_a_file_that_has_taken_the_descriptors_number),
+        HOST_TEST(test_a_thread_is_given_no_call_that_its_own_filter_may_kill_for),
+        HOST_TEST(test_a_reset_that_comes_meanwhile_reaches_the_program),
         HOST_TEST(test_long_reads_of_zeros_and_random_bytes_are_never_short)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
