@@ -80,11 +80,24 @@ static int kill_at_once(pid_t pid, int signal)
     return result;
 }
 
-__attribute__((constructor(102))) static void redirect_kill(void)
+static void *_Atomic original_exit;
+
+static void exit_unless_stopped(int status)
 {
-    if (flr_can_hide_handlers()) {
-        flr_redirect_c_library(
-            (struct flr_redirection){"kill", __extension__(void *) kill_at_once, &original_kill});
+    if (are_wanted) {
+        flr_take_pending_signals();
+    }
+    (__extension__(__typeof__(_exit) *) original_exit)(status);
+}
+
+__attribute__((constructor(102))) static void redirect_ends(void)
+{
+    static const struct flr_redirection ends[] = {
+        {"kill", __extension__(void *) kill_at_once, &original_kill},
+        {"_exit", __extension__(void *) exit_unless_stopped, &original_exit},
+        {"_Exit", __extension__(void *) exit_unless_stopped, &original_exit}};
+    for (size_t index = 0; flr_can_hide_handlers() && index < sizeof ends / sizeof *ends; index++) {
+        flr_redirect_c_library(ends[index]);
     }
 }
 

@@ -210,6 +210,34 @@ TEST(test_a_thread_that_stops_its_own_process_gets_no_further)
     }
 }
 
+static void *exit_on_cue(void *unused)
+{
+    (void)unused;
+    wait_until_at_least(&shared[RUN], 1);
+    _exit(0);
+}
+
+static void hold_the_signal_up_beside_a_worker(void)
+{
+    static _Alignas(16) char stack[64 * 1024];
+    start_recording();
+    start_thread(exit_on_cue, 0);
+    clone(outlast_parent, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+}
+
+TEST(test_a_thread_that_exits_after_the_signal_was_sent_does_not_change_the_status)
+{
+    skip_if_handlers_cannot_be_hidden();
+    start_until_ready(hold_the_signal_up_beside_a_worker, SMALL);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/stat", host.pid);
+    WAIT_UNTIL(file_has(path, ") D "));
+    kill(host.pid, SIGTERM);
+    shared[RUN] = 1;
+    host_wait();
+    assert_host_died_of(SIGTERM);
+}
+
 static int stop_self(void *unused)
 {
     (void)unused;
@@ -268,6 +296,7 @@ int main(void)
         HOST_TEST(test_a_stop_ends_a_program_that_sleeps_where_no_handler_can_run),
         HOST_TEST(test_also_if_that_is_not_its_first_thread),
         HOST_TEST(test_a_thread_that_stops_its_own_process_gets_no_further),
+        HOST_TEST(test_a_thread_that_exits_after_the_signal_was_sent_does_not_change_the_status),
         HOST_TEST(test_a_childs_stop_is_not_taken_for_its_parents),
         HOST_TEST(test_no_number_of_restarts_by_sigterm_costs_a_kills_dump),
     };
