@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
+#define HANDLER_PATIENCE_NS (50 * FLR_NS_PER_MS)
 #define STOP_SIGNALS (sizeof stop_signals / sizeof *stop_signals)
 
 static _Atomic bool are_wanted;
@@ -82,10 +83,26 @@ static int kill_at_once(pid_t pid, int signal)
 
 static void *_Atomic original_exit;
 
+/* The kernel puts the default back as it hands a signal to a thread, which may then lose its CPU. A
+ * one-shot handler of the program's looks the same, so this is only a reason to wait a little. */
+static bool may_be_stopping(void)
+{
+    bool is_default = false;
+    for (size_t index = 0; !is_default && index < STOP_SIGNALS; index++) {
+        struct sigaction action;
+        is_default =
+            flr_sigaction(stop_signals[index], NULL, &action) == 0 && action.sa_handler == SIG_DFL;
+    }
+    return is_default;
+}
+
 static void exit_unless_stopped(int status)
 {
-    if (are_wanted) {
+    if (are_wanted && flr_session_is_ours()) {
         flr_take_pending_signals();
+        if (may_be_stopping()) {
+            flr_sleep(HANDLER_PATIENCE_NS);
+        }
     }
     (__extension__(__typeof__(_exit) *) original_exit)(status);
 }
