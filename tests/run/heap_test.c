@@ -156,7 +156,7 @@ TEST(test_a_coroutine_with_a_small_stack_has_room_for_samples_and_for_draining)
 
 TEST(test_heap_and_malloc_together_are_refused)
 {
-    assert_has(command(2, "flightrec run --heap --malloc true 2>&1"), "give only one");
+    assert_has(command(2, "flightrec run --heap --malloc heaping stack 2>&1"), "give only one");
 }
 
 TEST(test_tracys_allocations_are_ranked_by_their_stacks_exactly)

@@ -35,7 +35,7 @@ static inline void skip_without_exit_statuses(void)
     }
 }
 
-/* A test goes on as long as the watcher wins its races, which is nearly always. */
+/* A test goes on as long as the watcher wins its races. */
 static inline void skip_if_an_exit_status_was_missed(void)
 {
     glob_t found = {0};
