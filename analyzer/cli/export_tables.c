@@ -9,7 +9,6 @@
 #include "analyzer/output/export/tables/folded.h"
 #include "analyzer/output/export/tables/incidents.h"
 #include "analyzer/support/memory.h"
-#include "analyzer/support/scratch.h"
 #include "analyzer/timeline/gather/input_set.h"
 
 #include <errno.h>
@@ -31,8 +30,8 @@ struct job {
     struct stacks stacks;
     struct incidents *incidents;
     const struct csv_table *tables;
-    size_t count; /* of tables, and of outputs */
-    struct flr_output *outputs;
+    size_t count; /* of tables, and of destinations */
+    struct destination *destinations[CSV_TABLE_COUNT];
 };
 
 /* A new path is a file if it ends in .csv, or if it is for one table and ends in no slash. */
@@ -77,7 +76,7 @@ static bool outputs_work(const struct job *job)
 {
     bool work = true;
     for (size_t at = 0; at < job->count; at++) {
-        work &= job->outputs[at].error == 0;
+        work &= job->destinations[at]->output.error == 0;
     }
     return work;
 }
@@ -106,6 +105,7 @@ static void tell_of_losses(const struct timeline *timeline)
 
 static void take_rows(struct job *job)
 {
+    bool is_only_process = input_set_group_count(job->input_set) == 1;
     if (job->count == 1 &&
         !is_listed_word(flr_text_of(job->tables->name), "captures losses incidents")) {
         tell_of_losses(&job->timeline);
@@ -117,7 +117,10 @@ static void take_rows(struct job *job)
                      timeline_word(&job->timeline, process->path).bytes);
         }
         if (job->tables[at].write != NULL) {
-            csv_write_rows(&job->tables[at], &job->timeline, &job->outputs[at]);
+            csv_write_rows(&job->tables[at], &job->timeline, &job->destinations[at]->output);
+            if (is_only_process) {
+                destination_begin_saving(job->destinations[at]);
+            }
         } else {
             incidents_add(job->incidents, &job->timeline, job->input_set);
         }
@@ -129,10 +132,10 @@ static void write_csv(struct job *job)
     unsigned parts = 0;
     struct flr_output *for_incidents = NULL;
     for (size_t at = 0; at < job->count; at++) {
-        csv_write_header(&job->tables[at], &job->outputs[at]);
+        csv_write_header(&job->tables[at], &job->destinations[at]->output);
         parts |= job->tables[at].parts;
         if (job->tables[at].write == NULL) {
-            for_incidents = &job->outputs[at];
+            for_incidents = &job->destinations[at]->output;
             job->incidents =
                 incidents_new(job->arguments->arena, option_value(job->arguments, "debug-dir"));
         }
@@ -183,11 +186,11 @@ static void write_folded(struct job *job)
     stacks_init(&job->stacks, job->arguments->arena, input_set_group_count(job->input_set) > 1);
     if (name == NULL || strcmp(name, "zones") == 0) {
         for_each_process(job, 0, take_zones);
-        lines = stacks_write(&job->stacks, NULL, job->outputs);
+        lines = stacks_write(&job->stacks, NULL, &job->destinations[0]->output);
     }
     if (name == NULL ? lines == 0 : strcmp(name, "samples") == 0) {
         for_each_process(job, WITH_SAMPLES, take_samples);
-        lines = stacks_write(&job->stacks, choose_sample_kind(job), job->outputs);
+        lines = stacks_write(&job->stacks, choose_sample_kind(job), &job->destinations[0]->output);
     }
     if (lines == 0 && job->sample_kind != NULL) {
         complain("there are no %s samples to fold", job->sample_kind);
@@ -203,17 +206,12 @@ static void remove_new_folder(void)
     rmdir(new_folder);
 }
 
-static void check_folder_call(const struct job *job, bool succeeded)
-{
-    if (!succeeded) {
-        die("%s: cannot write: %s", job->path, strerror(errno));
-    }
-}
-
 static void make_folder(const struct job *job)
 {
     if (mkdir(job->path, S_IRWXU) != 0) {
-        check_folder_call(job, errno == EEXIST);
+        if (errno != EEXIST) {
+            die("%s: cannot write: %s", job->path, strerror(errno));
+        }
         return;
     }
     new_folder = job->path;
@@ -226,28 +224,16 @@ static void make_folder(const struct job *job)
     }
 }
 
-/* The tables grow side by side in nameless files, and none is replaced until all are whole. */
-static void write_folder(struct job *job)
+static void open_destinations(struct job *job)
 {
-    make_folder(job);
-    job->outputs = arena_allocate(job->arguments->arena, job->count, sizeof *job->outputs);
-    for (size_t at = 0; at < job->count; at++) {
-        flr_output_init(&job->outputs[at], open_nameless_file(job->path));
-        check_folder_call(job, job->outputs[at].descriptor >= 0);
-    }
-    write_csv(job);
-    for (size_t at = 0; at < job->count; at++) {
-        errno = -flr_output_flush(&job->outputs[at]);
-        check_folder_call(job, errno == 0);
+    if (job->to_folder) {
+        make_folder(job);
     }
     for (size_t at = 0; at < job->count; at++) {
-        int table = job->outputs[at].descriptor;
-        char *path = format_in(job->arguments->arena, "%s/%s.csv", job->path, job->tables[at].name);
-        struct destination *destination = destination_open(path, job->arguments);
-        destination_commit(destination, lseek(table, 0, SEEK_SET) < 0
-                                            ? errno
-                                            : copy_to_end(table, destination->output.descriptor));
-        close(table);
+        const char *path = job->to_folder ? format_in(job->arguments->arena, "%s/%s.csv", job->path,
+                                                      job->tables[at].name)
+                                          : job->path;
+        job->destinations[at] = destination_open(path, job->arguments);
     }
 }
 
@@ -260,13 +246,8 @@ void export_tables(const struct arguments *arguments, const char *path, bool is_
     job.table_name = job.sample_kind != NULL ? "samples" : option_value(arguments, "table");
     choose_tables(&job);
     job.input_set = input_set_open(arguments);
-    if (job.to_folder) {
-        write_folder(&job);
-    } else {
-        struct destination *destination = destination_open(path, arguments);
-        job.outputs = &destination->output;
-        (is_csv ? write_csv : write_folded)(&job);
-        destination_commit(destination, 0);
-    }
+    open_destinations(&job);
+    (is_csv ? write_csv : write_folded)(&job);
+    destinations_commit(job.destinations, job.count);
     input_set_close(job.input_set);
 }

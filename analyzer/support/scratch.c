@@ -36,14 +36,3 @@ bool write_all(int descriptor, const char *bytes, size_t size)
     }
     return true;
 }
-
-int copy_to_end(int from, int to)
-{
-    char bytes[1 << 16];
-    for (ssize_t size; (size = read(from, bytes, sizeof bytes)) != 0;) {
-        if (size < 0 ? errno != EINTR : !write_all(to, bytes, (size_t)size)) {
-            return errno;
-        }
-    }
-    return 0;
-}

@@ -11,6 +11,5 @@ const char *temporary_folder(void); /* TMPDIR, or else /tmp */
 int open_nameless_file(const char *folder);
 
 bool write_all(int descriptor, const char *bytes, size_t size); /* or false, with errno set */
-int copy_to_end(int from, int to);                              /* returns 0 or an errno value */
 
 #endif

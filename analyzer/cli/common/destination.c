@@ -7,39 +7,47 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Static, so that it can be removed however the process ends. */
-static char draft_path[PATH_MAX];
-static volatile sig_atomic_t draft_exists;
+struct draft {
+    struct draft *older;
+    volatile sig_atomic_t exists;
+    char path[PATH_MAX];
+};
 
-static void remove_draft(void)
+/* They are never freed, so that they can be removed however the process ends. */
+static struct draft *volatile newest_draft;
+
+static void remove_drafts(void)
 {
-    if (draft_exists) {
-        unlink(draft_path);
+    for (const struct draft *draft = newest_draft; draft != NULL; draft = draft->older) {
+        if (draft->exists) {
+            unlink(draft->path);
+        }
     }
 }
 
-static void remove_draft_and_die(int signal_number)
+static void remove_drafts_and_die(int signal_number)
 {
-    remove_draft();
+    remove_drafts();
     raise(signal_number);
 }
 
-static void remove_draft_at_any_exit(void)
+static void remove_drafts_at_any_exit(void)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    struct sigaction action = {.sa_handler = remove_draft_and_die, .sa_flags = (int)SA_RESETHAND};
+    struct sigaction action = {.sa_handler = remove_drafts_and_die, .sa_flags = (int)SA_RESETHAND};
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         struct sigaction before;
         if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
             sigaction(signals[i], &action, NULL);
         }
     }
-    at_quick_exit(remove_draft);
+    at_quick_exit(remove_drafts);
 }
 
 static bool status_of(const char *path, int standard_descriptor, struct stat *status)
@@ -89,16 +97,23 @@ static char *name_behind_links(const char *path, const struct stat *file)
 }
 
 /* Returns a descriptor of a file with mode 0600, or -1 with errno set. */
-static int open_draft(const char *final_path)
+static int open_draft(struct destination *destination)
 {
-    if (snprintf(draft_path, sizeof draft_path, "%.*s.flightrec-XXXXXX", folder_length(final_path),
-                 final_path) >= (int)sizeof draft_path) {
+    const char *final_path = destination->final_path;
+    struct draft *draft = destination->draft = allocate_zeroed(1, sizeof *draft);
+    draft->older = newest_draft;
+    if (draft->older == NULL) {
+        remove_drafts_at_any_exit();
+    }
+    atomic_signal_fence(memory_order_seq_cst);
+    newest_draft = draft;
+    if (snprintf(draft->path, sizeof draft->path, "%.*s.flightrec-XXXXXX",
+                 folder_length(final_path), final_path) >= (int)sizeof draft->path) {
         errno = ENAMETOOLONG;
         return -1;
     }
-    remove_draft_at_any_exit();
-    int descriptor = mkostemp(draft_path, O_CLOEXEC);
-    draft_exists = descriptor >= 0;
+    int descriptor = mkostemp(draft->path, O_CLOEXEC);
+    draft->exists = descriptor >= 0;
     return descriptor;
 }
 
@@ -141,7 +156,7 @@ struct destination *destination_open(const char *path, const struct arguments *a
         /* A link stays, and the file behind it is replaced. */
         destination->final_path =
             exists ? name_behind_links(path, &existing) : format_string("%s", path);
-        file = destination->final_path != NULL ? open_draft(destination->final_path)
+        file = destination->final_path != NULL ? open_draft(destination)
                                                : open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
         if (file >= 0) {
             permit_as_inputs_do(file,
@@ -156,20 +171,53 @@ struct destination *destination_open(const char *path, const struct arguments *a
     return destination;
 }
 
-void destination_commit(struct destination *destination, int write_error)
+void destination_begin_saving(struct destination *destination)
 {
-    int file = destination->output.descriptor;
-    int error = write_error != 0 ? write_error : -flr_output_flush(&destination->output);
-    /* Some file systems report a full disk no earlier than fsync. */
-    if (error == 0 && destination->final_path != NULL &&
-        (fsync(file) != 0 || rename(draft_path, destination->final_path) != 0)) {
-        error = errno;
+    if (destination->draft != NULL) {
+        sync_file_range(destination->output.descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
+}
+
+static void check_write(const struct destination *destination, int error)
+{
     if (error != 0) {
         die("%s: cannot write: %s", destination->name, strerror(error));
     }
-    draft_exists = false;
-    close(file);
+}
+
+static void save(struct destination *destination)
+{
+    check_write(destination, -flr_output_flush(&destination->output));
+    /* Some file systems report a full disk no earlier than fsync. */
+    if (destination->draft != NULL && fsync(destination->output.descriptor) != 0) {
+        check_write(destination, errno);
+    }
+}
+
+static void put_in_place(struct destination *destination)
+{
+    struct draft *draft = destination->draft;
+    if (draft != NULL) {
+        check_write(destination, rename(draft->path, destination->final_path) == 0 ? 0 : errno);
+        draft->exists = false;
+    }
+    close(destination->output.descriptor);
     free(destination->final_path);
     free(destination);
+}
+
+void destinations_commit(struct destination *const *destinations, size_t count)
+{
+    for (size_t at = 0; at < count; at++) {
+        save(destinations[at]);
+    }
+    for (size_t at = 0; at < count; at++) {
+        put_in_place(destinations[at]);
+    }
+}
+
+void destination_commit(struct destination *destination, int write_error)
+{
+    check_write(destination, write_error);
+    destinations_commit(&destination, 1);
 }

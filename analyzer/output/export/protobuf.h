@@ -37,14 +37,16 @@ static inline void put_fixed64(struct buffer *proto, unsigned field, const void 
     end_field(proto, mempcpy(begin_field(proto, field, WIRE_FIXED64, 0), value, sizeof(uint64_t)));
 }
 
-static inline void put_text(struct buffer *proto, unsigned field, struct flr_text text)
+__attribute__((always_inline)) static inline void put_text(struct buffer *proto, unsigned field,
+                                                           struct flr_text text)
 {
     uint8_t *at = flr_store_varint(begin_field(proto, field, WIRE_SIZED, text.length), text.length);
     end_field(proto, copy_bytes((char *)at, text.bytes, text.length));
 }
 
 /* Leaves `inner` empty, for the next message. */
-static inline void move_into(struct buffer *proto, unsigned field, struct buffer *inner)
+__attribute__((always_inline)) static inline void move_into(struct buffer *proto, unsigned field,
+                                                            struct buffer *inner)
 {
     put_text(proto, field, buffer_text(inner));
     inner->size = 0;

@@ -78,18 +78,18 @@ static void add_base64(struct buffer *page, const uint8_t *bytes, size_t size)
 {
     static const uint8_t digits[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < size; at += 3) {
-        size_t count = size - at < 3 ? size - at : 3;
-        uint32_t group = 0;
-        for (size_t i = 0; i < count; i++) {
-            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-        }
-        uint8_t *out = (uint8_t *)buffer_room(page, 4);
-        for (size_t i = 0; i < 4; i++) {
-            out[i] = i <= count ? digits[group >> (18 - 6 * i) & 0x3F] : '=';
-        }
-        page->size += 4;
+    uint8_t *out = (uint8_t *)buffer_room(page, (size + 2) / 3 * 4);
+    for (size_t at = 0; at < size; at += 3, out += 4) {
+        bool has_second = at + 1 < size;
+        bool has_third = at + 2 < size;
+        uint32_t group = (uint32_t)(bytes[at] << 16 | (has_second ? bytes[at + 1] << 8 : 0) |
+                                    (has_third ? bytes[at + 2] : 0));
+        out[0] = digits[group >> 18];
+        out[1] = digits[group >> 12 & 0x3F];
+        out[2] = has_second ? digits[group >> 6 & 0x3F] : '=';
+        out[3] = has_third ? digits[group & 0x3F] : '=';
     }
+    buffer_filled_to(page, (char *)out);
 }
 
 void packed_embed(struct packed *column, const char *name, struct buffer *page)

@@ -3,6 +3,7 @@
 #include "analyzer/output/report/bars.h"
 #include "analyzer/output/report/head.h"
 #include "analyzer/support/memory.h"
+#include "recorder/text/store.h"
 
 #include <stdlib.h>
 
@@ -52,6 +53,21 @@ struct packer {
     uint32_t bar_count;
 };
 
+static uint64_t utf16_length(struct flr_text text)
+{
+    uint32_t at = 0;
+    while (at + sizeof(uint64_t) <= text.length &&
+           (flr_load_word(text.bytes + at) & FLR_EACH_BYTE(0x80)) == 0) {
+        at += (uint32_t)sizeof(uint64_t);
+    }
+    uint64_t units = at;
+    for (; at < text.length; at++) {
+        uint8_t byte = (uint8_t)text.bytes[at];
+        units += byte >= 0xF0 ? 2 : (byte & 0xC0) != 0x80;
+    }
+    return units;
+}
+
 static uint32_t pack_word(struct packer *packer, uint32_t word)
 {
     struct flr_text text = timeline_word(packer->timeline, word);
@@ -60,11 +76,7 @@ static uint32_t pack_word(struct packer *packer, uint32_t word)
     }
     if (packer->word_numbers[word] == 0) {
         packer->word_numbers[word] = ++packer->word_count;
-        uint64_t units = 0;
-        for (uint32_t i = 0; i < text.length; i++) {
-            uint8_t byte = (uint8_t)text.bytes[i];
-            units += byte >= 0xF0 ? 2 : (byte & 0xC0) != 0x80;
-        }
+        uint64_t units = utf16_length(text);
         packer->text_bytes += text.length;
         packed_add_number(&packer->columns[COLUMN_WORD_LENGTH], units);
         packed_add_bytes(&packer->columns[COLUMN_WORD_TEXT], text.bytes, text.length);
@@ -198,8 +210,10 @@ static uint64_t count_things_since(const struct timeline *timeline, uint64_t sin
 {
     uint64_t count = 0;
     for (enum bar_kind kind = 0; kind < BAR_KIND_COUNT; kind++) {
-        for (size_t i = 0, total = bar_count(timeline, kind); i < total; i++) {
-            count += bar_at(timeline, kind, i).end_ns >= since_ns;
+        size_t total = bar_count(timeline, kind);
+        count += total;
+        for (size_t i = 0; i < total && since_ns > 0; i++) {
+            count -= bar_at(timeline, kind, i).end_ns < since_ns;
         }
     }
     for (size_t i = 0; i < timeline->plots.count; i++) {

@@ -6,6 +6,7 @@
 #include "analyzer/output/render/render.h"
 #include "analyzer/support/memory.h"
 #include "analyzer/timeline/nesting.h"
+#include "recorder/text/store.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,20 +32,39 @@ struct sheet {
     size_t process_bytes;          /* of its cells, which stay in `row` for the next */
     time_t second;                 /* that `date` spells, or -1 */
     char date[32];
+    size_t date_length;
+    struct flr_recent_number recent_ns;
     bool of_history; /* its events have tables of their own, where they bias no count or average */
 };
 
-/* These each add a cell to the row. This one is for text that needs no quotes. */
-static inline void put_plain(struct sheet *sheet, const char *text)
+/* Returns where a cell of up to `size` bytes goes, after its comma. */
+static inline char *begin_cell(struct sheet *sheet, size_t size)
 {
-    buffer_add_string(&sheet->row, ",");
-    buffer_add_string(&sheet->row, text);
+    char *comma = buffer_room(&sheet->row, 1 + size + FLR_STORE_SLACK);
+    *comma = ',';
+    return comma + 1;
 }
 
-static void put_word(struct sheet *sheet, uint32_t word)
+static inline void end_cell(struct sheet *sheet, const void *end)
 {
-    buffer_add_string(&sheet->row, ",");
+    sheet->row.size = (size_t)((const char *)end - sheet->row.bytes);
+}
+
+/* These each add a cell to the row. The first two are for text that needs no more quotes. */
+static inline void put_text(struct sheet *sheet, struct flr_text text)
+{
+    end_cell(sheet, copy_bytes(begin_cell(sheet, text.length), text.bytes, text.length));
+}
+
+static inline void put_plain(struct sheet *sheet, const char *text)
+{
+    put_text(sheet, flr_text_of(text));
+}
+
+static inline void put_word(struct sheet *sheet, uint32_t word)
+{
     if (word == NO_NAME) {
+        put_plain(sheet, "");
         return;
     }
     struct known_cell *known = &sheet->known[word % KNOWN_CELLS];
@@ -54,18 +74,17 @@ static void put_word(struct sheet *sheet, uint32_t word)
         known->text.size = 0;
         add_csv_cell(&known->text, timeline_word(sheet->timeline, word));
     }
-    buffer_add_text(&sheet->row, buffer_text(&known->text));
+    put_text(sheet, buffer_text(&known->text));
 }
 
-static void put_number_if(struct sheet *sheet, bool known, uint64_t value)
+static inline void put_number_if(struct sheet *sheet, bool known, uint64_t value)
 {
-    buffer_add_string(&sheet->row, ",");
-    if (known) {
-        buffer_add_u64(&sheet->row, value);
-    }
+    uint8_t *at = (uint8_t *)begin_cell(sheet, FLR_MAX_DIGITS);
+    *at = (uint8_t)('0' + value);
+    end_cell(sheet, !known ? at : value < 10 ? at + 1 : flr_store_decimal(at, value));
 }
 
-static void put_number(struct sheet *sheet, uint64_t value)
+static inline void put_number(struct sheet *sheet, uint64_t value)
 {
     put_number_if(sheet, true, value);
 }
@@ -86,14 +105,19 @@ static void put_time(struct sheet *sheet, uint64_t time_ns)
             sheet->second = (time_t)(unix_ns / FLR_NS_PER_S);
             within_ns = unix_ns % FLR_NS_PER_S;
             struct tm utc;
-            strftime(sheet->date, sizeof sheet->date, "%F %T", gmtime_r(&sheet->second, &utc));
+            sheet->date_length =
+                strftime(sheet->date, sizeof sheet->date, "%F %T.", gmtime_r(&sheet->second, &utc));
         }
-        put_plain(sheet, sheet->date);
-        buffer_add_fraction(&sheet->row, (uint64_t)within_ns / 1000, 1000000);
+        char *at = copy_bytes(begin_cell(sheet, sizeof sheet->date + FLR_MAX_DIGITS), sheet->date,
+                              sheet->date_length);
+        end_cell(sheet,
+                 flr_store_digits((uint8_t *)at, flr_eight_digits((uint64_t)within_ns / 1000), 2));
     } else {
         put_plain(sheet, "");
     }
-    put_number(sheet, shifted(time_ns, -(wide_int)sheet->process->shift_ns));
+    end_cell(sheet, flr_store_next_of_series((uint8_t *)begin_cell(sheet, FLR_MAX_DIGITS),
+                                             shifted(time_ns, -(wide_int)sheet->process->shift_ns),
+                                             &sheet->recent_ns));
 }
 
 static void begin_row(struct sheet *sheet, uint32_t number, uint64_t time_ns)
