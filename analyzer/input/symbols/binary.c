@@ -89,6 +89,23 @@ Elf_Data *binary_section(const struct binary *binary, const char *name)
     return binary_section_data(find_section(binary->elf, name));
 }
 
+/* libdw decompresses every section that it knows. These say where variables are, and how to unwind,
+ * which nothing here asks. The header that is changed is a private copy. */
+Dwarf *binary_dwarf(const struct binary *binary)
+{
+    static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_frame",
+                                         ".debug_macinfo", ".debug_macro",    ".debug_pubnames"};
+    for (size_t i = 0; i < COUNT_OF(unused); i++) {
+        Elf_Scn *section = find_section(binary->elf, unused[i]);
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) != NULL && (header.sh_flags & SHF_COMPRESSED) != 0) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    return dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
+}
+
 /* The part of Go's note that the recorder takes for a build id, or NULL. */
 static const void *go_build_id(Elf *elf)
 {

@@ -2,7 +2,7 @@
 #ifndef FLR_ANALYZER_INPUT_SYMBOLS_BINARY_H
 #define FLR_ANALYZER_INPUT_SYMBOLS_BINARY_H
 
-#include <libelf.h>
+#include <elfutils/libdw.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -35,6 +35,8 @@ void binary_close(struct binary *binary_or_null);
 /* The content of a section, decompressed. NULL if it is absent, empty or damaged. */
 Elf_Data *binary_section(const struct binary *binary, const char *name);
 Elf_Data *binary_section_data(Elf_Scn *section_or_null);
+
+Dwarf *binary_dwarf(const struct binary *binary); /* for the caller to end; or NULL */
 
 /* Whether its segments fill just these addresses, up to the rounding to pages. Release 0.1
  * left the bss out of them. */

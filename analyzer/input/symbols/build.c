@@ -126,7 +126,7 @@ static bool take_supplement(void *state, const char *path)
     const struct hunt *hunt = state;
     struct debug_file file = {.binary = binary_open(path)};
     if (file.binary != NULL && strcmp(file.binary->build_id.hex, hunt->supplement_id.hex) == 0) {
-        file.dwarf = dwarf_begin_elf(file.binary->elf, DWARF_C_READ, NULL);
+        file.dwarf = binary_dwarf(file.binary);
     }
     if (file.dwarf == NULL) {
         close_debug_file(&file);
@@ -164,7 +164,7 @@ static bool attach_supplement(struct hunt *hunt, Dwarf *dwarf, const char *path)
 static bool adopt(struct hunt *hunt, struct binary *binary, const char *path)
 {
     struct build *build = hunt->build;
-    Dwarf *dwarf = binary->has_dwarf ? dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = binary->has_dwarf ? binary_dwarf(binary) : NULL;
     if (dwarf != NULL && attach_supplement(hunt, dwarf, path)) {
         build->debug = (struct debug_file){binary, dwarf};
         const char *module_path =
