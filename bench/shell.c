@@ -66,6 +66,12 @@ static pid_t start_script(int talk)
     return child;
 }
 
+double cpu_ms_of(const struct rusage *usage)
+{
+    return (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1e3 +
+           (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e3;
+}
+
 static struct usage run_script(void)
 {
     int status = 0;
@@ -73,7 +79,7 @@ static struct usage run_script(void)
     uint64_t start_ns = flr_monotonic_ns();
     bool ended = wait4(start_script(-1), &status, 0, &usage) > 0;
     return (struct usage){ended && status == 0, (double)(flr_monotonic_ns() - start_ns) / 1e6,
-                          (double)usage.ru_maxrss / 1024};
+                          cpu_ms_of(&usage), (double)usage.ru_maxrss / 1024};
 }
 
 struct usage shell(const char *format, ...)

@@ -14,8 +14,12 @@ void enter_scratch_folder(void);
 struct usage {
     bool worked;
     double wall_ms;
+    double cpu_ms;
     double peak_mib;
 };
+
+struct rusage;
+double cpu_ms_of(const struct rusage *usage);
 
 SHELL_FORMAT struct usage shell(const char *format, ...);
 

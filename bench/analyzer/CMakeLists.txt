@@ -1,3 +1,6 @@
-add_executable(analyzer_bench analyzer_bench.c workload.c)
-target_link_libraries(analyzer_bench PRIVATE bench_support flr_analyzer)
+add_library(bench_workload STATIC workload.c)
+target_link_libraries(bench_workload PUBLIC flr_analyzer)
+
+add_executable(analyzer_bench analyzer_bench.c)
+target_link_libraries(analyzer_bench PRIVATE bench_support bench_workload)
 add_dependencies(analyzer_bench flightrec_command)

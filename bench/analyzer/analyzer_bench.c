@@ -4,6 +4,7 @@
 #include "analyzer/support/record.h"
 #include "bench/analyzer/workload.h"
 #include "bench/figures.h"
+#include "bench/shell.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -80,11 +81,6 @@ static uint64_t count_percentile_samples(FILE *summary, uint64_t rows)
     return samples;
 }
 
-static double seconds_of(struct timeval time)
-{
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
-}
-
 static struct run summarise(const char *key, const char *label, uint64_t bytes)
 {
     int ends[2];
@@ -94,7 +90,7 @@ static struct run summarise(const char *key, const char *label, uint64_t bytes)
     }
     pid_t child = start_summary(ends[0], fileno(summary));
     close(ends[0]);
-    struct run run = {.workload = write_workload(ends[1], bytes)};
+    struct run run = {.workload = write_workload(ends[1], bytes, 1)};
     close(ends[1]);
     int status = 0;
     struct rusage usage;
@@ -103,7 +99,7 @@ static struct run summarise(const char *key, const char *label, uint64_t bytes)
     }
     run.percentile_samples = count_percentile_samples(summary, run.workload.rows);
     run.peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
-    run.cpu_seconds = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+    run.cpu_seconds = cpu_ms_of(&usage) / 1e3;
     fclose(summary);
     add_figure_of(key, label, (struct figure){"rows", "its size", "M rows", NO_TARGET, 0},
                   &(double){(double)run.workload.rows / 1e6}, 1);

@@ -6,8 +6,12 @@
 
 #include <stdio.h>
 
+/* These are times the variety. */
 #define THREADS 8
 #define NAMES 200
+#define LOCKS 16
+#define FIBERS 64
+#define PLACES 512
 
 struct writer {
     struct flr_output output;
@@ -15,7 +19,7 @@ struct writer {
     struct workload totals;
     uint64_t now_ns;
     uint64_t thread;
-    char names[NAMES][24];
+    uint64_t variety;
 };
 
 struct number {
@@ -41,6 +45,9 @@ static void write_row(struct writer *writer, enum flr_kind kind, const char *nam
     if (flr_event_has(event, FLR_FIELD_LINE)) {
         flr_event_set_text(event, FLR_FIELD_FILE, flr_text_of("src/server.c"));
     }
+    if (kind == FLR_KIND_SAMPLE) {
+        flr_event_set_text(event, FLR_FIELD_SAMPLE_KIND, flr_text_of("cpu"));
+    }
     flr_jsonl_event(&writer->output, event);
 }
 
@@ -54,16 +61,20 @@ static void write_row(struct writer *writer, enum flr_kind kind, const char *nam
 /* No id, address or query comes twice, so whatever an analysis keeps for one shows as growth. */
 static void write_round(struct writer *writer, uint64_t round)
 {
-    const char *name = writer->names[round % NAMES];
-    uint64_t lock = 1 + round % 16;
-    uint64_t fiber = (UINT64_C(1) << 32) + round % 64;
+    char name[48];
+    unsigned step = (unsigned)(round % (NAMES * writer->variety));
+    snprintf(name, sizeof name, "module%u.step%u", step / 10, step % 10);
+    uint64_t lock = 1 + round % (LOCKS * writer->variety);
+    uint64_t fiber = FLR_FIRST_FIBER + round % (FIBERS * writer->variety);
+    uint64_t place = 8192 + round % (PLACES * writer->variety);
     uint64_t query = 2 * round;
-    writer->thread = 100 + round % THREADS;
+    writer->thread = 100 + round % (THREADS * writer->variety);
 
     ROW(THREAD_WAKEUP, NULL, WITH(TARGET_THREAD, writer->thread));
     ROW(CONTEXT_SWITCH, NULL, WITH(CPU, round % 3), WITH(NEXT_THREAD, writer->thread));
     ROW(FIBER_ENTER, "task", WITH(ID, fiber));
     ROW(ZONE_BEGIN, "request", WITH(ID, 4 * round), WITH(LINE, 10));
+    ROW(APP_INFO, NULL, WITH(FLOW, round));
     ROW(ALLOC, "heap", WITH(ADDRESS, 64 * round), WITH(SIZE, 16 + round % 4096));
     for (uint64_t child = 1; child <= 3; child++) {
         ROW(ZONE_BEGIN, name, WITH(ID, 4 * round + child), WITH(LINE, 20));
@@ -75,12 +86,12 @@ static void write_round(struct writer *writer, uint64_t round)
     ROW(LOCK_RELEASE, NULL, WITH(ID, lock));
     ROW(SAMPLE, "timer", WITH(ID, round));
     ROW(SAMPLE_FRAME, "main", WITH(ID, round), WITH(ADDRESS, 4096));
-    ROW(SAMPLE_FRAME, name, WITH(ID, round), WITH(ADDRESS, 8192 + round % 512), WITH(DEPTH, 1));
+    ROW(SAMPLE_FRAME, name, WITH(ID, round), WITH(ADDRESS, place), WITH(DEPTH, 1));
     ROW(GPU_ZONE_BEGIN, name, WITH(GPU_QUERY, query));
     ROW(GPU_ZONE_END, NULL, WITH(GPU_QUERY, query + 1));
     ROW(GPU_TIME, NULL, WITH(GPU_QUERY, query), WITH(GPU_TIME, writer->now_ns));
     ROW(GPU_TIME, NULL, WITH(GPU_QUERY, query + 1), WITH(GPU_TIME, writer->now_ns));
-    ROW(HW_SAMPLE, NULL, WITH(ADDRESS, 8192 + round % 512));
+    ROW(HW_SAMPLE, NULL, WITH(ADDRESS, place));
     ROW(MESSAGE, "request served", {0});
     ROW(FREE, "heap", WITH(ADDRESS, 64 * round));
     ROW(ZONE_END, NULL, WITH(ID, 4 * round));
@@ -89,20 +100,17 @@ static void write_round(struct writer *writer, uint64_t round)
     ROW(FRAME, NULL, {0});
 }
 
-struct workload write_workload(int descriptor, uint64_t bytes)
+struct workload write_workload(int descriptor, uint64_t bytes, uint64_t variety)
 {
     static struct writer the_writer;
     struct writer *writer = &the_writer;
     writer->totals = (struct workload){0};
     writer->now_ns = UINT64_C(1000000000000);
-    for (unsigned i = 0; i < NAMES; i++) {
-        snprintf(writer->names[i], sizeof writer->names[i], "module%u.step%u", i / 10, i % 10);
-    }
+    writer->variety = variety;
     flr_output_init(&writer->output, descriptor);
     ROW(START, "bench", {0});
-    for (uint64_t round = 1; writer->output.flushed_bytes < bytes && writer->output.error == 0;
-         round++) {
-        write_round(writer, round);
+    while (writer->output.flushed_bytes < bytes && writer->output.error == 0) {
+        write_round(writer, ++writer->totals.rounds);
     }
     ROW(STOP, NULL, {0});
     writer->totals.error = -flr_output_flush(&writer->output);

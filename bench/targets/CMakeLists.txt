@@ -1,7 +1,20 @@
-add_executable(targets_bench main.c analysis.c dumps.c latency.c lttng.c mixes.c run.c servers.c
-               threads.c unwind.c zones.c)
-target_link_libraries(targets_bench PRIVATE bench_support)
-add_dependencies(targets_bench flightrec_command dupes)
+add_executable(targets_bench main.c analysis.c dumps.c latency.c lttng.c mixes.c options.c run.c
+               scaling.c servers.c sizes.c threads.c unwind.c zones.c)
+target_link_libraries(targets_bench PRIVATE bench_support bench_workload)
+add_dependencies(targets_bench flightrec_command dupes plain_worker)
+
+add_executable(plain_worker workers/plain.c)
+target_compile_options(plain_worker PRIVATE -finstrument-functions)
+target_link_libraries(plain_worker PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+if(TARGET flightrec_preloads)
+  add_dependencies(targets_bench flightrec_preloads)
+endif()
+if(TARGET flightrec_nvtx)
+  target_include_directories(plain_worker SYSTEM PRIVATE ${FLR_NVTX_INCLUDE_DIR})
+  target_compile_definitions(plain_worker PRIVATE HAS_NVTX)
+  target_compile_definitions(targets_bench PRIVATE HAS_NVTX)
+  add_dependencies(targets_bench flightrec_nvtx)
+endif()
 
 # The peers and SQLite are optional. The benchmark says how to install those that it skips.
 pkg_check_modules(BENCH_SQLITE QUIET IMPORTED_TARGET sqlite3)

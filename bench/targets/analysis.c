@@ -137,17 +137,22 @@ static void measure_commands(const char *mix)
 {
     double over_floor[ROUNDS];
     double summary_ms[ROUNDS];
+    double cpu_over_floor[ROUNDS];
+    double command_ms[COMMANDS][ROUNDS];
     double over_summary[COMMANDS][ROUNDS];
     double peak_mb[COMMANDS][ROUNDS];
     int rounds = rounds_of(ROUNDS);
     double rows = fill_buffer(mix);
     for (int round = 0; round < rounds; round++) {
-        summary_ms[round] = summarise("full.flight", rows).wall_ms;
-        over_floor[round] =
-            summary_ms[round] * 1e6 / rows / time_per_turn(clock_reads, FLOOR_READS);
+        struct usage summary = summarise("full.flight", rows);
+        double floor_ms = rows * time_per_turn(clock_reads, FLOOR_READS) / 1e6;
+        summary_ms[round] = summary.wall_ms;
+        over_floor[round] = summary.wall_ms / floor_ms;
+        cpu_over_floor[round] = summary.cpu_ms / floor_ms;
         for (size_t index = 0; index < COMMANDS; index++) {
             if (round < commands[index].rounds) {
                 struct usage usage = must("exec flightrec %s > /dev/null", commands[index].words);
+                command_ms[index][round] = usage.wall_ms;
                 over_summary[index][round] = usage.wall_ms / summary_ms[round];
                 peak_mb[index][round] = usage.peak_mib * 1.048576;
             }
@@ -162,6 +167,8 @@ static void measure_commands(const char *mix)
     add_figure_of(mix, mix,
                   (struct figure){"summary", "the same, for each event", "x floor", AT_MOST, 3.5},
                   over_floor, rounds);
+    add_figure_of(mix, mix, (struct figure){"summary_cpu", "its CPU time", "x floor", NO_TARGET, 0},
+                  cpu_over_floor, rounds);
     for (size_t index = 0; index < COMMANDS; index++) {
         const struct command *command = &commands[index];
         prove(command);
@@ -169,9 +176,11 @@ static void measure_commands(const char *mix)
                       (struct figure){command->key, command->label, "x summary", AT_MOST,
                                       command->most_summaries},
                       over_summary[index], rounds_of(command->rounds));
+        char key[64];
+        snprintf(key, sizeof key, "%s_%s", mix, command->key);
+        add_figure_of(key, mix, (struct figure){"ms", "the same", "ms", NO_TARGET, 0},
+                      command_ms[index], rounds_of(command->rounds));
         if (command->most_mb > 0) {
-            char key[64];
-            snprintf(key, sizeof key, "%s_%s", mix, command->key);
             add_figure_of(
                 key, mix,
                 (struct figure){"memory", "its peak memory", "MB", AT_MOST, command->most_mb},

@@ -11,11 +11,12 @@
 static const struct part {
     const char *name;
     void (*measure)(void);
-} parts[] = {{"mixes", measure_mixes},           {"sqlite", measure_sqlite},
-             {"analysis", measure_analysis},     {"run", measure_run},
-             {"servers", measure_servers},       {"zones", measure_zones},
-             {"threads", measure_threads},       {"latency", measure_latency},
-             {"dumps", measure_start_and_dumps}, {"unwind", measure_unwinding}};
+} parts[] = {
+    {"mixes", measure_mixes},      {"sqlite", measure_sqlite},   {"analysis", measure_analysis},
+    {"run", measure_run},          {"servers", measure_servers}, {"zones", measure_zones},
+    {"threads", measure_threads},  {"latency", measure_latency}, {"dumps", measure_start_and_dumps},
+    {"unwind", measure_unwinding}, {"scaling", measure_scaling}, {"sizes", measure_sizes},
+    {"options", measure_options}};
 
 static bool is_quick;
 

@@ -17,5 +17,8 @@ void measure_sqlite(void);
 void measure_start_and_dumps(void);
 void measure_unwinding(void);
 void measure_analysis(void);
+void measure_scaling(void);
+void measure_sizes(void);
+void measure_options(void);
 
 #endif
