@@ -147,6 +147,9 @@ static void add_last_words(struct capture *capture, const struct metadata *row)
     if (keeps(capture, row->failed_call.record, words->calls.count < MOST_TROUBLES)) {
         *ARRAY_ADD_IN(capture->arena, words->calls) = row->failed_call;
     }
+    if (keeps(capture, row->failed_child.record, words->children.count < MOST_TROUBLES)) {
+        *ARRAY_ADD_IN(capture->arena, words->children) = row->failed_child;
+    }
     if (keeps(capture, row->stderr_line.record, words->lines.count < MOST_STDERR_LINES)) {
         *ARRAY_ADD_IN(capture->arena, words->lines) = row->stderr_line;
     }

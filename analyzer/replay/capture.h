@@ -48,6 +48,7 @@ struct losses {
 struct last_words {
     struct abort_reason abort;
     ARRAY_OF(struct failed_call) calls;
+    ARRAY_OF(struct failed_child) children;
     ARRAY_OF(struct stderr_line) lines; /* in the order of writing */
 };
 

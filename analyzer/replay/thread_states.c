@@ -9,6 +9,7 @@ void thread_states_init(struct thread_states *thread_states, struct arena *arena
         .rows = CATALOG_IN(arena, struct flr_thread_row, "states of threads"),
         .latest = ID_MAP_IN(arena, uint32_t),
         .stacks = ID_MAP_IN(arena, void *),
+        .scripts = ID_MAP_IN(arena, void *),
         .texts = NAME_TABLE_IN(arena, "names and paths of threads")};
 }
 
@@ -71,7 +72,14 @@ void thread_states_add(struct thread_states *thread_states, const struct metadat
         thread_states->has_sweep = true;
         thread_states->sweep = sweep_row_of(row->sweep);
         id_map_clear(&thread_states->latest);
+        id_map_clear(&thread_states->scripts);
         thread_states->other_count = 0;
+    }
+    uint64_t thread = 0;
+    if (record_get_u64(row->script_stack, "thread", &thread) &&
+        latest_thread_state(thread_states, thread) != NULL) {
+        *(void **)id_map_put(&thread_states->scripts, thread) =
+            value_keep(thread_states->scripts.arena, json_object_get(row->script_stack));
     }
     if (row->usage != NULL) {
         thread_states->usage = usage_row_of(row->usage);
@@ -97,5 +105,11 @@ const struct flr_thread_row *latest_thread_state(const struct thread_states *thr
 const struct flr_stack_row *swept_stack(const struct thread_states *thread_states, uint64_t id)
 {
     void **slot = id_map_find(&thread_states->stacks, id);
+    return slot != NULL ? *slot : NULL;
+}
+
+json_object *script_stack_of(const struct thread_states *thread_states, uint64_t thread)
+{
+    void **slot = id_map_find(&thread_states->scripts, thread);
     return slot != NULL ? *slot : NULL;
 }

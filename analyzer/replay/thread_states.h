@@ -12,6 +12,7 @@ struct thread_states {
     struct catalog rows;        /* by thread and `taken_ns` */
     struct id_map latest;       /* by a live thread, to its number in `rows` */
     struct id_map stacks;       /* by id, to pointers */
+    struct id_map scripts;      /* by a live thread, to pointers to `script_stack` records */
     struct flr_usage_row usage; /* all zero if there is none */
     struct flr_process_row others[FLR_MAX_OTHER_PROCESSES];
     size_t other_count;
@@ -37,5 +38,6 @@ thread_state_at(const struct thread_states *thread_states, uint32_t number)
 const struct flr_thread_row *latest_thread_state(const struct thread_states *thread_states,
                                                  uint64_t thread);
 const struct flr_stack_row *swept_stack(const struct thread_states *thread_states, uint64_t id);
+json_object *script_stack_of(const struct thread_states *thread_states, uint64_t thread);
 
 #endif

@@ -1,5 +1,7 @@
 #include "recorder/os/redirect.h"
 
+#include "recorder/stacks/gnu_hash.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdint.h>
@@ -65,19 +67,14 @@ struct candidates {
 
 static struct candidates candidates_for(const struct dl_phdr_info *module, const char *name)
 {
-    const struct {
-        uint32_t buckets, first_hashed, bloom_words, bloom_shift;
-        uint64_t bloom[];
-    } *table = dynamic_table(module, DT_GNU_HASH);
+    const struct flr_gnu_hash_header *table = dynamic_table(module, DT_GNU_HASH);
     if (!table || table->buckets == 0) {
         const uint32_t *old_table = dynamic_table(module, DT_HASH);
         return (struct candidates){0, old_table ? old_table[1] : 0};
     }
-    uint32_t hash = 5381;
-    for (const char *at = name; *at; at++) {
-        hash = hash * 33 + (unsigned char)*at;
-    }
-    const uint32_t *buckets = (const uint32_t *)(table->bloom + table->bloom_words);
+    uint32_t hash = flr_gnu_hash(name);
+    const uint32_t *buckets =
+        (const uint32_t *)((const uint64_t *)(table + 1) + table->bloom_words);
     const uint32_t *chains = buckets + table->buckets;
     struct candidates found = {buckets[hash % table->buckets], buckets[hash % table->buckets]};
     for (bool is_last = found.first == 0; !is_last; found.end++) {

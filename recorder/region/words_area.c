@@ -194,6 +194,22 @@ bool flr_read_failure(const struct flr_region *region, size_t index, struct flr_
     return is_whole;
 }
 
+/* As the subject, the status leaves all children alike, so that they take few places. */
+void flr_post_child_failure(const struct flr_region *region, uint32_t pid, int status,
+                            uint64_t time_ns)
+{
+    struct flr_failed_call call = {.descriptor = -1};
+    memcpy(call.subject, &status, sizeof status);
+    flr_post_failure(region, &call, pid, time_ns);
+}
+
+int flr_status_of_child(const struct flr_failure *failure)
+{
+    int status = 0;
+    memcpy(&status, failure->call.subject, sizeof status);
+    return failure->call.error == 0 ? status : 0;
+}
+
 /* A reader drops what was overwritten as it copied, so only ThreadSanitizer needs atomic stores. */
 static void store_bytes(_Atomic char *to, const char *from, size_t size)
 {

@@ -94,6 +94,12 @@ void flr_post_failure(const struct flr_region *region, const struct flr_failed_c
                       uint32_t thread, uint64_t time_ns);
 bool flr_read_failure(const struct flr_region *region, size_t index, struct flr_failure *failure);
 
+/* A child's failed end takes the place of a call, with no `error` and with its pid as the `thread`.
+ * `status` is as waitpid gives it. The second gives 0 for a failure that is no child's. */
+void flr_post_child_failure(const struct flr_region *region, uint32_t pid, int status,
+                            uint64_t time_ns);
+int flr_status_of_child(const struct flr_failure *failure);
+
 /* Keeps the end of `text`. */
 void flr_post_stderr(const struct flr_region *region, const char *text, size_t size,
                      uint32_t thread, uint64_t time_ns);

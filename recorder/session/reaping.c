@@ -1,7 +1,9 @@
 #include "recorder/session/reaping.h"
 
+#include "recorder/os/signals.h"
 #include "recorder/region/child_ends.h"
 #include "recorder/region/recording.h"
+#include "recorder/region/words_area.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -23,6 +25,10 @@ void flr_preload_after_wait_(int pid, int status)
         atomic_store(&end->time_ns, flr_monotonic_ns());
         atomic_store(&end->pid_and_status, (uint64_t)pid << 32 | (uint32_t)status);
         atomic_store(&children->has_unposted_totals, 1);
+    }
+    if (WIFEXITED(status) ? WEXITSTATUS(status) != 0 : !flr_is_ordinary_end(WTERMSIG(status))) {
+        flr_post_child_failure(&recording->backing.region, (uint32_t)pid, status,
+                               flr_monotonic_ns());
     }
     flr_recording_leave();
     errno = saved_errno;

@@ -1,4 +1,4 @@
-/* reaping.h: passes on to the watcher what a wait has told the program. */
+/* reaping.h: passes on what a wait has told the program, to the watcher and to its last words. */
 #ifndef FLR_SESSION_REAPING_H
 #define FLR_SESSION_REAPING_H
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define LINE_BYTES 1024
@@ -69,6 +70,17 @@ static void note_failure(struct flr_snapshot *snapshot, struct room *room,
 {
     const struct flr_failed_call *call = &failure->call;
     struct flr_bytes extra = FLR_BYTES_OVER(room->row);
+    int status = flr_status_of_child(failure);
+    if (status != 0) {
+        flr_print(&extra, "\"failed_child\":{\"%s\":%d",
+                  WIFEXITED(status) ? "exit_status" : "signal",
+                  WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+        put_number(&extra, "pid", failure->thread);
+        put_number(&extra, "count", failure->count);
+        put_number(&extra, "time_ns", failure->last_ns);
+        finish_row(snapshot, "flightrec: a child that failed", &extra);
+        return;
+    }
     flr_print(&extra, "\"failed_call\":{\"error\":%d", call->error);
     put_known(&extra, "call", call->name);
     put_known(&extra, "subject", call->subject);

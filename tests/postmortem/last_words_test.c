@@ -333,6 +333,76 @@ TEST(test_a_refusal_that_is_retried_is_told_but_is_no_finding)
                     ". The call connect to /s has failed 9 times in 100 ms with ECONNREFUSED");
 }
 
+static void child_ended(uint64_t age_ms, const char *members)
+{
+    row(1, "app.info", "'flightrec':{'failed_child':{'time_ns':%" PRIu64 ",%s}}",
+        ns_before_end(age_ms), members);
+}
+
+TEST(test_a_childs_status_is_told_if_there_are_no_better_words_and_its_death_always)
+{
+    begin_dump(EXIT(1));
+    child_ended(5, "'pid':7,'exit_status':2,'count':1");
+    child_ended(9000, "'pid':6,'signal':9,'count':1");
+    assert_verdict(
+        "Exited with status 1. Its child, pid 7, exited with status 2, 5.00 ms before the end.");
+    begin_dump(EXIT(1));
+    child_ended(5, "'pid':7,'exit_status':2,'count':1");
+    wrote(4, "error: no rule\n");
+    assert_verdict("Exited with status 1, 4.00 ms after it wrote \"error: no rule\".");
+    begin_dump(ASKED);
+    child_ended(5, "'pid':7,'exit_status':2,'count':1");
+    child_ended(19000, "'pid':6,'signal':11,'count':4");
+    seen_blocked();
+    examine(0);
+    assert_row("/0", "verdict='requested' findings=0");
+    assert_contains(
+        last.out, ". Its child, pid 6, died of SIGSEGV, 19.0 s before the end, like 3 before it.");
+}
+
+TEST(test_a_live_processs_recent_complaint_is_told_but_is_no_finding)
+{
+    for (uint64_t age_ms = 3000; age_ms <= 15000; age_ms += 12000) {
+        begin_dump(ASKED);
+        wrote(age_ms, "cannot save\n");
+        wrote(5, "still here\n");
+        seen_blocked();
+        examine(0);
+        assert_row("/0", "verdict='requested' findings=0");
+        assert_int_equal(strstr(last.out, " s ago it wrote \\\"cannot save") != NULL,
+                         age_ms == 3000);
+    }
+}
+
+TEST(test_a_live_processs_complaints_are_listed_once_each)
+{
+    begin_dump(ASKED);
+    for (int i = 0; i < 9; i++) {
+        wrote(5, "error: no password\nretry after failure\nconnecting\nconnected\nsyncing\n");
+    }
+    seen_blocked();
+    examine(0);
+    read_as_text();
+    assert_first_screen_has(
+        "on stderr\n  5.00 ms ago: error: no password\n  5.00 ms ago: retry after failure\n  `");
+}
+
+TEST(test_a_shortage_counts_as_repeated_over_several_paths_and_is_mentioned_if_it_came_once)
+{
+    begin_dump(ASKED);
+    for (uint64_t age_ms = 5; age_ms < 8; age_ms++) {
+        failed(age_ms, "write", ENOSPC, 1);
+    }
+    examine(0);
+    assert_row("/0", "verdict='failing'");
+    begin_dump(ASKED);
+    failed(4000, "write", ENOSPC, 1);
+    seen_blocked();
+    examine(0);
+    assert_row("/0", "verdict='requested' findings=0");
+    assert_contains(last.out, ". The call write to /s has failed with ENOSPC");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -356,6 +426,12 @@ int main(void)
         cmocka_unit_test(test_a_trace_that_has_pushed_its_exception_out_is_still_told),
         cmocka_unit_test(test_a_silent_exit_by_a_bare_system_call_says_what_was_not_seen),
         cmocka_unit_test(test_a_refusal_that_is_retried_is_told_but_is_no_finding),
+        cmocka_unit_test(
+            test_a_childs_status_is_told_if_there_are_no_better_words_and_its_death_always),
+        cmocka_unit_test(test_a_live_processs_recent_complaint_is_told_but_is_no_finding),
+        cmocka_unit_test(test_a_live_processs_complaints_are_listed_once_each),
+        cmocka_unit_test(
+            test_a_shortage_counts_as_repeated_over_several_paths_and_is_mentioned_if_it_came_once),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -122,7 +122,7 @@ TEST(test_a_report_that_was_written_unseen_is_read_from_the_file_with_its_start)
                         "Exited with status 2: panic \"shard 7 is gone\" in main.load (g.go:5).\n");
 
     command(0, "flightrec run sh -c 'speaking unseen; exit 2' 2>log || true");
-    assert_string_equal(verdict(), "Exited with status 2.\n");
+    assert_has(verdict(), "Exited with status 2. Its child, pid ");
     command(0, "flightrec run --no-stderr speaking unseen exit_unseen 2>log || true");
     load_the_dump();
     assert_string_equal(stderr_lines(), "");

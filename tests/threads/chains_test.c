@@ -1,17 +1,5 @@
 /* Waits that lead from one real process into another, and what a process uses of its limits. */
-#include "tests/analyzer/shell.h"
-
-/* For a script that has started a process as $pid. Others that it must end go in $others. */
-#define ENDS_WITH_SCRIPT "trap 'kill -KILL $pid $others 2>/dev/null || :' EXIT\n"
-#define UNTIL(condition) "until " condition "; do [ $((tries += 1)) -lt 600 ]; sleep 0.05; done\n"
-#define HEAD_OF(capture) "flightrec postmortem " capture " | head -n 2"
-#define AWAIT_HEAD(pattern) UNTIL(HEAD_OF("$pid") " >said && grep -q '" pattern "' said") "cat said"
-
-static void need_python(void)
-{
-    skip_without("python3");
-    shell(0, "ln -sf \"$(python3 -c 'import sys; print(sys.executable)')\" python");
-}
+#include "tests/threads/scripting.h"
 
 #define LOCKER                                                                         \
     "cat >lock.py <<END\nimport fcntl, os, sys, time\n"                                \
@@ -78,10 +66,6 @@ TEST(test_a_stopped_process_is_named_from_itself_and_from_its_parent)
     assert_contains(last.out, "child, pid ");
 }
 
-#define RUN_IN_OWN_FOLDERS                                                       \
-    "rm -rf dumps; mkdir -p regions dumps; export FLIGHTREC_REGION_DIR=regions " \
-    "FLIGHTREC_DUMP_DIR=dumps\n"
-
 /* The region has it once a copy that is no live process's does. */
 #define AWAIT_IN_REGION(pattern)                                                                 \
     UNTIL("cp regions/*-$pid-* copy 2>/dev/null && " HEAD_OF("copy") " 2>&1 | grep -q '" pattern \
@@ -127,6 +111,28 @@ TEST(test_a_wait_for_a_lock_of_the_programs_own_making_is_not_taken_for_idleness
                     " has been in wait_for_lock > join_queue > await_latch > await_events > ");
 }
 
+TEST(test_threads_that_all_wait_for_futures_are_stuck)
+{
+    skip_without("c++");
+    shell(0, "c++ -g -pthread -o futures " FUTURES
+             "\n./futures & pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD(
+                 "^Stuck: every thread waits to be woken"));
+    assert_contains(last.out, "std::future<int>::get()");
+}
+
+TEST(test_a_parent_is_told_of_its_children_that_failed_but_not_of_one_that_was_stopped)
+{
+    SKIP_IF_SANITIZED("the shell is built without the sanitizer that the library needs");
+    shell(0, RUN_IN_OWN_FOLDERS "mkfifo fifo\nflightrec run -- sh -c 'for how in \"exit 0\" \"exit "
+                                "3\" \"exit 3\" \"kill \\$\\$\" \"kill -9 \\$\\$\"; "
+                                "do sh -c \"$how\"; done; read line <fifo' 2>/dev/null & "
+                                "pid=$!\n" ENDS_WITH_SCRIPT UNTIL(HEAD_OF(
+                                    "$pid") " | grep -q 'Its child, pid [0-9]*, died of SIGKILL, "
+                                            "'") "flightrec postmortem $pid --format jsonl");
+    assert_column("failed_child", "count", "2 1");
+    assert_column("failed_child", "exit_status", "3 absent");
+}
+
 #define HOLDS_OF(program)                                                                         \
     "flightrec run -- " program                                                                   \
     " polls & pid=$!\n" ENDS_WITH_SCRIPT UNTIL("flightrec postmortem $pid --format jsonl | grep " \
@@ -157,6 +163,9 @@ int main(void)
         cmocka_unit_test(test_descriptors_at_their_limit_outlast_sigkill),
         cmocka_unit_test(
             test_a_wait_for_a_lock_of_the_programs_own_making_is_not_taken_for_idleness),
+        cmocka_unit_test(test_threads_that_all_wait_for_futures_are_stuck),
+        cmocka_unit_test(
+            test_a_parent_is_told_of_its_children_that_failed_but_not_of_one_that_was_stopped),
         cmocka_unit_test(test_a_nameless_hold_that_keeps_nobody_waiting_takes_no_line),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);

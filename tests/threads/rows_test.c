@@ -331,6 +331,42 @@ TEST(test_what_is_missing_is_said_with_its_remedy_and_bad_rows_do_no_harm)
     }
 }
 
+TEST(test_a_scripts_own_function_is_in_its_files_or_else_in_a_package)
+{
+    static const char *const cases[][2] = {
+        {"/srv/app.py",
+         " is in <module> (app.py:8) > serve, and has been blocked in read for 2.90 s"},
+        {"/usr/bin/shop",
+         " is in serve (web.py:5) > recv, and has been blocked in read for 2.90 s"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        begin("'cause':'attach','pid':1");
+        sweep("");
+        seen(1, 2100, 5000, READS);
+        row(1, "app.info",
+            "'flightrec':{'script_stack':{'thread':1,'whole':true,'frames':["
+            "{'function':'recv','file':'/usr/lib/python3.12/socket.py','line':2},"
+            "{'function':'serve','file':'/usr/lib/python3/dist-packages/web.py','line':5},"
+            "{'function':'<module>','file':'%s','line':8}]}}",
+            cases[i][0]);
+        examine(0);
+        assert_contains(last.out, cases[i][1]);
+    }
+}
+
+TEST(test_a_script_stack_that_lacks_its_parts_is_left_out)
+{
+    static const char *const frames[] = {
+        "7", "[]", "[null]", "[3]", "[{'function':'f'}]", "[{'file':'f'}]"};
+    for (size_t i = 0; i < COUNT_OF(frames); i++) {
+        begin("'cause':'attach','pid':1");
+        sweep("");
+        seen(1, 2100, 5000, READS);
+        row(1, "app.info", "'flightrec':{'script_stack':{'thread':1,'frames':%s}}", frames[i]);
+        examine(0);
+        assert_contains(last.out, " has been in app+0x20 for 2.90 s");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -353,6 +389,8 @@ int main(void)
         cmocka_unit_test(test_a_resource_is_named_at_its_limit_or_just_after),
         cmocka_unit_test(test_a_slice_that_stops_short_tells_nothing_of_later_times),
         cmocka_unit_test(test_what_is_missing_is_said_with_its_remedy_and_bad_rows_do_no_harm),
+        cmocka_unit_test(test_a_scripts_own_function_is_in_its_files_or_else_in_a_package),
+        cmocka_unit_test(test_a_script_stack_that_lacks_its_parts_is_left_out),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -209,12 +209,23 @@ static void add_episode(struct episodes *episodes, struct sample *samples, size_
     const struct flr_text *recorded = capture_thread_name(replay->capture, row->thread);
     episode.name = recorded != NULL ? *recorded : row->name;
     episode.stack = chosen->stack;
+    if (latest != NULL && !replay->capture->is_cut_short) {
+        episode.script = name_script_stack(
+            replay->arena, script_stack_of(&replay->capture->thread_states, row->thread));
+    }
+    /* libstdc++ waits for a future as if other processes could share it, which none can. */
+    row->wait.is_private |= row->wait.on == FLR_WAIT_ON_FUTEX && episode.stack != NULL &&
+                            stack_awaits_future(episode.stack);
     episode.owner = row->wait.owner;
     episode.stale_ns = row->past ? 0 : staleness(replay, row);
     bool is_lock = row->wait.on == FLR_WAIT_ON_FUTEX
                        ? name_futex(episodes, &episode)
                        : episode.stack != NULL && stack_lock_depth(episode.stack) > 0;
     episode.activity = activity_of(&episode, is_lock);
+    if (row->wait.on == FLR_WAIT_ON_FUTEX && episode.script != NULL &&
+        script_joins(episode.script)) {
+        episode.activity = ACTIVITY_JOINING;
+    }
     struct episode_list *list = row->past ? &episodes->stalls : &episodes->threads;
     *ARRAY_ADD_IN(replay->arena, *list) = episode;
 }

@@ -26,8 +26,9 @@ struct episode {
     struct flr_thread_row row; /* of a busy thread, one sample with the times of them all */
     struct flr_text name;      /* these two are empty if they are not known */
     struct flr_text lock_name;
-    uint64_t owner;                  /* as in the row, or else the lock's holder by the events */
-    const struct named_stack *stack; /* or NULL */
+    uint64_t owner;                   /* as in the row, or else the lock's holder by the events */
+    const struct named_stack *stack;  /* or NULL */
+    const struct named_stack *script; /* its interpreter's frames at the last look; or NULL */
     enum thread_activity activity;
     uint64_t stale_ns; /* how long before the end it was last known to be there, if that matters */
     uint32_t samples;
@@ -39,6 +40,12 @@ struct episode {
 static inline uint64_t episode_length(const struct episode *episode)
 {
     return episode->row.seen_ns - episode->row.since_ns;
+}
+
+/* Equal for episodes that are at the same place in their script, or have none. */
+static inline uint64_t episode_script_key(const struct episode *episode)
+{
+    return episode->script != NULL ? episode->script->frames.items[0].path : 0;
 }
 
 struct episode_list ARRAY_MEMBERS(struct episode);

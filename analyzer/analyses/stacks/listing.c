@@ -62,7 +62,8 @@ static void arrange(struct listing *listing, const struct episode_list *all,
     for (size_t i = 0; i < all->count; i++) {
         const struct episode *episode = &all->items[i];
         if (selects_episode(selection, episode)) {
-            uint64_t stack = episode->stack != NULL ? episode->stack->number : 0;
+            uint64_t stack =
+                (episode->stack != NULL ? episode->stack->number : 0) + episode_script_key(episode);
             char *object = spell_object(&listing->episodes, episode);
             uint64_t line = flr_hash(object, strlen(object), episode_kind(episode) + stack);
             *ARRAY_ADD_IN(arena, listing->entries) =
@@ -160,6 +161,11 @@ static void print_group(struct results *results, const struct episodes *episodes
     }
     struct table *frames = results_add_notes(results);
     frames->joined = true;
+    if (entries->episode->script != NULL) {
+        list_add_string(frames->notes, "  In the script:");
+        print_frames(episodes->replay->arena, frames->notes, entries->episode->script);
+        list_add_string(frames->notes, "  In the interpreter:");
+    }
     if (entries->episode->stack != NULL) {
         print_frames(episodes->replay->arena, frames->notes, entries->episode->stack);
     } else if (entries->episode->row.state != FLR_THREAD_EXITED) {

@@ -71,6 +71,61 @@ const struct named_stack *name_stack(struct named_stacks *stacks, const struct f
     return stack;
 }
 
+enum script_origin {
+    ORIGIN_SCRIPT,
+    ORIGIN_PACKAGE, /* or the few lines, in a command's own file, that start one */
+    ORIGIN_LIBRARY
+};
+
+static enum script_origin origin_of(const struct named_frame *frame)
+{
+    const char *file = record_get_string(frame->place, "file");
+    if (is_python_library(file)) {
+        return matches_any(file, "*-packages/*") ? ORIGIN_PACKAGE : ORIGIN_LIBRARY;
+    }
+    return strcmp(frame->function, "<module>") == 0 && !matches_any(file, "*.py") ? ORIGIN_PACKAGE
+                                                                                  : ORIGIN_SCRIPT;
+}
+
+/* The whole program may be an installed package, or a module of the standard library. */
+static void mark_own_script_frames(struct named_stack *stack)
+{
+    enum script_origin nearest = ORIGIN_LIBRARY;
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        enum script_origin origin = origin_of(&stack->frames.items[i]);
+        nearest = origin < nearest ? origin : nearest;
+    }
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        stack->frames.items[i].is_own = origin_of(&stack->frames.items[i]) == nearest;
+    }
+}
+
+const struct named_stack *name_script_stack(struct arena *arena, json_object *record_or_null)
+{
+    json_object *places = record_get(record_or_null, "frames", json_type_array);
+    if (places == NULL || json_object_array_length(places) == 0) {
+        return NULL;
+    }
+    struct named_stack *stack = arena_allocate(arena, 1, sizeof *stack);
+    stack->is_whole =
+        json_object_get_boolean(record_get(record_or_null, "whole", json_type_boolean));
+    uint64_t path = 0;
+    for (uint32_t i = 0; i < json_object_array_length(places); i++) {
+        json_object *place = json_object_array_get_idx(places, i);
+        const char *file = record_get_string(place, "file");
+        const char *function = record_get_string(place, "function");
+        if (file == NULL || function == NULL) {
+            return NULL;
+        }
+        path = mixed_with_text(path, value_to_json(place));
+        *ARRAY_ADD_IN(arena, stack->frames) =
+            (struct named_frame){.place = place, .function = function, .index = i};
+    }
+    mark_own_script_frames(stack);
+    stack->frames.items[0].path = path;
+    return stack;
+}
+
 size_t first_own_frame(const struct named_stack *stack)
 {
     size_t first = 0;
@@ -118,6 +173,11 @@ bool stack_takes_lock(const struct named_stack *stack)
             has_runtime_frame(stack, "*[Mm]utex* *[Rr]w[Ll]ock* *lll_lock*"));
 }
 
+bool stack_awaits_future(const struct named_stack *stack)
+{
+    return has_runtime_frame(stack, "std::__atomic_futex* std::*future<*");
+}
+
 bool stack_awaits_semaphore(const struct named_stack *stack)
 {
     return has_runtime_frame(stack, "*sem_*wait*");
@@ -128,6 +188,29 @@ bool stack_has_left_main(const struct named_stack *stack)
 {
     return stack->is_whole && first_own_frame(stack) + 1 >= stack->frames.count &&
            has_runtime_frame(stack, "exit __GI_exit");
+}
+
+/* Python joins a thread by taking a lock. */
+static bool has_threading_frame(const struct named_stack *script, size_t count,
+                                const char *functions)
+{
+    bool has_one = false;
+    for (size_t i = 0; i < flr_min(count, script->frames.count); i++) {
+        const struct named_frame *frame = &script->frames.items[i];
+        has_one |= matches_any(frame->function, functions) &&
+                   matches_any(record_get_string(frame->place, "file"), "*/threading.py");
+    }
+    return has_one;
+}
+
+bool script_joins(const struct named_stack *script)
+{
+    return has_threading_frame(script, 2, "Thread.join _shutdown");
+}
+
+bool script_has_ended(const struct named_stack *script)
+{
+    return has_threading_frame(script, SIZE_MAX, "_shutdown");
 }
 
 bool stack_is_of_go_scheduler(const struct named_stack *stack)

@@ -35,10 +35,15 @@ struct named_stacks {
 const struct named_stack *name_stack(struct named_stacks *stacks, const struct flr_stack_row *row,
                                      uint64_t time_ns);
 
+/* From a `script_stack` row; or NULL. It has no `number`, and only its first frame has a `path`,
+ * which covers the lines too. */
+const struct named_stack *name_script_stack(struct arena *arena, json_object *record_or_null);
+
 /* The innermost frame of the program's own, or `frames.count`. */
 size_t first_own_frame(const struct named_stack *stack);
 
 bool stack_awaits_condition(const struct named_stack *stack);
+bool stack_awaits_future(const struct named_stack *stack);
 bool stack_awaits_semaphore(const struct named_stack *stack);
 
 /* Whether the innermost frames say that it waits to take a lock, and not for a condition. */
@@ -46,6 +51,9 @@ bool stack_takes_lock(const struct named_stack *stack);
 
 /* How many of the program's frames lead out to one that takes a lock of its own making; or 0. */
 size_t stack_lock_depth(const struct named_stack *stack);
+
+bool script_joins(const struct named_stack *script);
+bool script_has_ended(const struct named_stack *script); /* and waits for its other threads */
 
 bool stack_has_left_main(const struct named_stack *stack);
 bool stack_is_of_go_scheduler(const struct named_stack *stack);

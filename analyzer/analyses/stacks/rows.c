@@ -55,6 +55,14 @@ void put_episode(const struct episodes *episodes, json_object *row, const struct
         record_put_string(row, "where",
                           spell_call_path(episodes->replay->arena, episode->stack, 3, false));
     }
+    if (episode->script != NULL) {
+        json_object *frames = record_put(row, "script_frames", list_new());
+        for (size_t i = 0; i < episode->script->frames.count; i++) {
+            list_add(frames, json_object_get(episode->script->frames.items[i].place));
+        }
+        record_put_string(row, "where",
+                          spell_call_path(episodes->replay->arena, episode->script, 3, true));
+    }
     put_known(row, "missing", flr_text_of(flr_sweep_limit_names[episode->row.missing]));
     if (episode->usual_function != NULL) {
         record_put_u64(row, "samples", episode->samples);

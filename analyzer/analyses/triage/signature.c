@@ -208,8 +208,15 @@ static void put_hang(struct reading *reading, const struct start *start)
 {
     const struct hang *hang = &reading->diagnosis->hang;
     bool has_exited = start->exit_status != 0 || (has_cause(start, "exit") && start->signal == 0);
-    if (hang->stack != NULL && hang->thread->activity != ACTIVITY_MOVING && !has_exited &&
-        !start->oom_kill) {
+    if (hang->stack == NULL || hang->thread->activity == ACTIVITY_MOVING || has_exited ||
+        start->oom_kill) {
+        return;
+    }
+    const struct named_stack *script = hang->thread->script;
+    if (script != NULL) { /* the interpreter's frames are alike for all of a script's hangs */
+        record_put_string(reading->dump.signature, "place",
+                          script->frames.items[first_own_frame(script)].function);
+    } else {
         frames_take_stack(reading->dump.signature, reading->symbols, hang->stack, hang->thread);
     }
 }

@@ -5,6 +5,8 @@
 #include "runtime/base/system.h"
 
 /* Each initializes the member of that name from the key of that name in `record`. */
+#include <signal.h>
+
 #define NUMBER(key) .key = number_at(record, #key)
 #define SMALL(key) .key = small_number_at(record, #key)
 #define COUNTED(key) .key = text_or_empty(record, #key)
@@ -238,6 +240,17 @@ static struct failed_call failed_call_of(json_object *record)
                                NUMBER(time_ns),
                                NUMBER(thread)};
     return call.call != NULL ? call : (struct failed_call){0};
+}
+
+static struct failed_child failed_child_of(json_object *record)
+{
+    struct failed_child child = {.record = record,
+                                 NUMBER(signal),
+                                 NUMBER(exit_status),
+                                 NUMBER(count),
+                                 NUMBER(pid),
+                                 NUMBER(time_ns)};
+    return child.pid != 0 && child.signal < NSIG ? child : (struct failed_child){0};
 }
 
 static struct stderr_line stderr_line_of(json_object *record)
@@ -474,6 +487,7 @@ struct metadata metadata_of(struct flr_text extra)
         PART(handed_fault),
         PART(abort),
         PART(failed_call),
+        PART(failed_child),
         .stderr_line = stderr_line_of(record_get(record, "stderr", json_type_object)),
         PART(unavailable),
         PART(clock_jump),
@@ -490,6 +504,7 @@ struct metadata metadata_of(struct flr_text extra)
         OBJECT(stack),
         OBJECT(other_process),
         OBJECT(usage),
+        OBJECT(script_stack),
         FLAG(closing),
         FLAG(async),
         .damage = value_as_text(record_get(record, "damage", json_type_string))};

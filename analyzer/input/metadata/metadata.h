@@ -72,6 +72,12 @@ static inline bool has_cause(const struct start *start, const char *cause)
     return start->cause != NULL && strcmp(start->cause, cause) == 0;
 }
 
+/* From outside, while the process goes on. */
+static inline bool was_asked_for(const struct start *start)
+{
+    return has_cause(start, "attach") || has_cause(start, "signal");
+}
+
 /* Whether it is a look at a process from outside, with none of the process's events. */
 static inline bool has_only_stacks(const struct start *start)
 {
@@ -181,6 +187,16 @@ struct failed_call {
     uint64_t first_ns;
     uint64_t time_ns; /* these two are the latest's */
     uint64_t thread;
+};
+
+/* Children that ended in the same way share one. */
+struct failed_child {
+    json_object *record;
+    uint64_t signal; /* one of these two is 0 */
+    uint64_t exit_status;
+    uint64_t count;
+    uint64_t pid; /* these two are the latest's */
+    uint64_t time_ns;
 };
 
 struct stderr_line {
@@ -336,6 +352,7 @@ struct metadata {
     struct handed_fault handed_fault;
     struct abort_reason abort;
     struct failed_call failed_call;
+    struct failed_child failed_child;
     struct stderr_line stderr_line;
     struct shortfall unavailable;
     struct clock_jump clock_jump;
@@ -352,6 +369,7 @@ struct metadata {
     json_object *stack;
     json_object *other_process;
     json_object *usage;
+    json_object *script_stack;
     struct flr_text damage;
     bool closing;
     bool async;

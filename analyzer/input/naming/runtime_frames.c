@@ -61,6 +61,11 @@ bool is_runtime_module(const char *path_or_null)
     return path_or_null != NULL && matches_any(basename(path_or_null), runtime_modules);
 }
 
+bool is_python_library(const char *path_or_null)
+{
+    return matches_any(path_or_null, "*/lib*/python[0-9]* <frozen*");
+}
+
 bool is_runtime_place(json_object *place)
 {
     return is_runtime_module(record_get_string(place, "module")) ||

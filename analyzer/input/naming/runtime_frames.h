@@ -8,6 +8,7 @@
 /* `patterns` are a shell's, divided by spaces, and each under 32 bytes. */
 bool matches_any(const char *name_or_null, const char *patterns);
 
+bool is_python_library(const char *path_or_null); /* the standard one, or an installed package */
 bool is_runtime_module(const char *path_or_null);
 
 /* Whether it is in a language's runtime or standard library, or in flightrec. It may be NULL. */

@@ -9,6 +9,7 @@
 
 #define LEAST_REPEATS 3 /* of a failure in a process that goes on */
 #define MOST_LINES_BACK 24
+#define LATELY_NS (10 * FLR_NS_PER_S) /* in a process that goes on */
 #define ONE_REPORT_NS (100 * FLR_NS_PER_MS)
 
 /* Linux numbers these alike on every supported processor. A shortage seldom has a harmless reading,
@@ -94,6 +95,11 @@ static enum gravity gravity_of(const struct stderr_line *line)
                : GRAVITY_NONE;
 }
 
+bool tells_of_trouble(const struct stderr_line *line)
+{
+    return gravity_of(line) != GRAVITY_NONE;
+}
+
 /* The last of the gravest. Pages of a report may follow a fatal line, and only such a line bears on
  * a fault. A line from the file may be another process's, so it counts only as the last, after an
  * exit by a bare system call. */
@@ -149,6 +155,20 @@ static bool is_mentioned(const struct last_words *words, const struct failed_cal
     return false;
 }
 
+/* A call that fails for one path after another has an entry for each. */
+static uint64_t count_alike(const struct last_words *words, const struct failed_call *call)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < words->calls.count; i++) {
+        const struct failed_call *each = &words->calls.items[i];
+        if (each->error == call->error && strcmp(each->call, call->call) == 0 &&
+            flr_excess(call->time_ns, each->time_ns) <= LATELY_NS) {
+            count += flr_min(each->count, LEAST_REPEATS);
+        }
+    }
+    return count;
+}
+
 /* The program's own words come first: a call that they do not bear out counts only if it met a
  * shortage, or if there are none, and only if the program did not get over it. A process that goes
  * on has to keep meeting a shortage. */
@@ -157,12 +177,37 @@ static bool fits(const struct capture *capture, const struct explanation *explan
 {
     bool is_shortage = error_numbered(call->error).is_shortage;
     if (!explanation->has_failed || capture->start.sender.record != NULL) {
-        return is_shortage && call->error != EADDRINUSE && call->count >= LEAST_REPEATS;
+        return is_shortage && call->error != EADDRINUSE &&
+               count_alike(&capture->last_words, call) >= LEAST_REPEATS;
     }
     bool is_silent = explanation->message.kind == FATAL_NONE && explanation->complaint == NULL;
     return is_mentioned(&capture->last_words, call) ||
            ((is_shortage || (is_silent && !is_crash(capture))) &&
             !went_on_after(explanation, &capture->last_words, call));
+}
+
+/* Children exit with a status other than 0 to say no, so that counts only if it is recent and there
+ * are no better words. A process that goes on may wait for ever for one that was killed. */
+static const struct failed_child *find_child(const struct capture *capture,
+                                             const struct explanation *explanation)
+{
+    bool has_words = explanation->message.kind != FATAL_NONE || explanation->call != NULL ||
+                     explanation->complaint != NULL || is_crash(capture);
+    const struct failed_child *found = NULL;
+    for (size_t i = 0; i < capture->last_words.children.count; i++) {
+        const struct failed_child *child = &capture->last_words.children.items[i];
+        bool was_killed = child->signal != 0;
+        uint64_t oldest_ns = explanation->has_failed ? JUST_BEFORE_NS
+                             : was_killed            ? UINT64_MAX
+                                                     : LATELY_NS;
+        if (flr_excess(explanation->end_ns, child->time_ns) <= oldest_ns &&
+            (was_killed || !has_words) &&
+            (found == NULL ||
+             (was_killed != (found->signal != 0) ? was_killed : child->time_ns > found->time_ns))) {
+            found = child;
+        }
+    }
+    return found;
 }
 
 static int latest_first(const void *one, const void *other)
@@ -201,6 +246,11 @@ void explain_end(const struct capture *capture, json_object *backtrace, struct a
     if (!explanation->has_failed) {
         explanation->of_thread = message_of_thread(capture, arena);
     }
+    if (!explanation->has_failed && was_asked_for(start) &&
+        explanation->of_thread.kind == FATAL_NONE) {
+        explanation->grievance =
+            find_complaint(capture, flr_excess(explanation->end_ns, LATELY_NS));
+    }
     for (size_t i = 0; i < words->calls.count; i++) {
         *ARRAY_ADD_IN(arena, explanation->calls) = words->calls.items[i];
     }
@@ -213,11 +263,13 @@ void explain_end(const struct capture *capture, json_object *backtrace, struct a
                                            call->first_ns < explanation->call->first_ns))) {
             explanation->call = call;
         }
-        if (!explanation->has_failed && explanation->retried == NULL && call->time_ns >= since_ns &&
-            call->count >= LEAST_REPEATS) {
+        if (!explanation->has_failed && explanation->retried == NULL &&
+            flr_excess(explanation->end_ns, call->time_ns) <= LATELY_NS &&
+            (call->count >= LEAST_REPEATS || error_numbered(call->error).is_shortage)) {
             explanation->retried = call;
         }
     }
+    explanation->child = find_child(capture, explanation);
 }
 
 static void put_message(json_object *record, const struct fatal_message *message)
@@ -236,6 +288,7 @@ void add_last_word_rows(const struct capture *capture, const struct explanation 
                         struct results *results)
 {
     static const struct table_layout calls = {.kind = "failed_call"};
+    static const struct table_layout children = {.kind = "failed_child"};
     static const struct table_layout lines = {.kind = "stderr"};
     if (explanation->message.kind != FATAL_NONE) {
         put_message(record_put(results->head, "message", record_new()), &explanation->message);
@@ -256,6 +309,16 @@ void add_last_word_rows(const struct capture *capture, const struct explanation 
         record_put_u64(row, "age_ns", flr_excess(explanation->end_ns, call->time_ns));
         record_put_u64(row, "first_age_ns", flr_excess(explanation->end_ns, call->first_ns));
         capture_put_thread(capture, row, call->thread);
+    }
+    table = results_add_table(results, &children);
+    for (size_t i = 0; i < capture->last_words.children.count && !capture->is_cut_short; i++) {
+        const struct failed_child *child = &capture->last_words.children.items[i];
+        json_object *row = table_add_row(table);
+        record_put_u64(row, "pid", child->pid);
+        record_put_nonzero(row, "signal", child->signal);
+        record_put_nonzero(row, "exit_status", child->exit_status);
+        record_put_u64(row, "count", child->count);
+        record_put_u64(row, "age_ns", flr_excess(explanation->end_ns, child->time_ns));
     }
     table = results_add_table(results, &lines);
     for (size_t i = 0; i < capture->last_words.lines.count && !capture->is_cut_short; i++) {

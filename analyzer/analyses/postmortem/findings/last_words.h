@@ -13,14 +13,18 @@ struct explanation {
         of_thread; /* if it has not failed: the last that one of its threads gave */
     const struct stderr_line *complaint; /* without a message, a late line that tells of trouble */
     const struct failed_call *call;      /* a late one that fits; or NULL */
-    const struct failed_call *retried;   /* if it has not failed: one that keeps failing; or NULL */
+    const struct failed_call
+        *retried; /* if it has not failed: one that was retried, or met a shortage; or NULL */
+    const struct stderr_line *grievance; /* likewise: a recent line that tells of trouble */
+    const struct failed_child *child;    /* one whose end may bear on this process; or NULL */
     ARRAY_OF(struct failed_call) calls;  /* all of them, the latest first */
 };
 
 /* Whether the last words belong on the first screen. */
 static inline bool last_words_matter(const struct explanation *explanation)
 {
-    return explanation->has_failed || explanation->call != NULL;
+    return explanation->has_failed || explanation->call != NULL || explanation->grievance != NULL ||
+           explanation->retried != NULL;
 }
 
 void explain_end(const struct capture *capture, json_object *backtrace, struct arena *arena,
@@ -29,6 +33,8 @@ void explain_end(const struct capture *capture, json_object *backtrace, struct a
 /* For programs: `message` in the head, and a row for each failed call and each line. */
 void add_last_word_rows(const struct capture *capture, const struct explanation *explanation,
                         struct results *results);
+
+bool tells_of_trouble(const struct stderr_line *line);
 
 /* Such as "EMFILE" and "Too many open files". */
 const char *error_name(uint64_t error);

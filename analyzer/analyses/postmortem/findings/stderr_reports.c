@@ -157,8 +157,7 @@ static bool read_python_traceback(const struct reading *in, size_t index,
     for (; is_indented(line_at(in, above)); above--) {
         const char *file = after_prefix(line_at(in, above), "  File \"");
         if (file != NULL && strstr(file, "\", line ") != NULL &&
-            (chosen == NULL || (matches_any(chosen, "*/lib*/python[0-9]* <frozen*") &&
-                                !matches_any(file, "*/lib*/python[0-9]* <frozen*")))) {
+            (chosen == NULL || (is_python_library(chosen) && !is_python_library(file)))) {
             chosen = file;
         }
     }

@@ -55,6 +55,7 @@ static uint64_t mixed_with_episode(uint64_t hash, const struct target *target,
             spell_call_path(target->replay->arena, episode->stack, PATH_FUNCTIONS, true);
         hash = flr_hash(path, strlen(path), hash);
     }
+    hash = mixed(hash, episode_script_key(episode));
     return mixed(mixed(hash, episode_kind(episode)), episode->activity);
 }
 

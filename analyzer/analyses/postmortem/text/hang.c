@@ -55,13 +55,19 @@ static void print_subject(struct printer *out, const struct wait_link *link)
 }
 
 static void print_path(struct printer *out, const char *before, const struct named_stack *stack,
-                       size_t most)
+                       size_t most, bool with_line)
 {
     if (stack != NULL) {
-        const char *path = spell_call_path(out->target->arena, stack, most, false);
+        const char *path = spell_call_path(out->target->arena, stack, most, with_line);
         print(out, "%s%s", before,
               path + (strncmp(path, CALLERS, strlen(CALLERS)) == 0 ? strlen(CALLERS) : 0));
     }
+}
+
+static void print_script_place(struct printer *out, const char *before,
+                               const struct episode *episode)
+{
+    print_path(out, before, episode->script, 1, true);
 }
 
 static bool awaits_lock(const struct episode *episode)
@@ -82,21 +88,28 @@ static void print_doing(struct printer *out, const struct episode *episode)
         episode->activity != ACTIVITY_MOVING &&
         episode_length(episode) >= (awaits_lock(episode) ? SHORTEST_STALL_NS : FLR_NS_PER_MS);
     summary_add(&summary, &out->diagnosis->episodes, episode);
+    if (episode->script != NULL) { /* which is of one instant, so the length is told apart */
+        print_script_place(out, by_tense(out, " is in ", " was in "), episode);
+        print(out, ", and");
+    }
     print(out, " %s",
           row->past     ? "was earlier"
           : !has_length ? by_tense(out, "is", "was")
                         : by_tense(out, "has been", "had been"));
-    if (row->state != FLR_THREAD_BLOCKED || episode->stack == NULL) {
+    if (row->state != FLR_THREAD_BLOCKED || episode->stack == NULL || episode->script != NULL) {
         print(out, " %s", flr_thread_state_names[row->state]);
     }
-    if (episode->usual_stack != NULL) {
+    if (episode->script != NULL) {
+        print_text(out, " in ", row->wait.call.length > 0 ? row->wait.call : NO_TEXT,
+                   WIDEST_FUNCTION);
+    } else if (episode->usual_stack != NULL) {
         print_path(out, episode->usual_samples == episode->samples ? " inside " : " mostly inside ",
-                   episode->usual_stack, 2);
+                   episode->usual_stack, 2, false);
     } else {
         bool is_wrapped = row->wait.on == FLR_WAIT_ON_POLL || row->wait.on == FLR_WAIT_ON_FUTEX;
         size_t lock_depth = episode->stack != NULL ? stack_lock_depth(episode->stack) : 0;
         print_path(out, " in ", episode->stack,
-                   is_wrapped ? flr_max(WRAPPING_FUNCTIONS, lock_depth) : 1);
+                   is_wrapped ? flr_max(WRAPPING_FUNCTIONS, lock_depth) : 1, false);
     }
     if (has_length) {
         print(out, " for %s", spell_lengths(&summary));
@@ -210,7 +223,11 @@ static void print_link(struct printer *out, const struct wait_link *link)
         struct episode_summary summary = {0};
         summary_add(&summary, &out->diagnosis->episodes, link->thread);
         print_subject(out, link);
-        print_path(out, ", in ", link->thread->stack, 1);
+        if (link->thread->script != NULL) {
+            print_script_place(out, ", in ", link->thread);
+        } else {
+            print_path(out, ", in ", link->thread->stack, 1, false);
+        }
         print(out, "%s %s waited %s", link->thread->stack != NULL ? "," : "",
               by_tense(out, "has", "had"), spell_lengths(&summary));
         print_awaited(out, link);
@@ -351,6 +368,8 @@ static const struct flr_process_row *notable_child(const struct printer *out,
 {
     const struct thread_states *states = &out->target->capture->thread_states;
     const struct flr_process_row *notable = NULL;
+    const struct failed_child *failed = out->diagnosis->explanation.child;
+    bool has_lost_child = failed != NULL && failed->signal != 0; /* which says more */
     size_t count = 0;
     for (size_t i = 0; episode_length(episode) >= SHORTEST_STALL_NS && i < states->other_count;
          i++) {
@@ -358,7 +377,7 @@ static const struct flr_process_row *notable_child(const struct printer *out,
         if (process->is_child && process->thread.state == FLR_THREAD_STOPPED) {
             return process;
         }
-        if (process->is_child && stands_out(process)) {
+        if (process->is_child && stands_out(process) && !has_lost_child) {
             notable = process;
             count++;
         }
@@ -424,6 +443,12 @@ void print_whereabouts(struct printer *out)
         !is_all_stopped(&out->diagnosis->episodes.threads)) {
         print_other_threads(out, first);
     }
+    const struct episode *main_thread =
+        episode_of_thread(&out->diagnosis->episodes, out->start->pid);
+    if (main_thread != NULL && main_thread->script != NULL &&
+        script_has_ended(main_thread->script)) {
+        print(out, ". The script has ended, and Python waits for its threads that are no daemons");
+    }
     if (hang->shape == HANG_UNPROVEN) {
         print_possible_deadlock(out, first);
     }
@@ -468,7 +493,9 @@ void print_unseen(struct printer *out)
                                            : NULL;
     if (unseen != NULL) {
         print(out, "Not seen: %s", unseen);
-        print_text(out, "; nor the functions of ", text_or_none(out->start->script), WIDEST_PATH);
+        print_text(out, "; nor the functions of ",
+                   thread->script == NULL ? text_or_none(out->start->script) : NO_TEXT,
+                   WIDEST_PATH);
         print_line(out, ".");
     }
 }

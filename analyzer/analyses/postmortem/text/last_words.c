@@ -4,6 +4,7 @@
 
 #include "analyzer/input/naming/runtime_frames.h"
 #include "analyzer/support/printable.h"
+#include "recorder/os/signals.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -15,6 +16,7 @@
 #define MOST_STAMP_WORDS 5
 #define MOST_STAMP_LETTERS 3 /* in a word, as in a month's name */
 #define MOST_LINES 6
+#define MOST_GRIEVANCES 4
 #define MOST_LINES_AS_CONTEXT 3
 
 static void print_words(struct printer *out, const char *before, const char *words, size_t width)
@@ -125,8 +127,33 @@ static void print_retries(struct printer *out, const struct failed_call *call)
     print_actor(out, call->thread);
 }
 
+static void print_failed_child(struct printer *out)
+{
+    const struct failed_child *child = out->diagnosis->explanation.child;
+    char name[FLR_SIGNAL_NAME_BYTES];
+    if (child == NULL) {
+        return;
+    }
+    print(out, ". Its child, pid %" PRIu64 ", ", child->pid);
+    if (child->signal != 0) {
+        print(out, "died of %s", flr_signal_name((int)child->signal, name));
+    } else {
+        print(out, "exited with status %" PRIu64, child->exit_status);
+    }
+    print(out, ", %s before the end", age_of(out, child->time_ns).text);
+    if (child->count > 1) {
+        print(out, ", like %s before it", spell_count(child->count - 1).text);
+    }
+}
+
 void print_outlived_words(struct printer *out)
 {
+    const struct stderr_line *grievance = out->diagnosis->explanation.grievance;
+    print_failed_child(out);
+    if (grievance != NULL) {
+        print(out, ". %s ago it wrote", age_of(out, grievance->time_ns).text);
+        print_quotation(out, " ", without_stamp(out, grievance->text));
+    }
     if (out->diagnosis->explanation.retried != NULL && was_asked_for(out->start)) {
         print(out, ". The call ");
         print_retries(out, out->diagnosis->explanation.retried);
@@ -213,7 +240,7 @@ const char *last_words_headline(struct printer *out)
         return "crash";
     }
     if (message->kind == FATAL_NONE && explanation->complaint == NULL &&
-        (explanation->call == NULL || !explanation->has_failed)) {
+        ((explanation->call == NULL && explanation->child == NULL) || !explanation->has_failed)) {
         return NULL;
     }
     const char *verdict = print_cause(out);
@@ -229,6 +256,7 @@ const char *last_words_headline(struct printer *out)
     } else {
         print_late_words(out);
     }
+    print_failed_child(out);
     return verdict != NULL ? verdict : "failed";
 }
 
@@ -258,6 +286,33 @@ static void print_calls(struct printer *out, const struct explanation *explanati
     }
 }
 
+/* A process that goes on says the same again and again, between lines about its ordinary work. */
+static void print_grievances(struct printer *out)
+{
+    static const struct table_layout layout = {.title = "Last complaints on stderr"};
+    const struct last_words *words = &out->target->capture->last_words;
+    const struct stderr_line *shown[MOST_GRIEVANCES];
+    size_t count = 0;
+    for (size_t i = words->lines.count; count < MOST_GRIEVANCES && i-- > 0;) {
+        const struct stderr_line *line = &words->lines.items[i];
+        bool is_news = !line->from_file && tells_of_trouble(line);
+        for (size_t j = 0; j < count; j++) {
+            is_news &=
+                strcmp(without_stamp(out, line->text), without_stamp(out, shown[j]->text)) != 0;
+        }
+        if (is_news) {
+            shown[count++] = line;
+        }
+    }
+    begin_section(out, &layout);
+    while (count-- > 0) {
+        print(out, "%s ago:", age_of(out, shown[count]->time_ns).text);
+        print_words(out, " ", without_stamp(out, shown[count]->text), WIDEST_LINE);
+        end_line(out);
+    }
+    print_line(out, "`--format jsonl` has every line.");
+}
+
 /* The last lines, or those from the one that matters on. */
 static void print_lines(struct printer *out, const struct explanation *explanation)
 {
@@ -268,10 +323,10 @@ static void print_lines(struct printer *out, const struct explanation *explanati
                           (!is_crash(out->target->capture) || explanation->complaint != NULL)
                       ? MOST_LINES
                       : MOST_LINES_AS_CONTEXT;
+    const struct stderr_line *chief = explanation->complaint;
     size_t first =
-        flr_min(flr_excess(count, most), explanation->complaint != NULL
-                                             ? (size_t)(explanation->complaint - words->lines.items)
-                                             : explanation->message.line);
+        flr_min(flr_excess(count, most),
+                chief != NULL ? (size_t)(chief - words->lines.items) : explanation->message.line);
     begin_section(out, &layout);
     for (size_t i = first; i < flr_min(count, first + most); i++) {
         const struct stderr_line *line = &words->lines.items[i];
@@ -293,8 +348,14 @@ static void print_lines(struct printer *out, const struct explanation *explanati
 
 void print_last_words(struct printer *out)
 {
-    if (!out->target->capture->is_cut_short) {
-        print_calls(out, &out->diagnosis->explanation);
-        print_lines(out, &out->diagnosis->explanation);
+    const struct explanation *explanation = &out->diagnosis->explanation;
+    if (out->target->capture->is_cut_short) {
+        return;
+    }
+    print_calls(out, explanation);
+    if (explanation->grievance != NULL) {
+        print_grievances(out);
+    } else {
+        print_lines(out, explanation);
     }
 }

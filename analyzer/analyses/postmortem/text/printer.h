@@ -19,12 +19,6 @@ struct printer {
     struct buffer line;    /* likewise */
 };
 
-/* From outside, while the process goes on. */
-static inline bool was_asked_for(const struct start *start)
-{
-    return has_cause(start, "attach") || has_cause(start, "signal");
-}
-
 void print_verdict(struct printer *out); /* also adds it to the head; it goes before all tables */
 void print_sections(struct printer *out);
 void print_threads(struct printer *out);

@@ -3,6 +3,7 @@
 #include "analyzer/analyses/stacks/wording.h"
 
 #define MOST_STALLS 3
+#define INTERPRETER_FUNCTIONS 2
 #define LEADING_PATH_FUNCTIONS 8 /* of the thread that matters most */
 
 /* The members of a group agree in the kind of their episodes, and in the path that is shown. */
@@ -24,12 +25,14 @@ void print_native_state(struct printer *out, const struct thread_state *threads,
         summary_add(&summary, &out->diagnosis->episodes, threads[i].episode);
     }
     print_line(out, "  state  %s", spell_summary(&summary));
+    size_t most = count == 1 && first == out->diagnosis->hang.thread ? LEADING_PATH_FUNCTIONS
+                                                                     : PATH_FUNCTIONS;
+    if (first->script != NULL) {
+        print_line(out, "  script %s", spell_call_path(summary.arena, first->script, most, true));
+        most = INTERPRETER_FUNCTIONS;
+    }
     if (first->stack != NULL) {
-        size_t most =
-            first == out->diagnosis->hang.thread ? LEADING_PATH_FUNCTIONS : PATH_FUNCTIONS;
-        print_line(
-            out, "  stack  %s",
-            spell_call_path(summary.arena, first->stack, count == 1 ? most : PATH_FUNCTIONS, true));
+        print_line(out, "  stack  %s", spell_call_path(summary.arena, first->stack, most, true));
     }
 }
 

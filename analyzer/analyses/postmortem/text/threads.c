@@ -323,7 +323,10 @@ static void print_idle(struct printer *out, const struct idle_threads *idle)
         if (idle->named[i].count > 1) {
             print(out, " and %s like it", spell_count(idle->named[i].count - 1).text);
         }
-        print(out, " in %s", spell_call_path(out->target->arena, episode->stack, 1, false));
+        print(out, " in %s",
+              spell_call_path(out->target->arena,
+                              episode->script != NULL ? episode->script : episode->stack, 1,
+                              false));
     }
     if (idle->unnamed > 0) {
         print(out, "; and %s more, which `flightrec show stacks` lists",

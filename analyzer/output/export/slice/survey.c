@@ -21,7 +21,9 @@ void walk_release(struct walk *walk)
 static bool is_state_of_another_time(const struct walk *walk, const struct metadata *row)
 {
     struct flr_thread_row state;
-    json_object *of_the_end = row->usage != NULL ? row->usage : row->other_process;
+    json_object *of_the_end = row->usage != NULL          ? row->usage
+                              : row->script_stack != NULL ? row->script_stack
+                                                          : row->other_process;
     uint64_t time_ns = 0;
     if (record_get_u64(of_the_end, row->usage != NULL ? "time_ns" : "taken_ns", &time_ns)) {
         return time_ns > walk->until_ns;
