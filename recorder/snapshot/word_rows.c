@@ -75,9 +75,9 @@ static void note_failure(struct flr_snapshot *snapshot, struct room *room,
         flr_print(&extra, "\"failed_child\":{\"%s\":%d",
                   WIFEXITED(status) ? "exit_status" : "signal",
                   WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
-        put_number(&extra, "pid", failure->thread);
-        put_number(&extra, "count", failure->count);
-        put_number(&extra, "time_ns", failure->last_ns);
+        flr_put_json_nonzero(&extra, "pid", failure->thread);
+        flr_put_json_nonzero(&extra, "count", failure->count);
+        flr_put_json_nonzero(&extra, "time_ns", failure->last_ns);
         finish_row(snapshot, "flightrec: a child that failed", &extra);
         return;
     }

@@ -243,6 +243,17 @@ TEST(test_of_many_small_pools_those_that_leak_are_named_and_none_that_warms_up)
     }
 }
 
+TEST(test_a_call_that_waits_longer_for_work_has_not_slowed)
+{
+    begin_dump(KILLED);
+    for (int step = 0; step < STEPS; step++) {
+        zone("epoll_wait", step >= STEPS - 10 ? 20000 : 1000);
+        zone("fsync", step >= STEPS - 10 ? 20000 : 1000);
+    }
+    examine(0);
+    assert_column("slowed_zone", "name", "'fsync'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +266,7 @@ int main(void)
         cmocka_unit_test(test_heavy_tailed_periodic_and_bursty_runs_yield_no_findings),
         cmocka_unit_test(test_pools_that_churn_fill_up_or_are_collected_yield_no_findings),
         cmocka_unit_test(test_of_many_small_pools_those_that_leak_are_named_and_none_that_warms_up),
+        cmocka_unit_test(test_a_call_that_waits_longer_for_work_has_not_slowed),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -75,6 +75,21 @@ static void test_slice_keeps_its_own_texts_and_the_whole_verdict(void **state)
     assert_contains(column_of_page("head").bytes, "\"text\":\"Crash: SIGSEGV, a null dereference");
 }
 
+static void test_page_and_triage_have_the_postmortems_verdict(void **state)
+{
+    (void)state;
+    write_trace("start 1 1 flightrec={'format':1,'pid':1,'cause':'exit','exit_status':3}\n"
+                "app.info 2 1 flightrec={'stderr':{'text':'fatal','time_ns':2}}\n");
+    shell(0, "flightrec postmortem trace --format jsonl");
+    char *verdict = format_string("%s", output_at("/0/text"));
+    assert_contains(verdict, " after it wrote ");
+    shell(0, "flightrec triage trace --format jsonl");
+    assert_contains(last.out, verdict);
+    shell(0, "flightrec report trace -o page.html");
+    assert_contains(column_of_page("head").bytes, verdict);
+    free(verdict);
+}
+
 static void test_pipe_gives_the_same_page_as_the_file(void **state)
 {
     (void)state;
@@ -121,6 +136,7 @@ int main(void)
         cmocka_unit_test(test_chain_of_overlapping_zones_takes_two_rows),
         cmocka_unit_test(test_zone_begun_at_the_last_instant_lies_under_the_open_one),
         cmocka_unit_test(test_slice_keeps_its_own_texts_and_the_whole_verdict),
+        cmocka_unit_test(test_page_and_triage_have_the_postmortems_verdict),
         cmocka_unit_test(test_pipe_gives_the_same_page_as_the_file),
         cmocka_unit_test(test_any_capture_gives_a_whole_page_alone_or_merged),
         cmocka_unit_test(test_bad_usage_is_named),

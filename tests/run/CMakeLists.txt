@@ -76,6 +76,11 @@ target_compile_definitions(run_last_words_test PRIVATE
   THROWING="${CMAKE_CURRENT_SOURCE_DIR}/programs/throwing.cpp"
   WITH_FLIGHTREC="-I${PROJECT_SOURCE_DIR}/runtime/include $<TARGET_FILE:flightrec> -Wl,-rpath,$<TARGET_FILE_DIR:flightrec>")
 
+flr_add_test(run_languages_test SOURCES languages_test.c LIBRARIES test_support flightrec)
+add_dependencies(run_languages_test flightrec_command)
+target_compile_definitions(run_languages_test PRIVATE
+  CHECKING="${CMAKE_CURRENT_SOURCE_DIR}/programs/checking.cpp")
+
 add_executable(heaping programs/heaping.c)
 target_link_libraries(heaping PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_executable(heaping_with_tracy programs/heaping_with_tracy.c)

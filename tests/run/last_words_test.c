@@ -238,6 +238,17 @@ TEST(test_only_a_script_is_taken_from_a_command_line)
     }
 }
 
+TEST(test_stdout_stays_out_where_both_streams_are_a_terminal)
+{
+    skip_without("script");
+    assert_has(
+        command(0,
+                "script -qc 'flightrec run -o out.jsonl speaking every_way' /dev/null </dev/null"),
+        "on stdout");
+    load_dump("out.jsonl");
+    assert_string_equal(stderr_lines(), EVERY_WAY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +266,7 @@ int main(void)
         HOST_TEST(test_an_exit_with_no_descriptor_left_has_a_dump_that_names_the_first_failure),
         HOST_TEST(test_a_script_tells_an_interpreters_processes_apart_and_its_arguments_stay_out),
         HOST_TEST(test_only_a_script_is_taken_from_a_command_line),
+        HOST_TEST(test_stdout_stays_out_where_both_streams_are_a_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,85 @@
+/* languages_test.c: the first screen of programs that real C++ and Rust compilers have built. */
+#include "tests/run/support.h"
+
+static void build_checking(void)
+{
+    skip_without("c++");
+    command(0, "c++ -g -w -pthread -fstack-protector-all -o checking " CHECKING);
+}
+
+static const char *first_screen_of(const char *way)
+{
+    command(0, "rm -f *.jsonl; flightrec run ./checking %s 2>&1 | cat", way);
+    return command(0, "flightrec postmortem *.jsonl | sed -n 1,24p");
+}
+
+TEST(test_a_smashed_stack_is_named_with_its_function)
+{
+    build_checking();
+    const char *screen = first_screen_of("smash");
+    assert_has(screen, "Crash: glibc reports \"");
+    assert_has(screen, "stack smashing detected");
+    assert_has(screen, " copy_name(char const*) (checking.cpp:");
+}
+
+TEST(test_what_iostream_writes_is_kept_and_no_line_goes_to_locks_or_the_recorder)
+{
+    build_checking();
+    const char *screen = first_screen_of("shard");
+    assert_has(screen, " ago: Check failed: shard\n");
+    assert_has(screen, " ago: by clog\n");
+    assert_has(screen, "\nThreads\n");
+    assert_null(strstr(screen, "lock."));
+    assert_null(strstr(screen, "flightrec:"));
+}
+
+TEST(test_the_first_screen_has_the_programs_frame_however_deep_it_lies)
+{
+    build_checking();
+    assert_has(first_screen_of("ledger"), " close_ledger() ");
+    assert_has(
+        command(0, "flightrec postmortem *.jsonl | sed -n 1,24p | grep '^  #.* close_ledger'"),
+        "checking.cpp:");
+}
+
+TEST(test_two_failed_checks_are_two_groups)
+{
+    build_checking();
+    const char *groups =
+        command(0, "for way in shard index shard index; do flightrec run ./checking $way "
+                   "|| true; done 2>log; flightrec triage *.jsonl");
+    assert_has(groups, "4 dumps in 2 groups.");
+    assert_has(groups, "Frames: load_shard() (checking.cpp:");
+    assert_has(groups, "Frames: save_index() (checking.cpp:");
+}
+
+TEST(test_two_rust_panics_are_two_groups_whether_they_abort_or_unwind)
+{
+    static const char *const ways[] = {"abort", "unwind"};
+    skip_without("rustc");
+    command(0, "echo 'fn load() { panic!(\"no shard\") }\nfn save() { panic!(\"no index\") }\n"
+               "fn main() { if std::env::args().count() > 1 { load() } else { save() } }' >app.rs");
+    for (size_t index = 0; index < sizeof ways / sizeof *ways; index++) {
+        command(0,
+                "rm -f *.jsonl; rustc -g -C panic=%s app.rs; for way in a '' a ''; do "
+                "RUST_BACKTRACE=0 flightrec run ./app $way || true; done 2>log",
+                ways[index]);
+        await_watchers();
+        const char *groups = command(0, "flightrec triage *.jsonl");
+        assert_has(groups, "4 dumps in 2 groups.");
+        assert_has(groups, "panic \"no shard\"");
+        assert_has(groups, "panic \"no index\"");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HOST_TEST(test_a_smashed_stack_is_named_with_its_function),
+        HOST_TEST(test_what_iostream_writes_is_kept_and_no_line_goes_to_locks_or_the_recorder),
+        HOST_TEST(test_the_first_screen_has_the_programs_frame_however_deep_it_lies),
+        HOST_TEST(test_two_failed_checks_are_two_groups),
+        HOST_TEST(test_two_rust_panics_are_two_groups_whether_they_abort_or_unwind),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
