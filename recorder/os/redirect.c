@@ -1,6 +1,6 @@
 #include "recorder/os/redirect.h"
 
-#include "recorder/stacks/gnu_hash.h"
+#include "recorder/os/gnu_hash.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "recorder/stacks/exports.h"
 
-#include "recorder/stacks/gnu_hash.h"
+#include "recorder/os/gnu_hash.h"
 
 #include <elf.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* gnu_hash.h: ELF's DT_GNU_HASH table. The header is followed by the Bloom filter's 64-bit words,
  * the buckets, and a link for each hashed symbol, whose lowest bit ends a chain. */
-#ifndef FLR_STACKS_GNU_HASH_H
-#define FLR_STACKS_GNU_HASH_H
+#ifndef FLR_OS_GNU_HASH_H
+#define FLR_OS_GNU_HASH_H
 
 #include <stdint.h>
 
