@@ -11,10 +11,22 @@ struct cursor {
     bool is_roomy; /* a constant, which spares the checks: the caller knows that the end is far */
 };
 
-static inline bool take_bytes(struct cursor *cursor, const char *bytes, size_t size)
+/* Left whole, a long comparison would be a call. */
+__attribute__((always_inline)) static inline bool take_bytes(struct cursor *cursor,
+                                                             const char *bytes, size_t size)
 {
-    if ((!cursor->is_roomy && (size_t)(cursor->end - cursor->at) < size) ||
-        memcmp(cursor->at, bytes, size) != 0) {
+    const size_t piece = 16;
+    if (!cursor->is_roomy && (size_t)(cursor->end - cursor->at) < size) {
+        return false;
+    }
+    size_t done = 0;
+    _Pragma("GCC unroll 4") for (; done + piece < size; done += piece)
+    {
+        if (memcmp(cursor->at + done, bytes + done, piece) != 0) {
+            return false;
+        }
+    }
+    if (memcmp(cursor->at + done, bytes + done, size - done) != 0) {
         return false;
     }
     cursor->at += size;

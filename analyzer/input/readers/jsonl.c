@@ -52,7 +52,8 @@ static bool opens_indented_row(struct flr_text line)
 
 /* As jq and Python indent a row: a lone brace, indented lines, and a line that starts with the
  * closing brace. Any other line ends it too, so a row that is cut short costs no other. */
-static struct flr_text first_row(struct flr_text text, uint64_t *further_lines)
+__attribute__((noinline)) static struct flr_text first_row(struct flr_text text,
+                                                           uint64_t *further_lines)
 {
     struct flr_text row = first_line(text);
     bool goes_on = opens_indented_row(row);
@@ -96,7 +97,7 @@ static bool take_line(struct jsonl_reader *reader, struct flr_text *line)
 
 /* Looks ahead for a row, so that another kind of file gets one refusal and not a warning a line.
  * Returns that refusal, or END. */
-static struct flr_item recognize(struct jsonl_reader *reader)
+__attribute__((noinline)) static struct flr_item recognize(struct jsonl_reader *reader)
 {
     struct raw_input *input = reader->input;
     struct flr_text ahead = stream_peek(input->stream, LOOK_AHEAD_BYTES);
@@ -141,7 +142,7 @@ static struct flr_item recognize(struct jsonl_reader *reader)
     return verdict;
 }
 
-static struct flr_item jsonl_next(void *state)
+__attribute__((flatten)) static struct flr_item jsonl_next(void *state)
 {
     struct jsonl_reader *reader = state;
     struct row_parser *parser = &reader->parser;

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -158,17 +159,20 @@ static struct flr_item take_item(void *state)
     return is_usual ? given : take_unusual(reader, given);
 }
 
-static bool has_second_cpu(void)
+/* Where the address space is limited, a thread's stack and heap could take what the rows need. */
+static bool can_afford_a_thread(void)
 {
     cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
+    struct rlimit space;
+    return (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1) &&
+           getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur == RLIM_INFINITY;
 }
 
 /* A pipe is not read ahead: its rows are wanted as they come, and a read of it may never end. */
 __attribute__((noinline)) static struct flr_item next_on_this_thread(struct reader *reader)
 {
     if (++reader->rows == ROWS_BEFORE_READING_AHEAD && reader->input.start >= 0 &&
-        has_second_cpu()) {
+        can_afford_a_thread()) {
         reader->ahead = read_ahead_start(take_item, reader, reader->input.lasting);
     }
     return reader->ahead != NULL ? read_ahead_next(reader->ahead) : take_item(reader);

@@ -48,19 +48,6 @@ static inline bool take_f64(struct cursor *cursor, double *value)
     return end == cursor->at; /* not so in a locale with a decimal comma */
 }
 
-/* From after an opening quote to after the closing one. Only for text that is then looked up,
- * since a word with an escape or a stray byte in it is in no table. */
-static inline bool take_word(struct cursor *cursor, struct flr_text *word)
-{
-    const char *quote = memchr(cursor->at, '"', (size_t)(cursor->end - cursor->at));
-    if (quote == NULL) {
-        return false;
-    }
-    *word = text_between(cursor->at, quote);
-    cursor->at = quote + 1;
-    return true;
-}
-
 /* Stops at the first byte that is not plain, which in most text is the closing quote. */
 static inline void skip_plain_bytes(struct cursor *cursor)
 {
@@ -69,6 +56,15 @@ static inline void skip_plain_bytes(struct cursor *cursor)
         cursor->at += sizeof unplain;
     }
     cursor->at += __builtin_ctzll(unplain) / 8;
+}
+
+/* From after an opening quote to after the closing one, if all between is plain. */
+static inline bool take_word(struct cursor *cursor, struct flr_text *word)
+{
+    const char *start = cursor->at;
+    skip_plain_bytes(cursor);
+    *word = text_between(start, cursor->at);
+    return TAKE(cursor, "\"");
 }
 
 static inline bool take_text(struct cursor *cursor, struct flr_text *text)
@@ -107,7 +103,7 @@ static inline bool take_value(struct cursor *cursor, enum flr_field_type type,
     return false;
 }
 
-static inline uint32_t take_kind(const struct row_parser *parser, struct cursor *cursor)
+static inline uint32_t take_kind(struct row_parser *parser, struct cursor *cursor)
 {
     struct flr_text name;
     if (TAKE(cursor, "zone.begin\"")) {
@@ -116,7 +112,14 @@ static inline uint32_t take_kind(const struct row_parser *parser, struct cursor 
     if (TAKE(cursor, "zone.end\"")) {
         return FLR_KIND_ZONE_END;
     }
-    return take_word(cursor, &name) ? name_table_find(&parser->kinds, name) : NO_NAME;
+    if (!take_word(cursor, &name)) {
+        return NO_NAME;
+    }
+    uint32_t kind = name_table_recall(&parser->kinds, name);
+    if (kind == NO_NAME && name_table_find(&parser->kinds, name) != NO_NAME) {
+        kind = name_table_intern(&parser->kinds, name); /* so that it is recalled next time */
+    }
+    return kind;
 }
 
 static inline bool take_fixed_keys(struct row_parser *parser, struct cursor *cursor)

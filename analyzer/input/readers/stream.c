@@ -314,9 +314,9 @@ static void limit_useless_bytes(struct stream *stream, size_t added)
     }
 }
 
-struct flr_text stream_peek(struct stream *stream, size_t wanted)
+void stream_refill(struct stream *stream, size_t wanted)
 {
-    if (stream->end - stream->start < wanted && !stream->ended) {
+    if (!stream->ended) {
         memmove(stream->buffer, stream->buffer + stream->start, stream->end - stream->start);
         stream->end -= stream->start;
         stream->start = 0;
@@ -328,7 +328,6 @@ struct flr_text stream_peek(struct stream *stream, size_t wanted)
             limit_useless_bytes(stream, stream->end - before);
         }
     }
-    return text_between(stream->buffer + stream->start, stream->buffer + stream->end);
 }
 
 const char *stream_fault(const struct stream *stream)

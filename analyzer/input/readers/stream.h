@@ -48,8 +48,16 @@ struct stream *stream_as_utf8(struct stream *source);
  * them all. */
 struct stream *stream_set_aside(struct stream *source, int *file);
 
+void stream_refill(struct stream *stream, size_t wanted);
+
 /* The unread bytes: at least `wanted` of them, up to STREAM_BYTES / 2, unless the stream ends. */
-struct flr_text stream_peek(struct stream *stream, size_t wanted);
+static inline struct flr_text stream_peek(struct stream *stream, size_t wanted)
+{
+    if (stream->end - stream->start < wanted) {
+        stream_refill(stream, wanted);
+    }
+    return text_between(stream->buffer + stream->start, stream->buffer + stream->end);
+}
 
 static inline void stream_skip(struct stream *stream, size_t size)
 {
