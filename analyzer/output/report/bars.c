@@ -11,9 +11,9 @@ size_t bar_count(const struct timeline *timeline, enum bar_kind kind)
     return counts[kind];
 }
 
-static struct bar plain_bar(uint64_t begin_ns, uint64_t end_ns, uint32_t lane)
+static void plain_bar(struct bar *bar, uint64_t begin_ns, uint64_t end_ns, uint32_t lane)
 {
-    return (struct bar){.begin_ns = begin_ns,
+    *bar = (struct bar){.begin_ns = begin_ns,
                         .end_ns = end_ns,
                         .lane = lane,
                         .site = {.name = NO_NAME, .function = NO_NAME, .file = NO_NAME},
@@ -21,78 +21,79 @@ static struct bar plain_bar(uint64_t begin_ns, uint64_t end_ns, uint32_t lane)
                         .link = NO_INDEX};
 }
 
-static struct bar zone_bar(const struct timeline *timeline, struct span span)
+static void zone_bar(struct bar *bar, const struct timeline *timeline, struct span span)
 {
-    struct bar bar = plain_bar(span.begin_ns, span.end_ns, span.lane);
-    bar.site = timeline->sites.items[span.site];
-    bar.flags = span.flags;
-    bar.text = span.text;
-    bar.has_value = span.has_value;
-    bar.value = span.value;
-    return bar;
+    plain_bar(bar, span.begin_ns, span.end_ns, span.lane);
+    bar->site = timeline->sites.items[span.site];
+    bar->flags = span.flags;
+    bar->text = span.text;
+    bar->has_value = span.has_value;
+    bar->value = span.value;
 }
 
 /* A wait's text is the zone that its holder was in. */
-static struct bar lock_bar(const struct timeline *timeline, struct lock_span span)
+static void lock_bar(struct bar *bar, const struct timeline *timeline, struct lock_span span)
 {
-    struct bar bar = plain_bar(span.begin_ns, span.end_ns, span.lane);
-    bar.site = timeline->sites.items[span.site];
-    bar.site.name = span.name;
-    bar.flags = span.flags;
-    bar.has_value = true;
-    bar.value = span.lock;
-    bar.link = span.hold;
-    bar.text = span.holder_zone;
-    return bar;
+    plain_bar(bar, span.begin_ns, span.end_ns, span.lane);
+    bar->site = timeline->sites.items[span.site];
+    bar->site.name = span.name;
+    bar->flags = span.flags;
+    bar->has_value = true;
+    bar->value = span.lock;
+    bar->link = span.hold;
+    bar->text = span.holder_zone;
 }
 
-static struct bar flow_bar(const struct flow_span *flow)
+static void flow_bar(struct bar *bar, const struct flow_span *flow)
 {
-    struct bar bar = plain_bar(flow->begin_ns, flow->end_ns, flow->lane);
-    bar.has_value = true;
-    bar.value = flow->flow;
-    bar.flags = flow->flags;
-    return bar;
+    plain_bar(bar, flow->begin_ns, flow->end_ns, flow->lane);
+    bar->has_value = true;
+    bar->value = flow->flow;
+    bar->flags = flow->flags;
 }
 
-static struct bar message_bar(const struct message *message)
+static void message_bar(struct bar *bar, const struct message *message)
 {
-    struct bar bar = plain_bar(message->time_ns, message->time_ns, message->lane);
-    bar.site.color = message->color;
-    bar.text = message->text;
-    bar.flags = message->history ? SPAN_HISTORY : 0;
-    return bar;
+    plain_bar(bar, message->time_ns, message->time_ns, message->lane);
+    bar->site.color = message->color;
+    bar->text = message->text;
+    bar->flags = message->history ? SPAN_HISTORY : 0;
 }
 
-static struct bar sample_bar(const struct timeline *timeline, const struct stack_sample *sample)
+static void sample_bar(struct bar *bar, const struct timeline *timeline,
+                       const struct stack_sample *sample)
 {
-    struct bar bar = plain_bar(sample->time_ns, sample->time_ns, sample->lane);
-    bar.has_value = true;
-    bar.value = sample->weight;
-    bar.text = sample->kind;
-    bar.link = sample->frame;
+    plain_bar(bar, sample->time_ns, sample->time_ns, sample->lane);
+    bar->has_value = true;
+    bar->value = sample->weight;
+    bar->text = sample->kind;
+    bar->link = sample->frame;
     if (sample->frame != NO_INDEX) {
-        bar.site = timeline->sites.items[timeline->frames.items[sample->frame].site];
+        bar->site = timeline->sites.items[timeline->frames.items[sample->frame].site];
     }
-    return bar;
 }
 
-__attribute__((flatten)) struct bar bar_at(const struct timeline *timeline, enum bar_kind kind,
-                                           size_t index)
+__attribute__((flatten)) void find_bar(const struct timeline *timeline, enum bar_kind kind,
+                                       size_t index, struct bar *bar)
 {
     switch (kind) {
     case BAR_ZONE:
-        return zone_bar(timeline, span_at(timeline, index));
+        zone_bar(bar, timeline, span_at(timeline, index));
+        break;
     case BAR_HOLD:
-        return lock_bar(timeline, lock_span_at(&timeline->holds, index));
+        lock_bar(bar, timeline, lock_span_at(&timeline->holds, index));
+        break;
     case BAR_WAIT:
-        return lock_bar(timeline, lock_span_at(&timeline->waits, index));
+        lock_bar(bar, timeline, lock_span_at(&timeline->waits, index));
+        break;
     case BAR_FLOW:
-        return flow_bar(&timeline->flows.items[index]);
+        flow_bar(bar, &timeline->flows.items[index]);
+        break;
     case BAR_MESSAGE:
-        return message_bar(&timeline->messages.items[index]);
+        message_bar(bar, &timeline->messages.items[index]);
+        break;
     default:
-        return sample_bar(timeline, &timeline->samples.items[index]);
+        sample_bar(bar, timeline, &timeline->samples.items[index]);
     }
 }
 
@@ -158,7 +159,8 @@ struct arrangement arrange_bars(struct arena *arena, const struct timeline *time
                                       .next = arena_allocate(arena, total, sizeof(uint32_t))};
     struct row_tree *lanes = arena_allocate(arena, timeline->lanes.count, sizeof *lanes);
     for (uint32_t i = 0; i < total; i++) {
-        struct bar bar = bar_at(timeline, kind, i);
+        struct bar bar;
+        find_bar(timeline, kind, i, &bar);
         if (bar.end_ns >= since_ns) {
             struct bar_row *row = place(&arrangement, &lanes[bar.lane], &bar);
             *(row->count++ == 0 ? &row->first : &arrangement.next[row->last]) = i;

@@ -37,7 +37,7 @@ struct bar {
 };
 
 size_t bar_count(const struct timeline *timeline, enum bar_kind kind);
-struct bar bar_at(const struct timeline *timeline, enum bar_kind kind, size_t index);
+void find_bar(const struct timeline *timeline, enum bar_kind kind, size_t index, struct bar *bar);
 
 struct bar_row {
     uint32_t lane;

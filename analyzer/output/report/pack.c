@@ -104,7 +104,8 @@ static uint32_t pack_site(struct packer *packer, const struct site *site)
 static void pack_bar(struct packer *packer, enum bar_kind kind, uint32_t index)
 {
     struct packed *columns = packer->columns;
-    struct bar bar = bar_at(packer->timeline, kind, index);
+    struct bar bar;
+    find_bar(packer->timeline, kind, index, &bar);
     packed_add_step(&columns[COLUMN_BAR_EDGES], bar.begin_ns);
     packed_add_step(&columns[COLUMN_BAR_EDGES], bar.end_ns);
     packed_add_step(&columns[COLUMN_BAR_SITE], pack_site(packer, &bar.site));
@@ -213,7 +214,9 @@ static uint64_t count_things_since(const struct timeline *timeline, uint64_t sin
         size_t total = bar_count(timeline, kind);
         count += total;
         for (size_t i = 0; i < total && since_ns > 0; i++) {
-            count -= bar_at(timeline, kind, i).end_ns < since_ns;
+            struct bar bar;
+            find_bar(timeline, kind, i, &bar);
+            count -= bar.end_ns < since_ns;
         }
     }
     for (size_t i = 0; i < timeline->plots.count; i++) {

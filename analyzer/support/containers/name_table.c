@@ -11,6 +11,11 @@
 
 #define KEPT_LATELY 16384
 
+struct kept_text {
+    uint32_t number;
+    uint32_t check; /* more of its hash, which spares a look at a text that differs */
+};
+
 /* The slot that holds `name`, or the free one where it belongs. */
 static uint32_t *slot_for(const struct name_table *table, struct flr_text name)
 {
@@ -104,8 +109,12 @@ uint32_t name_table_keep(struct name_table *table, struct flr_text text)
     if (table->kept_lately == NULL) {
         table->kept_lately = arena_allocate(table->arena, KEPT_LATELY, sizeof *table->kept_lately);
     }
-    uint32_t *known = &table->kept_lately[hash_bytes(text.bytes, text.length) % KEPT_LATELY];
-    return is_number_of(table, *known, text) ? *known : (*known = append(table, text));
+    uint64_t hash = hash_bytes(text.bytes, text.length);
+    struct kept_text *known = &table->kept_lately[hash % KEPT_LATELY];
+    if (known->check != hash >> 32 || !is_number_of(table, known->number, text)) {
+        *known = (struct kept_text){append(table, text), (uint32_t)(hash >> 32)};
+    }
+    return known->number;
 }
 
 void name_table_release(struct name_table *table)

@@ -34,8 +34,8 @@ struct name_table {
     uint64_t name_bytes;
     uint32_t *slots; /* a name's number plus 1, or 0; at most half are taken */
     size_t slot_count;
-    struct name_ends *guesses; /* of names that were given lately; or NULL */
-    uint32_t *kept_lately;     /* numbers, by hash */
+    struct name_ends *guesses;     /* of names that were given lately; or NULL */
+    struct kept_text *kept_lately; /* by hash */
 };
 
 #define NAME_TABLE_IN(arena_, plural_noun) \
