@@ -22,8 +22,10 @@ static const char *verdict_after(void (*program)(void), int signal)
     kill(host.pid, signal);
     host_wait();
     assert_host_died_of(signal);
-    return command(0, "rm -f *.jsonl; flightrec recover -o . >/dev/null 2>&1; "
-                      "flightrec postmortem --format jsonl *.jsonl | head -1");
+    command(0, "rm -f *.jsonl");
+    /* The region is live for as long as a child that shares the host's memory outlasts it. */
+    WAIT_UNTIL((command(0, "flightrec recover -o ."), count_files("*.jsonl") > 0));
+    return command(0, "flightrec postmortem --format jsonl *.jsonl | head -1");
 }
 
 TEST(test_sigterm_sigint_and_sighup_read_as_stops_and_sigkill_as_a_kill)
