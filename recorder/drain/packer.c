@@ -29,6 +29,7 @@ static void emit_chunk(struct flr_packer *packer)
     flr_put_chunk_header(&frame, &packer->chunk);
     flr_put(&frame, packer->events, packer->used_bytes);
     flr_frame_close(&frame, 0, FLR_FRAME_CHUNK);
+    flr_unmatched_list_pending(&packer->unmatched);
     packer->emit(packer->user, frame.data, frame.used);
     open_chunk(packer);
 }

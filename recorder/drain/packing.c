@@ -90,7 +90,8 @@ FLR_SPECIALIZED size_t begin_at_site(struct flr_packer *packer, struct cursor *c
 {
     uint64_t ns = time_of(packer, record[1], cursor->last_ns);
     uint32_t site = (uint32_t)(record[0] >> FLR_TAG_BITS);
-    uint32_t source = packer->observer ? flr_site_source(packer->observer, site) : 0;
+    uint32_t source =
+        packer->observer ? flr_site_source(packer->observer, FLR_CLASS_ZONE, site) : 0;
     uint16_t *guess = flr_site_guess(&packer->context);
     packer->context.last_site = site;
     if (LIKELY(*guess == site)) {
@@ -189,7 +190,7 @@ FLR_SPECIALIZED void keep_unmatched(struct flr_packer *packer, struct flr_packed
     } else if (FLR_BIT(kind) & LOCK_KINDS) {
         /* A mark with a place changes nothing, and would keep its hold from being removed. */
         if (kind != FLR_KIND_LOCK_MARK || event->present == FLR_FIELD(ID)) {
-            flr_unmatched_append(unmatched, FLR_UNMATCHED_LOCK_STEPS, record);
+            flr_unmatched_pin_lock_event(unmatched, record);
         }
     } else if (kind == FLR_KIND_FRAME ? packer->keeps_frames
                                       : !(FLR_BIT(kind) & FLR_STATELESS_KINDS)) {
@@ -227,9 +228,8 @@ __attribute__((noinline)) static void end_item_with(struct flr_packer *packer,
  * that does not concern them folds away. False if there is no room for it in this chunk. */
 FLR_SPECIALIZED bool pack_event(struct flr_packer *packer, struct cursor *cursor,
                                 const uint64_t *words, size_t size, struct flr_event *event,
-                                uint64_t observed_ns)
+                                enum flr_kind kind, uint64_t present, uint64_t observed_ns)
 {
-    enum flr_kind kind = event->kind;
     if (kind == FLR_KIND_ZONE_BEGIN && packer->context.depth == FLR_CHUNK_DEPTH) {
         return false;
     }
@@ -243,7 +243,8 @@ FLR_SPECIALIZED bool pack_event(struct flr_packer *packer, struct cursor *cursor
     } else if (!(FLR_BIT(kind) & DESCRIPTIONS)) {
         packer->chunk.tally.flags |= FLR_TALLY_ACTED;
     }
-    uint64_t innermost = packer->context.open_zones[packer->context.depth];
+    uint64_t innermost =
+        FLR_BIT(kind) & FLR_ZONE_ROW_KINDS ? packer->context.open_zones[packer->context.depth] : 0;
     event->time_ns = ns;
     event->thread = flr_kind_actors[kind] == FLR_ACTOR_FIBER ? packer->actor : packer->thread;
     if (FLR_BIT(kind) & (KIND(FIBER_ENTER) | KIND(FIBER_LEAVE))) {
@@ -266,7 +267,7 @@ FLR_SPECIALIZED bool pack_event(struct flr_packer *packer, struct cursor *cursor
     packer->joined_seq = cursor->seq + 1;
     store_step(cursor, ns, FLR_OP_FIELDS);
     cursor->out = flr_store_fields(cursor->out, &packer->context.fields, event->values, kind,
-                                   event->present, innermost);
+                                   present, innermost);
     return true;
 }
 
@@ -276,8 +277,9 @@ __attribute__((noinline)) static struct cursor
 pack_any(struct flr_packer *packer, struct cursor cursor, const uint64_t *record, size_t size)
 {
     struct flr_event event;
-    bool is_packed = flr_record_read(record, size, &event) &&
-                     pack_event(packer, &cursor, record, size, &event, event.time_ns);
+    bool is_packed =
+        flr_record_read(record, size, &event) &&
+        pack_event(packer, &cursor, record, size, &event, event.kind, event.present, event.time_ns);
     return is_packed ? cursor : (struct cursor){0};
 }
 
@@ -295,32 +297,40 @@ COPIED_FOR_EACH_ENTRY bool pack_usual(struct flr_packer *packer, struct cursor *
 {
     struct flr_event event;
     return flr_read_fields(record, size, &event, kind, fields) &&
-           pack_event(packer, cursor, record, size, &event, 0);
+           pack_event(packer, cursor, record, size, &event, kind, fields, 0);
 }
 
 #define PACK_USUAL(kind, fields)                       \
     case FLR_KIND_AND_FIELDS(FLR_KIND_##kind, fields): \
-        return pack_usual(packer, cursor, record, size, FLR_KIND_##kind, fields);
+        return pack_usual(packer, cursor, record, size, FLR_KIND_##kind, fields) ? size : 0;
 
-/* False if the record cannot be packed. */
-FLR_SPECIALIZED bool pack_with_fields(struct flr_packer *packer, struct cursor *cursor,
-                                      const uint64_t *record, size_t size)
+/* `count` words are left. Returns those that it took: 0 if the record cannot be packed. */
+FLR_SPECIALIZED size_t pack_with_fields(struct flr_packer *packer, struct cursor *cursor,
+                                        const uint64_t *record, size_t count)
 {
-    uint64_t tag = flr_record_tag(record[0]);
-    if (tag == FLR_TAG_EVENT && record[2] < FLR_BIT(FLR_FIELD_COUNT)) {
-        switch (FLR_KIND_AND_FIELDS(flr_record_kind(record[0]), record[2])) {
-            FLR_USUAL_FIELDS(PACK_USUAL)
-        default:
-            break;
+    uint64_t tag = record[0] & FLR_TAG_MASK;
+    if (LIKELY(tag == FLR_TAG_EVENT)) {
+        size_t size = flr_event_record_words(record[0], count);
+        if (LIKELY(size != 0 && record[2] < FLR_BIT(FLR_FIELD_COUNT))) {
+            switch (FLR_KIND_AND_FIELDS(flr_record_kind(record[0]), record[2])) {
+                FLR_USUAL_FIELDS(PACK_USUAL)
+            default:
+                break;
+            }
         }
     } else if (tag == FLR_TAG_LOG) {
+        size_t size = flr_log_record_words(record[0], count);
         struct flr_event log;
         flr_read_log(record, size, &log);
-        return pack_event(packer, cursor, record, size, &log, 0);
+        return size != 0 && pack_event(packer, cursor, record, size, &log, FLR_KIND_MESSAGE,
+                                       FLR_LOG_FIELDS, 0)
+                   ? size
+                   : 0;
     }
-    struct cursor after = pack_any(packer, *cursor, record, size);
+    size_t size = flr_record_words(record, count);
+    struct cursor after = size != 0 ? pack_any(packer, *cursor, record, size) : (struct cursor){0};
     *cursor = after.out ? after : *cursor;
-    return after.out != NULL;
+    return after.out ? size : 0;
 }
 
 static inline bool begins_at_site(uint64_t first_word)
@@ -358,8 +368,8 @@ __attribute__((flatten, hot)) size_t flr_pack_events(struct flr_packer *packer,
                                      record[FLR_SHORT_RECORD_WORDS + 1] <= horizon_ticks);
         } else if (ends_innermost(&packer->context, record[0])) {
             end_innermost(packer, &cursor, record);
-        } else if ((size = flr_record_words(record, (size_t)(last_word - record) + 1)) == 0 ||
-                   !pack_with_fields(packer, &cursor, record, size)) {
+        } else if ((size = pack_with_fields(packer, &cursor, record,
+                                            (size_t)(last_word - record) + 1)) == 0) {
             break;
         }
         record += size;

@@ -11,30 +11,37 @@
 
 #define FLR_SHORT_RECORD_BYTES (FLR_SHORT_RECORD_WORDS * FLR_WORD_BYTES)
 
-/* The words of the record at `words`, or 0 if no writer would have stored it. */
-FLR_SPECIALIZED size_t flr_record_words(const uint64_t *words, size_t count)
+/* These three give the words of a record that has at most `count`, or 0 if no writer would have
+ * stored it. */
+FLR_SPECIALIZED size_t flr_event_record_words(uint64_t first_word, size_t count)
 {
-    uint64_t payload = words[0] >> FLR_TAG_BITS;
-    size_t size = FLR_SHORT_RECORD_WORDS;
+    size_t size = first_word >> (FLR_TAG_BITS + FLR_KIND_BITS);
+    return size >= FLR_EVENT_HEADER_WORDS && size <= count ? size : 0;
+}
+
+FLR_SPECIALIZED size_t flr_log_record_words(uint64_t first_word, size_t count)
+{
+    size_t size = first_word >> FLR_LOG_SIZE_SHIFT;
+    return size >= FLR_SHORT_RECORD_WORDS && size <= count ? size : 0;
+}
+
+static inline size_t flr_record_words(const uint64_t *words, size_t count)
+{
+    size_t size = count >= FLR_SHORT_RECORD_WORDS ? FLR_SHORT_RECORD_WORDS : 0;
     switch (flr_record_tag(words[0])) {
     case FLR_TAG_BLOCK:
-        size = count >= 2 * FLR_SHORT_RECORD_WORDS ? size : 0; /* an event follows it */
-        break;
+        return count >= 2 * FLR_SHORT_RECORD_WORDS ? size : 0; /* an event follows it */
     case FLR_TAG_END:
-        break;
+        return size;
     case FLR_TAG_BEGIN:
-        size = payload < FLR_MAX_SITES ? size : 0;
-        break;
+        return words[0] >> FLR_TAG_BITS < FLR_MAX_SITES ? size : 0;
     case FLR_TAG_LOG:
-        size = words[0] >> FLR_LOG_SIZE_SHIFT >= size ? words[0] >> FLR_LOG_SIZE_SHIFT : 0;
-        break;
+        return flr_log_record_words(words[0], count);
     case FLR_TAG_EVENT:
-        size = payload >> FLR_KIND_BITS >= FLR_EVENT_HEADER_WORDS ? payload >> FLR_KIND_BITS : 0;
-        break;
+        return flr_event_record_words(words[0], count);
     default:
-        size = 0;
+        return 0;
     }
-    return size <= count ? size : 0;
 }
 
 /* Of an EVENT record. It may be no kind at all. */
@@ -43,32 +50,29 @@ static inline uint64_t flr_record_kind(uint64_t first_word)
     return first_word >> FLR_TAG_BITS & (FLR_BIT(FLR_KIND_BITS) - 1);
 }
 
-/* Sets only the kind and the fields. False if they do not fill `size`.
- */
+/* Returns where the next field is, which is past `size` if this one does not fit. */
+FLR_SPECIALIZED size_t flr_read_field(const uint64_t *record, size_t size, size_t at,
+                                      struct flr_event *event, enum flr_field field)
+{
+    if (flr_field_types[field] == FLR_TYPE_BOOL) {
+        return at;
+    }
+    uint64_t value = at < size ? record[at] : 0;
+    if (flr_field_types[field] != FLR_TYPE_TEXT) {
+        event->values[field].u64 = value;
+        return at + 1;
+    }
+    event->values[field].text =
+        (struct flr_text){(const char *)&record[flr_min(at + 1, size)], (uint32_t)value};
+    return at + 1 + (flr_min(value, FLR_BLOCK_BYTES) + FLR_WORD_BYTES - 1) / FLR_WORD_BYTES;
+}
+
+/* Sets only the kind and the fields. False if they do not fill `size`. */
 FLR_SPECIALIZED bool flr_read_fields(const uint64_t *record, size_t size, struct flr_event *event,
                                      enum flr_kind kind, uint64_t present)
 {
     size_t at = FLR_EVENT_HEADER_WORDS;
-    FLR_UNROLL_FIELDS
-    for (uint64_t rest = present; rest != 0;) {
-        enum flr_field field = flr_take_field(&rest);
-        if (flr_field_types[field] == FLR_TYPE_BOOL) {
-            continue;
-        }
-        if (at == size) {
-            return false;
-        }
-        uint64_t value = record[at++];
-        if (flr_field_types[field] != FLR_TYPE_TEXT) {
-            event->values[field].u64 = value;
-            continue;
-        }
-        if (value > (size - at) * FLR_WORD_BYTES) {
-            return false;
-        }
-        event->values[field].text = (struct flr_text){(const char *)&record[at], (uint32_t)value};
-        at += (value + FLR_WORD_BYTES - 1) / FLR_WORD_BYTES;
-    }
+    FLR_WITH_EACH_FIELD(present, at = flr_read_field(record, size, at, event, field));
     event->kind = kind;
     event->present = present;
     return at == size;

@@ -9,8 +9,41 @@ void flr_unmatched_reset(struct flr_unmatched *unmatched)
     }
     unmatched->floor = unmatched->lists[FLR_UNMATCHED_ZONES].words;
     unmatched->last_flow = NULL;
-    unmatched->run_count = 0;
-    memset(unmatched->obtained, 0, sizeof unmatched->obtained);
+    unmatched->pending_places = 0;
+    memset(unmatched->locks, 0, sizeof unmatched->locks);
+}
+
+_Static_assert(FLR_STEP_WAIT == 0 && FLR_STEP_OBTAIN == 1 && 2 * FLR_UNMATCHED_LOCKS <= 64,
+               "each pending step has a bit");
+
+static unsigned earliest_pending(const struct flr_unmatched *unmatched)
+{
+    unsigned first = (unsigned)__builtin_ctzll(unmatched->pending_places);
+    for (uint64_t rest = unmatched->pending_places; rest != 0; rest &= rest - 1) {
+        unsigned place = (unsigned)__builtin_ctzll(rest);
+        if (unmatched->pending[place][FLR_UNMATCHED_SEQ] <
+            unmatched->pending[first][FLR_UNMATCHED_SEQ]) {
+            first = place;
+        }
+    }
+    return first;
+}
+
+void flr_unmatched_list_pending(struct flr_unmatched *unmatched)
+{
+    struct flr_unmatched_list *list = &unmatched->lists[FLR_UNMATCHED_LOCK_STEPS];
+    while (unmatched->pending_places != 0) {
+        unsigned place = earliest_pending(unmatched);
+        const uint64_t *entry = unmatched->pending[place];
+        unmatched->pending_places &= ~FLR_BIT(place);
+        memcpy(list->end, entry, sizeof unmatched->pending[place]);
+        list->end +=
+            FLR_UNMATCHED_RECORD + flr_record_words(entry + FLR_UNMATCHED_RECORD, FLR_BLOCK_WORDS);
+        uint64_t *known = &unmatched->locks[place / 2];
+        *known = *known & (FLR_LOCK_HELD | FLR_LOCK_AT_REST)
+                     ? (*known & ~(uint64_t)FLR_LOCK_PROGRESS_MASK) | FLR_LOCK_AT_REST
+                     : 0;
+    }
 }
 
 static size_t words_in(const struct flr_unmatched_list *list)

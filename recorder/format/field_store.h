@@ -17,6 +17,29 @@ enum flr_fields_lead {
 uint8_t *flr_store_text(uint8_t *out, struct flr_field_context *context, enum flr_field field,
                         struct flr_text text);
 
+FLR_SPECIALIZED uint8_t *flr_store_field(uint8_t *out, struct flr_field_context *context,
+                                         const union flr_value *values, enum flr_field field)
+{
+    enum flr_field_type type = flr_field_types[field];
+    if (type == FLR_TYPE_TEXT) {
+        /* By members: a load of the length with its padding would wait for the length's store. */
+        return flr_store_text(
+            out, context, field,
+            (struct flr_text){values[field].text.bytes, values[field].text.length});
+    }
+    if (type == FLR_TYPE_BOOL) {
+        return out;
+    }
+    uint64_t value = values[field].u64;
+    if (type == FLR_TYPE_F64) {
+        memcpy(out, &value, sizeof value);
+        return out + sizeof value;
+    }
+    uint64_t before = context->values[field];
+    context->values[field] = value;
+    return flr_store_delta(out, value, before);
+}
+
 /* Needs flr_fields_max_bytes of room. */
 FLR_SPECIALIZED uint8_t *flr_store_fields(uint8_t *out, struct flr_field_context *context,
                                           const union flr_value *values, enum flr_kind kind,
@@ -33,24 +56,9 @@ FLR_SPECIALIZED uint8_t *flr_store_fields(uint8_t *out, struct flr_field_context
         *out = lead;
         out = flr_store_varint(out + 1, mask);
     }
-    FLR_UNROLL_FIELDS
-    for (uint64_t rest = present; rest != 0;) {
-        enum flr_field field = flr_take_field(&rest);
-        enum flr_field_type type = flr_field_types[field];
-        if (field == FLR_FIELD_ID && implied) {
-            continue;
-        }
-        if (type == FLR_TYPE_TEXT) {
-            out = flr_store_text(out, context, field, values[field].text);
-        } else if (type == FLR_TYPE_F64) {
-            memcpy(out, &values[field].f64, sizeof(double));
-            out += sizeof(double);
-        } else if (type != FLR_TYPE_BOOL) {
-            uint64_t before = context->values[field];
-            context->values[field] = values[field].u64;
-            out = flr_store_delta(out, values[field].u64, before);
-        }
-    }
+    FLR_WITH_EACH_FIELD(present, out = field == FLR_FIELD_ID && implied
+                                           ? out
+                                           : flr_store_field(out, context, values, field));
     return out;
 }
 

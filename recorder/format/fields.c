@@ -1,6 +1,7 @@
 #include "recorder/format/fields.h"
 
 #include "recorder/format/field_store.h"
+#include "recorder/text/store.h"
 #include "runtime/base/hash.h"
 #include "runtime/base/system.h"
 #include "runtime/base/text.h"
@@ -9,6 +10,11 @@ enum {
     ON_PREFIX = 2 * FLR_TEXT_SLOTS,
     LEAST_PREFIX_BYTES = 8
 };
+
+static uint8_t slot_of(uint64_t hash)
+{
+    return (uint8_t)(hash / (UINT64_MAX / FLR_TEXT_SLOTS + 1));
+}
 
 static void remember_prefix(struct flr_field_context *context, enum flr_field field,
                             struct flr_text text)
@@ -26,6 +32,13 @@ static uint32_t shared_prefix(const struct flr_field_context *context, enum flr_
                         ? (uint32_t)flr_min(text.length, context->prefix_length)
                         : 0;
     uint32_t length = 0;
+    for (; length + sizeof(uint64_t) <= most; length += sizeof(uint64_t)) {
+        uint64_t difference =
+            flr_load_word(text.bytes + length) ^ flr_load_word(context->prefix + length);
+        if (difference != 0) {
+            return length + (uint32_t)__builtin_ctzll(difference) / 8;
+        }
+    }
     while (length < most && text.bytes[length] == context->prefix[length]) {
         length++;
     }
@@ -37,7 +50,7 @@ __attribute__((noinline)) static uint8_t *store_new_text(uint8_t *out,
                                                          enum flr_field field, struct flr_text text,
                                                          uint64_t hash)
 {
-    uint8_t slot = (uint8_t)(hash % FLR_TEXT_SLOTS);
+    uint8_t slot = slot_of(hash);
     /* The unpacker remembers a short text too, but it can be no use as a prefix. */
     uint32_t prefix = 0;
     if (text.length >= LEAST_PREFIX_BYTES) {
@@ -63,6 +76,30 @@ __attribute__((noinline)) static uint8_t *store_new_text(uint8_t *out,
     return text.length != 0 ? (uint8_t *)memcpy(out, text.bytes, text.length) + text.length : out;
 }
 
+/* It only picks a slot, which the unpacker is told. Most texts are short, and their ends are all of
+ * them. */
+static uint64_t hash_for_slot(struct flr_text text)
+{
+    if (text.length > 2 * sizeof(uint64_t)) {
+        return flr_hash(text.bytes, text.length, 0);
+    }
+    uint64_t ends[2] = {0};
+    if (text.length >= sizeof(uint64_t)) {
+        ends[0] = flr_load_word(text.bytes);
+        ends[1] = flr_load_word(text.bytes + text.length - sizeof(uint64_t));
+    } else if (text.length >= sizeof(uint32_t)) {
+        uint32_t halves[2];
+        memcpy(&halves[0], text.bytes, sizeof *halves);
+        memcpy(&halves[1], text.bytes + text.length - sizeof *halves, sizeof *halves);
+        ends[0] = halves[0];
+        ends[1] = halves[1];
+    } else if (text.length != 0) {
+        ends[0] = (uint8_t)text.bytes[0] | (uint64_t)(uint8_t)text.bytes[text.length / 2] << 8;
+        ends[1] = (uint8_t)text.bytes[text.length - 1];
+    }
+    return flr_scatter(flr_scatter(ends[0]) ^ ends[1]);
+}
+
 /* A byte below FLR_TEXT_SLOTS names the slot of earlier text. One above gives the slot of new text,
  * which follows. Paths and the like seldom recur, but begin as the last did: ON_PREFIX gives the
  * length of that part, and then the rest. Such a text has no slot, so one that does recur is then
@@ -70,8 +107,8 @@ __attribute__((noinline)) static uint8_t *store_new_text(uint8_t *out,
 uint8_t *flr_store_text(uint8_t *out, struct flr_field_context *context, enum flr_field field,
                         struct flr_text text)
 {
-    uint64_t hash = flr_hash(text.bytes, text.length, 0);
-    uint8_t slot = (uint8_t)(hash % FLR_TEXT_SLOTS);
+    uint64_t hash = hash_for_slot(text);
+    uint8_t slot = slot_of(hash);
     if (context->known_texts & FLR_BIT(slot) && flr_text_equal(context->texts[slot], text)) {
         *out = slot;
         return out + 1;
@@ -143,33 +180,32 @@ void flr_put_fields(struct flr_bytes *bytes, struct flr_field_context *context,
 }
 
 /* An id that is implied is among the fields, and not stored. */
+FLR_SPECIALIZED void get_value(struct flr_cursor *cursor, struct flr_field_context *context,
+                               union flr_value *value, enum flr_field field, bool implies_id)
+{
+    enum flr_field_type type = flr_field_types[field];
+    if (type == FLR_TYPE_TEXT) {
+        value->text = get_text(cursor, context, field);
+    } else if (type == FLR_TYPE_F64) {
+        struct flr_text raw = flr_get_text(cursor, sizeof value->f64);
+        value->u64 = 0;
+        if (raw.length != 0) {
+            memcpy(&value->f64, raw.bytes, sizeof value->f64);
+        }
+    } else if (type == FLR_TYPE_BOOL) {
+        value->u64 = 1;
+    } else if (field != FLR_FIELD_ID || !implies_id) {
+        uint64_t *last = &context->values[field];
+        *last = flr_get_delta(cursor, *last);
+        value->u64 = type == FLR_TYPE_U32 ? (uint32_t)*last : *last;
+    }
+}
+
 FLR_SPECIALIZED void get_values(struct flr_cursor *cursor, struct flr_field_context *context,
                                 struct flr_event *event, uint64_t present, bool implies_id)
 {
-    FLR_UNROLL_FIELDS
-    for (uint64_t rest = present; rest != 0;) {
-        enum flr_field field = flr_take_field(&rest);
-        union flr_value *value = &event->values[field];
-        enum flr_field_type type = flr_field_types[field];
-        if (field == FLR_FIELD_ID && implies_id) {
-            continue;
-        }
-        if (type == FLR_TYPE_TEXT) {
-            value->text = get_text(cursor, context, field);
-        } else if (type == FLR_TYPE_F64) {
-            struct flr_text raw = flr_get_text(cursor, sizeof value->f64);
-            value->u64 = 0;
-            if (raw.length != 0) {
-                memcpy(&value->f64, raw.bytes, sizeof value->f64);
-            }
-        } else if (type == FLR_TYPE_BOOL) {
-            value->u64 = 1;
-        } else {
-            uint64_t *last = &context->values[field];
-            *last = flr_get_delta(cursor, *last);
-            value->u64 = type == FLR_TYPE_U32 ? (uint32_t)*last : *last;
-        }
-    }
+    FLR_WITH_EACH_FIELD(present,
+                        get_value(cursor, context, &event->values[field], field, implies_id));
 }
 
 __attribute__((noinline)) static void get_any_values(struct flr_cursor *cursor,

@@ -55,10 +55,7 @@ struct flr_period {
 /* Bucket n counts the lengths from 4^n ns. */
 static inline unsigned flr_total_bucket(uint64_t length_ns)
 {
-    /* By a double's exponent, since baseline x86-64 has only a slow count of leading zeros on AMD.
-     */
-    uint64_t bits = (union flr_value){.f64 = (double)(int64_t)(length_ns | 1)}.u64;
-    return (unsigned)((bits >> 52) - 1023) / 2 % FLR_TOTAL_BUCKETS;
+    return flr_rough_log2(length_ns | 1) / 2 % FLR_TOTAL_BUCKETS;
 }
 
 static inline void flr_widen_range(struct flr_plot_range *range, struct flr_plot_range by)

@@ -43,7 +43,22 @@ _Static_assert(FLR_FIELD_COUNT <= 58, "that number holds every field");
 
 #define FLR_SPECIALIZED static inline __attribute__((always_inline))
 
-/* Goes before a loop over an event's fields, since no entry has more than this. */
-#define FLR_UNROLL_FIELDS _Pragma("GCC unroll 3")
+/* Runs a statement with `field` as each one of `present`. No entry has more than three, and those
+ * are spelt out: a compiler unrolls a loop too late to keep the event in registers. */
+#define FLR_WITH_EACH_FIELD(present, statement) \
+    do {                                        \
+        uint64_t rest_ = (present);             \
+        FLR_WITH_NEXT_FIELD_(if, statement)     \
+        FLR_WITH_NEXT_FIELD_(if, statement)     \
+        FLR_WITH_NEXT_FIELD_(if, statement)     \
+        FLR_WITH_NEXT_FIELD_(while, statement)  \
+    } while (0)
+#define FLR_WITH_NEXT_FIELD_(keyword, statement)                       \
+    keyword(rest_ != 0)                                                \
+    {                                                                  \
+        enum flr_field field = (enum flr_field)__builtin_ctzll(rest_); \
+        rest_ &= rest_ - 1;                                            \
+        statement;                                                     \
+    }
 
 #endif

@@ -153,7 +153,9 @@ struct flr_history {
     char *names;
     uint32_t names_used;
     uint32_t names_limit;
-    uint32_t sites_end; /* `source_by_site` is zero from here on */
+    uint32_t
+        source_by_kind[FLR_KIND_COUNT]; /* as offsets, where the kind alone is the source; or 0 */
+    uint32_t sites_end;                 /* `source_by_site` is zero from here on */
     struct flr_heap marks;
     struct flr_history_facts facts;
     struct flr_journal journal;
@@ -161,7 +163,7 @@ struct flr_history {
     struct flr_item_draft draft;
     struct flr_event event;
     uint8_t entry[FLR_MOST_ENTRY_BYTES];
-    uint32_t source_by_site[FLR_MAX_SITES]; /* of zones, as offsets */
+    uint32_t source_by_site[FLR_MAX_SITES]; /* of zones and logs, as offsets */
     struct flr_heap_item mark_order[FLR_WAITING_MARKS];
     struct flr_frame_mark waiting_marks[FLR_WAITING_MARKS];
     struct flr_period periods[FLR_COARSE_PERIODS + FLR_FINE_PERIODS]; /* scratch, for a merge */

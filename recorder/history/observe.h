@@ -13,7 +13,7 @@
 FLR_SPECIALIZED uint32_t flr_zone_source(struct flr_history *history, const struct flr_event *begin)
 {
     if (flr_event_has(begin, FLR_FIELD_SITE)) {
-        return flr_site_source(history,
+        return flr_site_source(history, FLR_CLASS_ZONE,
                                (uint32_t)(begin->values[FLR_FIELD_SITE].u64 % FLR_MAX_SITES));
     }
     return flr_offset_of(history, flr_named_source(history, FLR_CLASS_NAMED_ZONE,
@@ -121,7 +121,9 @@ flr_lone_source(struct flr_history *history, const struct flr_event *event, enum
         return flr_named_source(history, FLR_CLASS_PLOT, name);
     }
     if (kind == FLR_KIND_MESSAGE && flr_event_has(event, FLR_FIELD_SITE)) {
-        return flr_numbered_source(history, FLR_CLASS_MESSAGE, event->values[FLR_FIELD_SITE].u64);
+        return flr_source_at(history, flr_site_source(history, FLR_CLASS_MESSAGE,
+                                                      (uint32_t)(event->values[FLR_FIELD_SITE].u64 %
+                                                                 FLR_MAX_SITES)));
     }
     if (kind ==
         FLR_KIND_MESSAGE) { /* a log that found no room for its site has its format as a name */
@@ -131,9 +133,15 @@ flr_lone_source(struct flr_history *history, const struct flr_event *event, enum
                    : flr_plain_message_source(history, flr_event_text(event, FLR_FIELD_TEXT),
                                               event->time_ns);
     }
-    bool has_pool = FLR_BIT(kind) & MEMORY_KINDS && name.length != 0;
-    return flr_numbered_source(history, FLR_CLASS_OTHER,
-                               has_pool ? flr_hash(name.bytes, name.length, kind) : kind);
+    if (FLR_BIT(kind) & MEMORY_KINDS && name.length != 0) {
+        return flr_numbered_source(history, FLR_CLASS_OTHER,
+                                   flr_hash(name.bytes, name.length, kind));
+    }
+    if (__builtin_expect(history->source_by_kind[kind] == 0, 0)) {
+        history->source_by_kind[kind] =
+            flr_offset_of(history, flr_numbered_source(history, FLR_CLASS_OTHER, kind));
+    }
+    return flr_source_at(history, history->source_by_kind[kind]);
 }
 
 /* Any event but a zone's, with its time and thread. `kind` is its own, as a constant if possible.

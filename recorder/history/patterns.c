@@ -12,7 +12,8 @@ enum {
     MOST_READ_BYTES = 512,
     COUNTED_NUMBERS = 4,
     LEAST_STEM_LETTERS = 3,
-    CROWDING_STEPS = 8
+    CROWDING_STEPS = 8,
+    NUMBER_ODDS_BITS = 4
 };
 
 /* What stands for a word in a pattern, where its hash does not. */
@@ -49,12 +50,12 @@ static struct word take_word(const uint8_t **cursor, const uint8_t *end)
     unsigned wanted = byte_classes[*at] == BEYOND_ASCII ? BEYOND_ASCII : HEX_LETTER | OTHER_LETTER;
     for (; at < end && byte_classes[*at] & wanted; at++) {
         seen |= byte_classes[*at];
-        hash = flr_scatter(hash ^ *at);
+        hash = (hash << 7 | hash >> 57) + *at;
     }
     bool is_number = at < end && byte_classes[*at] == DIGIT && wanted != BEYOND_ASCII &&
                      (at - *cursor < LEAST_STEM_LETTERS || !(seen & OTHER_LETTER));
     for (; is_number && at < end && byte_classes[*at] & LETTER_OR_DIGIT; at++) {
-        hash = flr_scatter(hash ^ *at);
+        hash = (hash << 7 | hash >> 57) + *at;
     }
     *cursor = at;
     return (struct word){hash ^ hash >> 32, is_number};
@@ -67,13 +68,17 @@ static bool is_remembered(void *entry, void *time_ns)
            *(const uint64_t *)time_ns;
 }
 
+static bool by_chance(struct flr_patterns *patterns, unsigned odds_bits)
+{
+    patterns->random = flr_scatter(patterns->random + 1);
+    return (patterns->random >> 32) % FLR_BIT(odds_bits) == 0;
+}
+
 /* The fuller the table, the more tries a key needs to get in. So ids that never recur cannot fill
  * it, and what floods is in it at once. */
 static bool may_add(struct flr_patterns *patterns)
 {
-    const struct flr_table *table = &patterns->table;
-    patterns->random = flr_scatter(patterns->random + 1);
-    return (patterns->random >> 48) % FLR_BIT(CROWDING_STEPS * table->count / table->limit) == 0;
+    return by_chance(patterns, CROWDING_STEPS * patterns->table.count / patterns->table.limit);
 }
 
 static bool count_entry(struct flr_pattern_entry *entry, uint64_t time_ns)
@@ -82,12 +87,26 @@ static bool count_entry(struct flr_pattern_entry *entry, uint64_t time_ns)
 }
 
 /* Returns whether it is common. */
-static bool count(struct flr_patterns *patterns, uint64_t key, uint64_t time_ns)
+static inline bool count(struct flr_patterns *patterns, uint64_t key, uint64_t time_ns)
 {
     key &= ~(uint64_t)IS_UNUSUAL_TEXT;
     struct flr_pattern_entry *entry = flr_table_find(&patterns->table, key);
     return count_entry(entry || !may_add(patterns) ? entry : flr_table_add(&patterns->table, key),
                        time_ns);
+}
+
+/* Most numbers never recur, and looking for one takes longest. So at a place that has had no common
+ * one of late, only some are counted. */
+static bool count_number(struct flr_patterns *patterns, uint64_t key, uint64_t place_key,
+                         uint64_t time_ns)
+{
+    bool is_common = (flr_table_find(&patterns->table, place_key & ~(uint64_t)IS_UNUSUAL_TEXT) ||
+                      by_chance(patterns, NUMBER_ODDS_BITS)) &&
+                     count(patterns, key, time_ns);
+    if (is_common) {
+        count(patterns, place_key, time_ns);
+    }
+    return is_common;
 }
 
 struct reading {
@@ -115,10 +134,10 @@ static struct reading read_words(struct flr_patterns *patterns, struct flr_text 
         uint64_t key = flr_key_of_pair(word.hash, reading.pattern_key);
         reading.words_key = flr_key_of_pair(word.is_number ? NUMBER : word.hash, reading.words_key);
         if (word.is_number) {
-            /* Times and counters are common for a moment, so no number gets a pattern of its own.
-             */
-            rare_numbers += numbers++ < COUNTED_NUMBERS && !count(patterns, key, time_ns);
+            /* Times and counters are common for a moment, so none gets a pattern of its own. */
             reading.pattern_key = flr_key_of_pair(NUMBER, reading.pattern_key);
+            rare_numbers += numbers++ < COUNTED_NUMBERS &&
+                            !count_number(patterns, key, reading.pattern_key, time_ns);
         } else if (count(patterns, key, time_ns)) {
             reading.pattern_key = key;
             reading.common_words++;

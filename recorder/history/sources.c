@@ -96,12 +96,13 @@ struct flr_source *flr_plain_message_source(struct flr_history *history, struct 
                                    pattern.is_unusual ? FLR_OF_UNUSUAL_TEXT : FLR_OF_CROWD);
 }
 
-uint32_t flr_find_site_source(struct flr_history *history, uint32_t site)
+uint32_t flr_find_site_source(struct flr_history *history, enum flr_class class, uint32_t site)
 {
     struct flr_site_content content;
-    struct flr_source *source = flr_sites_read(history->sites, site, &content)
-                                    ? flr_named_source(history, FLR_CLASS_ZONE, content.name)
-                                    : others_of(history, FLR_CLASS_ZONE);
+    struct flr_source *source = class != FLR_CLASS_ZONE ? flr_numbered_source(history, class, site)
+                                : flr_sites_read(history->sites, site, &content)
+                                    ? flr_named_source(history, class, content.name)
+                                    : others_of(history, class);
     history->sites_end = (uint32_t)flr_max(history->sites_end, site + 1);
     return history->source_by_site[site] = flr_offset_of(history, source);
 }
@@ -314,6 +315,7 @@ static void forget_idle_sources(struct flr_history *history)
 {
     history->names_used = 0;
     flr_table_keep(&history->sources, keep_if_in_use, history);
+    memset(history->source_by_kind, 0, sizeof history->source_by_kind);
     memset(history->source_by_site, 0, history->sites_end * sizeof *history->source_by_site);
     for (uint32_t number = 0; number < history->openings.count; number++) {
         struct flr_openings *openings = flr_table_at(&history->openings, number);

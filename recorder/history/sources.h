@@ -78,13 +78,14 @@ FLR_SPECIALIZED struct flr_source *flr_named_source(struct flr_history *history,
 struct flr_source *flr_plain_message_source(struct flr_history *history, struct flr_text text,
                                             uint64_t time_ns);
 
-uint32_t flr_find_site_source(struct flr_history *history, uint32_t site);
+uint32_t flr_find_site_source(struct flr_history *history, enum flr_class class, uint32_t site);
 
-/* The offset of the source of the zones at a site, which is below FLR_MAX_SITES. */
-FLR_SPECIALIZED uint32_t flr_site_source(struct flr_history *history, uint32_t site)
+/* The offset of the source of the zones or logs at a site, which is below FLR_MAX_SITES. */
+FLR_SPECIALIZED uint32_t flr_site_source(struct flr_history *history, enum flr_class class,
+                                         uint32_t site)
 {
     uint32_t offset = history->source_by_site[site];
-    return __builtin_expect(offset != 0, 1) ? offset : flr_find_site_source(history, site);
+    return __builtin_expect(offset != 0, 1) ? offset : flr_find_site_source(history, class, site);
 }
 
 FLR_SPECIALIZED bool flr_is_only_counted(const struct flr_source *source, uint64_t thread,

@@ -101,6 +101,12 @@ struct replay {
 static void replay_event(const struct replay *replay, const struct flr_event *event)
 {
     struct flr_history *history = replay->observer;
+    /* These have no totals, and no length by which a later one could reach back. */
+    if (history && FLR_BIT(event->kind) & (KIND(MESSAGE) | MEMORY_KINDS) &&
+        event->time_ns >= history->wanted_until_ns) {
+        history->facts.newest_ns = flr_max(history->facts.newest_ns, event->time_ns);
+        return;
+    }
     if (history && FLR_BIT(event->kind) & FLR_ZONE_ROW_KINDS) {
         flr_observe_zone(history, replay->open_state, replay->track, event);
     } else if (history && flr_observe_event(history, replay->track, event, event->kind)) {

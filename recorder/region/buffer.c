@@ -205,6 +205,7 @@ void flr_buffer_append(struct flr_buffer_writer *writer, const void *frame, size
     for (size_t left = size / FLR_WORD_BYTES; left > 0; index = 0) {
         size_t run = words_before_wrap(writer->capacity, index, left);
         flr_word *to = &region->buffer[index];
+#pragma GCC unroll 8
         for (size_t done = 0; done < run; done++, from += sizeof word) {
             memcpy(&word, from, sizeof word);
             FLR_POKE(&to[done], word);

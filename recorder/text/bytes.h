@@ -65,10 +65,42 @@ static inline uint64_t flr_fold_delta(uint64_t value, uint64_t base)
     return delta << 1 ^ (0 - (delta >> 63));
 }
 
+/* The place of the highest bit of a value from 1 to 2^63 - 1; one more if it rounds up to a power
+ * of two as a double. Baseline x86-64 has only a slow count of leading zeros on AMD. */
+static inline unsigned flr_rough_log2(uint64_t value)
+{
+    return (unsigned)(((union flr_value){.f64 = (double)(int64_t)value}.u64 >> 52) - 1023);
+}
+
+/* As flr_store_varint, and it may write to all of that room. The length of a difference is hard to
+ * predict, so this has few branches. */
 __attribute__((always_inline)) static inline uint8_t *flr_store_delta(uint8_t *at, uint64_t value,
                                                                       uint64_t base)
 {
-    return flr_store_varint(at, flr_fold_delta(value, base));
+    uint64_t folded = flr_fold_delta(value, base);
+    if (__builtin_expect(folded < FLR_BIT(14), 1)) {
+        uint64_t goes_on = folded >= 0x80;
+        at[0] = (uint8_t)(folded | goes_on << 7);
+        at[1] = (uint8_t)(folded >> 7);
+        return at + 1 + goes_on;
+    }
+    const uint64_t goes_on_bits = UINT64_C(0x8080808080808080);
+    /* Each step halves every lane, to give seven bits in each byte. */
+    uint64_t word = (folded & 0xFFFFFFF) | (folded << 4 & UINT64_C(0x0FFFFFFF00000000));
+    word += (word & UINT64_C(0x0FFFC0000FFFC000)) * 3;
+    word += word & UINT64_C(0x3F803F803F803F80);
+    if (folded >= FLR_BIT(56)) {
+        word |= goes_on_bits;
+        memcpy(at, &word, sizeof word);
+        at[8] = (uint8_t)(folded >> 56); /* the value's top bit says too that a tenth follows */
+        at[9] = 1;
+        return at + 9 + (folded >> 63);
+    }
+    unsigned last =
+        flr_rough_log2(word) / 8; /* each byte's top bit is clear, and takes any rounding */
+    word |= goes_on_bits >> (64 - 8 * last);
+    memcpy(at, &word, sizeof word);
+    return at + last + 1;
 }
 
 static inline void flr_put_delta(struct flr_bytes *bytes, uint64_t value, uint64_t base)

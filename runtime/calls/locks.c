@@ -49,13 +49,19 @@ static void forget(struct flr_hold *hold)
     held.count = last;
 }
 
-static struct flr_hold *find_hold(const struct flr_runtime *runtime, flr_lock lock, bool shared)
+__attribute__((noinline)) static void begin_holds(const struct flr_runtime *runtime)
 {
-    if (held.runtime != runtime) {
-        held.runtime = runtime;
-        held.current_epoch = &runtime->memory.epochs.counts->current;
-        held.left_out = held.count = held.skips = 0;
-        flr_register_holds(&held);
+    held.runtime = runtime;
+    held.current_epoch = &runtime->memory.epochs.counts->current;
+    held.left_out = held.count = held.skips = 0;
+    flr_register_holds(&held);
+}
+
+FLR_ALWAYS_INLINE struct flr_hold *find_hold(const struct flr_runtime *runtime, flr_lock lock,
+                                             bool shared)
+{
+    if (!FLR_LIKELY(held.runtime == runtime)) {
+        begin_holds(runtime);
     }
     for (uint32_t index = held.count; index-- > 0;) {
         struct flr_hold *hold = &held.holds[index];

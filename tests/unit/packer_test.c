@@ -175,10 +175,92 @@ TEST(test_a_frame_takes_the_time_before_it_only_if_nothing_was_lost_between)
     assert_int_equal(pack_alone(after_sample, 2, FLR_KIND_SAMPLE_FRAME, 3000), 3000);
 }
 
+/* Of all events, and of those that the packer leaves unmatched. */
+static struct flr_open_state open_states[2];
+static uint64_t unmatched_count;
+
+static void compare_open_states(void *unused, const void *frame, size_t size)
+{
+    (void)unused;
+    (void)size;
+    static struct flr_chunk_reader reader;
+    struct flr_cursor cursor = flr_frame_at(frame, 0).payload;
+    struct flr_chunk chunk;
+    struct flr_event event;
+    assert_true(flr_get_chunk_header(&cursor, &chunk));
+    for (flr_chunk_reader_open(&reader, &chunk, cursor); flr_chunk_reader_next(&reader, &event);) {
+        flr_open_state_apply(&open_states[0], TRACK, &event);
+    }
+    struct flr_unmatched_walk walk = {0};
+    for (; flr_unmatched_next(&packer.unmatched, &chunk, &walk, &event); unmatched_count++) {
+        flr_open_state_apply(&open_states[1], TRACK, &event);
+    }
+    static uint8_t rooms[2][64 * FLR_KIB];
+    struct flr_bytes packed[2] = {FLR_BYTES_OVER(rooms[0]), FLR_BYTES_OVER(rooms[1])};
+    flr_put_open_state(&packed[0], &open_states[0]);
+    flr_put_open_state(&packed[1], &open_states[1]);
+    assert_int_equal(packed[0].used, packed[1].used);
+    assert_memory_equal(rooms[0], rooms[1], packed[0].used);
+}
+
+/* Each step is of any lock, so holds overlap in every way. Returns how many there were. */
+static uint64_t pack_lock_steps(uint64_t locks, bool gives_up)
+{
+    enum flr_lock_step next_steps[100] = {0};
+    struct flr_clock_pair start = {.ticks = START_TICKS, .ns = 7000000};
+    flr_timebase_init(&timebase, start, start);
+    flr_timebase_advance(&timebase,
+                         (struct flr_clock_pair){start.ticks + 100000000, start.ns + 100000000});
+    flr_open_state_init(&open_states[0], 16 * FLR_MIB, false);
+    flr_open_state_init(&open_states[1], 16 * FLR_MIB, false);
+    packer.timebase = &timebase;
+    packer.emit = compare_open_states;
+    flr_packer_begin(&packer, TRACK, &(struct flr_tally){0},
+                     &(struct flr_track_state){.owner_generation = 9}, 0);
+    uint64_t count = unmatched_count = 0;
+    for (int number = 0; number < 10 * BLOCKS; number++) {
+        uint64_t block[FLR_BLOCK_WORDS] = {(count + 1) << FLR_TAG_BITS | FLR_TAG_BLOCK};
+        for (size_t at = FLR_SHORT_RECORD_WORDS; at + 4 <= FLR_BLOCK_WORDS; at += 4) {
+            uint64_t lock = random_below(&seed, locks);
+            enum flr_lock_step step = next_steps[lock];
+            step = step == FLR_STEP_WAIT && random_below(&seed, 4) == 0 ? FLR_STEP_OBTAIN : step;
+            bool marks = gives_up && step == FLR_STEP_OBTAIN && random_below(&seed, 8) == 0;
+            next_steps[lock] = marks ? FLR_STEP_WAIT : (step + 1) % FLR_LOCK_STEPS;
+            unsigned kind = (lock % 3 == 0 ? FLR_KIND_LOCK_SHARED_WAIT : FLR_KIND_LOCK_WAIT) + step;
+            block[at] = flr_event_word(marks ? FLR_KIND_LOCK_MARK : kind, 4);
+            block[at + 1] = START_TICKS + ++count / 3;
+            block[at + 2] = FLR_FIELD(ID);
+            block[at + 3] = 1 + 2 * lock;
+        }
+        flr_packer_feed(&packer, block, FLR_BLOCK_WORDS, UINT64_MAX, NULL);
+    }
+    flr_packer_finish(&packer, false);
+    assert_int_equal(packer.chunk.tally.recorded, count);
+    return count;
+}
+
+TEST(test_the_unmatched_steps_of_locks_leave_the_open_state_as_all_of_them_would)
+{
+    seed = 1;
+    for (uint64_t locks = 1; locks <= 100; locks += 9) {
+        pack_lock_steps(locks, true);
+    }
+}
+
+TEST(test_holds_that_interleave_seldom_reach_the_open_state)
+{
+    seed = 1;
+    uint64_t count = pack_lock_steps(6, false);
+    assert_in_range(unmatched_count, 1, count / 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_zones_read_back_with_their_times_and_every_slow_one_is_kept),
+        cmocka_unit_test(
+            test_the_unmatched_steps_of_locks_leave_the_open_state_as_all_of_them_would),
+        cmocka_unit_test(test_holds_that_interleave_seldom_reach_the_open_state),
         cmocka_unit_test(test_a_frame_takes_the_time_before_it_only_if_nothing_was_lost_between),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,6 +43,22 @@ TEST(test_numbers_of_every_length_are_spelled_as_printf_does_alone_and_in_a_seri
 }
 
 /* The text ends where its allocation does, so that a sanitizer sees any read past it. */
+TEST(test_a_difference_of_any_length_is_stored_as_the_plain_varint_is)
+{
+    uint64_t seed = 1;
+    for (unsigned turn = 0; turn < 64 * 20; turn++) {
+        uint64_t power = FLR_BIT(turn % 64);
+        uint64_t value = power - (turn < 64 * 3 ? turn / 64 : random_below(&seed, power));
+        for (uint64_t sign = 0; sign < 2; sign++, value = 0 - value) {
+            uint8_t quick[FLR_MAX_VARINT_BYTES];
+            uint8_t plain[FLR_MAX_VARINT_BYTES];
+            size_t size = (size_t)(flr_store_varint(plain, flr_fold_delta(value, 0)) - plain);
+            assert_int_equal(flr_store_delta(quick, value, 0) - quick, size);
+            assert_memory_equal(quick, plain, size);
+        }
+    }
+}
+
 TEST(test_text_is_plain_unless_any_byte_at_any_place_needs_an_escape)
 {
     uint8_t room[32 + FLR_STORE_SLACK];
@@ -127,6 +143,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(
             test_numbers_of_every_length_are_spelled_as_printf_does_alone_and_in_a_series),
+        cmocka_unit_test(test_a_difference_of_any_length_is_stored_as_the_plain_varint_is),
         cmocka_unit_test(test_text_is_plain_unless_any_byte_at_any_place_needs_an_escape),
         cmocka_unit_test(test_texts_that_share_any_part_of_a_stem_read_back_as_they_were),
         cmocka_unit_test(test_a_path_costs_its_own_ending_and_one_that_recurs_a_byte),

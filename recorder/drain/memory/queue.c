@@ -46,16 +46,14 @@ uint64_t flr_queue_room_bytes(const struct flr_allocation_queue *queue)
     return flr_max(flr_excess(bytes, queue->count * LEAST_RECORD_BYTES), bytes / 16);
 }
 
-void flr_add_stack_of(struct flr_live_blocks *table, const struct flr_event *event,
+void flr_add_stack_of(struct flr_live_blocks *table, struct flr_text stack, uint64_t weight,
                       struct flr_allocation *block)
 {
-    uint64_t weight = flr_event_u64(event, FLR_FIELD_VALUE_U64);
     if (weight != 0 && weight != block->size) {
         block->own_size = (uint32_t)flr_min(block->size, UINT32_MAX);
         block->size = weight;
     }
-    block->stack =
-        flr_stack_number(&table->stacks, block->pool, flr_event_text(event, FLR_FIELD_TEXT));
+    block->stack = flr_stack_number(&table->stacks, block->pool, stack);
 }
 
 /* Applies a run's events up to the first that is later than `last_ns`. */

@@ -45,8 +45,9 @@ uint64_t flr_queue_room_bytes(const struct flr_allocation_queue *queue);
 /* Sets up the table, or gets more memory, or else applies all that is waiting, out of order. */
 void flr_queue_make_room(struct flr_allocation_queue *queue);
 
-/* Adds the stack and the weight that a row has. */
-void flr_add_stack_of(struct flr_live_blocks *table, const struct flr_event *event,
+/* Adds the stack and the weight that a row has. It takes no event, which can then stay in
+ * registers. */
+void flr_add_stack_of(struct flr_live_blocks *table, struct flr_text stack, uint64_t weight,
                       struct flr_allocation *block);
 
 FLR_SPECIALIZED void flr_read_allocation(struct flr_live_blocks *table,
@@ -63,7 +64,8 @@ FLR_SPECIALIZED void flr_read_allocation(struct flr_live_blocks *table,
                     : FLR_DEFAULT_POOL,
         .is_free = event->kind == FLR_KIND_FREE};
     if (flr_event_has(event, FLR_FIELD_TEXT)) {
-        flr_add_stack_of(table, event, block);
+        flr_add_stack_of(table, event->values[FLR_FIELD_TEXT].text,
+                         flr_event_u64(event, FLR_FIELD_VALUE_U64), block);
     }
 }
 

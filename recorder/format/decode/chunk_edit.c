@@ -82,18 +82,22 @@ _Static_assert(FLR_OP_END_INNERMOST < 2 && FLR_OP_BEGIN_GUESSED < 2 && FLR_OP_BI
  * earlier in the chunk. */
 static void skip_short_events(struct flr_cursor *events)
 {
-    const uint64_t high_bits = FLR_EACH_BYTE(0x80);
-    while (events->end - events->at >= (ptrdiff_t)sizeof(uint64_t)) {
-        uint64_t word = flr_load_word(events->at);
-        uint64_t last_bytes = ~word & high_bits;
-        uint64_t first_bytes = last_bytes << 8 | 0x80;
-        uint64_t long_events = first_bytes & word << 6;
-        if (long_events != 0 || last_bytes == 0) {
-            events->at += long_events != 0 ? __builtin_ctzll(long_events) / 8 : 0;
+    const uint8_t *at = events->at;
+    for (uint64_t begins = 0x80; events->end - at >= (ptrdiff_t)sizeof(uint64_t);
+         at += sizeof(uint64_t)) {
+        uint64_t word = flr_load_word(at);
+        uint64_t last_bytes = ~word & FLR_EACH_BYTE(0x80);
+        uint64_t long_events = (last_bytes << 8 | begins) & word << 6;
+        if (long_events != 0) {
+            events->at = at + __builtin_ctzll(long_events) / 8;
             return;
         }
-        events->at += 8 - __builtin_clzll(last_bytes) / 8;
+        begins = last_bytes >> 56;
     }
+    while (at > events->at && at[-1] & 0x80) {
+        at--;
+    }
+    events->at = at;
 }
 
 void flr_mark_sites(struct flr_cursor events, bool named[FLR_MAX_SITES],
