@@ -295,7 +295,7 @@ COPIED_FOR_EACH_ENTRY bool pack_usual(struct flr_packer *packer, struct cursor *
                                       const uint64_t *record, size_t size, enum flr_kind kind,
                                       uint64_t fields)
 {
-    struct flr_event event;
+    struct flr_event event = {0}; /* which costs nothing, as it stays in registers */
     return flr_read_fields(record, size, &event, kind, fields) &&
            pack_event(packer, cursor, record, size, &event, kind, fields, 0);
 }

@@ -219,15 +219,38 @@ static void shed_fairly(struct flr_open_state *open_state, enum flr_open_state_s
     }
 }
 
-/* A zone's further texts and values matter less than that another zone is open. */
+static struct flr_open_state_entry *zone_of(const struct flr_open_state *open_state,
+                                            const struct flr_open_state_entry *annotation)
+{
+    return flr_open_state_find(
+        open_state, (struct flr_open_state_key){FLR_KIND_ZONE_BEGIN,
+                                                annotation->subject % FLR_BIT(PLACE_SHIFT)});
+}
+
+/* Whether its zone has a later annotation of its kind. */
+static bool is_earlier_annotation(const struct flr_open_state *open_state,
+                                  const struct flr_open_state_entry *entry)
+{
+    const struct flr_open_state_entry *zone =
+        is_annotation(entry) ? zone_of(open_state, entry) : NULL;
+    return zone && (entry->subject >> PLACE_SHIFT) + 1 <
+                       zone->annotations[entry->kind - FLR_KIND_ZONE_TEXT];
+}
+
+/* A zone's earlier texts and values matter less than that another zone is open. So they go first,
+ * if they take much room. */
 static void shed(struct flr_open_state *open_state, enum flr_open_state_share share,
                  size_t wanted_bytes)
 {
+    size_t earlier_bytes = 0;
     struct flr_open_state_entry *entry = NULL;
     FOR_EACH_ENTRY (entry, open_state) {
-        if (share == FLR_OPEN_STATE_OPEN && is_annotation(entry) &&
-            entry->subject >> PLACE_SHIFT != 0) {
-            note_left_out(open_state, entry, drop_one(open_state, entry));
+        earlier_bytes += is_earlier_annotation(open_state, entry) ? size_of(entry) : 0;
+    }
+    if (share == FLR_OPEN_STATE_OPEN && earlier_bytes > open_state->share_bytes / 8) {
+        FOR_EACH_ENTRY (entry, open_state) {
+            open_state->left_out +=
+                is_earlier_annotation(open_state, entry) && drop_one(open_state, entry);
         }
     }
     if (open_state->held_bytes[share] + wanted_bytes > open_state->share_bytes) {
@@ -313,9 +336,7 @@ static void attach_annotation(struct flr_open_state *open_state, struct flr_open
         return;
     }
     uint64_t place = entry->subject >> PLACE_SHIFT;
-    struct flr_open_state_entry *zone = flr_open_state_find(
-        open_state,
-        (struct flr_open_state_key){FLR_KIND_ZONE_BEGIN, entry->subject % FLR_BIT(PLACE_SHIFT)});
+    struct flr_open_state_entry *zone = zone_of(open_state, entry);
     if (!zone || place >= flr_most_annotations(entry->kind)) {
         open_state->left_out += drop_one(open_state, entry);
         return;

@@ -163,7 +163,8 @@ struct flr_history {
     struct flr_item_draft draft;
     struct flr_event event;
     uint8_t entry[FLR_MOST_ENTRY_BYTES];
-    uint32_t source_by_site[FLR_MAX_SITES]; /* of zones and logs, as offsets */
+    uint16_t
+        source_by_site[FLR_MAX_SITES]; /* of zones and logs: 1 + its number in that table; or 0 */
     struct flr_heap_item mark_order[FLR_WAITING_MARKS];
     struct flr_frame_mark waiting_marks[FLR_WAITING_MARKS];
     struct flr_period periods[FLR_COARSE_PERIODS + FLR_FINE_PERIODS]; /* scratch, for a merge */

@@ -104,7 +104,9 @@ uint32_t flr_find_site_source(struct flr_history *history, enum flr_class class,
                                     ? flr_named_source(history, class, content.name)
                                     : others_of(history, class);
     history->sites_end = (uint32_t)flr_max(history->sites_end, site + 1);
-    return history->source_by_site[site] = flr_offset_of(history, source);
+    history->source_by_site[site] =
+        (uint16_t)(1 + (source - (struct flr_source *)flr_table_at(&history->sources, 0)));
+    return flr_offset_of(history, source);
 }
 
 static void take_period(struct flr_source *source, struct flr_period *period)

@@ -84,8 +84,10 @@ uint32_t flr_find_site_source(struct flr_history *history, enum flr_class class,
 FLR_SPECIALIZED uint32_t flr_site_source(struct flr_history *history, enum flr_class class,
                                          uint32_t site)
 {
-    uint32_t offset = history->source_by_site[site];
-    return __builtin_expect(offset != 0, 1) ? offset : flr_find_site_source(history, class, site);
+    uint32_t number = history->source_by_site[site];
+    return __builtin_expect(number != 0, 1)
+               ? FLR_TABLE_FIRST_OFFSET + (number - 1) * (uint32_t)sizeof(struct flr_source)
+               : flr_find_site_source(history, class, site);
 }
 
 FLR_SPECIALIZED bool flr_is_only_counted(const struct flr_source *source, uint64_t thread,

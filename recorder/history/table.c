@@ -12,7 +12,8 @@ enum {
 
 static size_t entries_bytes(size_t entry_bytes, uint32_t limit)
 {
-    return flr_round_up(sizeof(uint64_t) + entry_bytes * flr_round_up(limit, ENTRIES_PER_STEP), 64);
+    return flr_round_up(
+        FLR_TABLE_FIRST_OFFSET + entry_bytes * flr_round_up(limit, ENTRIES_PER_STEP), 64);
 }
 
 static size_t offsets_bytes(size_t places)
@@ -22,10 +23,11 @@ static size_t offsets_bytes(size_t places)
 
 size_t flr_table_bytes(size_t entry_bytes, uint32_t limit)
 {
-    /* The number of places is rounded up to a power of two. */
-    return entries_bytes(entry_bytes, limit) +
-           flr_round_up(offsets_bytes(2 * (size_t)PLACES_PER_ENTRY * limit + (1U << FIRST_BITS)),
-                        64);
+    size_t most_places = 1U << FIRST_BITS;
+    while (most_places < (size_t)PLACES_PER_ENTRY * limit) {
+        most_places *= 2;
+    }
+    return entries_bytes(entry_bytes, limit) + flr_round_up(offsets_bytes(most_places), 64);
 }
 
 static size_t places(const struct flr_table *table)

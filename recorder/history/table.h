@@ -9,8 +9,11 @@
 /* A key that would lie further from its place than this is not added. */
 #define FLR_TABLE_PROBES 96
 
+/* So that no entry's offset from `base` is 0. */
+#define FLR_TABLE_FIRST_OFFSET 8U
+
 struct flr_table {
-    uint8_t *base; /* an entry's offset from here is never 0 */
+    uint8_t *base;
     uint32_t *offsets;
     unsigned shift; /* what is left of a key after it is the key's place among those */
     uint32_t entry_bytes;
@@ -60,7 +63,7 @@ void *flr_table_add(struct flr_table *table, uint64_t key);
 /* They are in the order that they were added. */
 static inline void *flr_table_at(const struct flr_table *table, uint32_t number)
 {
-    return table->base + sizeof(uint64_t) + (size_t)number * table->entry_bytes;
+    return table->base + FLR_TABLE_FIRST_OFFSET + (size_t)number * table->entry_bytes;
 }
 
 typedef bool flr_entry_test(void *entry, void *user);

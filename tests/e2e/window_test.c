@@ -20,7 +20,7 @@ static void *get_stuck(void *unused)
     flr_thread_name("first name");
     flr_thread_name("stuck");
     FLR_ZONE_AS(zone, "outer");
-    flr_zone_text(zone, "replaced");
+    flr_zone_text(zone, "the user");
     flr_zone_text(zone, "the query");
     flr_zone_value(zone, 7);
     flr_zone_rename(flr_zone_begin_named("inner"), "renamed");
@@ -72,7 +72,9 @@ TEST(test_after_hundreds_of_wraps_names_and_open_zones_are_carried_and_the_grade
         assert_string_equal(text_at(zone, "/function"), "get_stuck");
         assert_string_equal(text_at(zone, "/flightrec/uncertain"), "");
         assert_int_equal(only_row("thread.name", "stuck")->thread, shared[THREAD]);
-        assert_string_equal(only_row("zone.text", NULL)->text, "the query");
+        assert_int_equal(count_rows("zone.text", NULL), 2);
+        assert_true(only_row("zone.text", "the user")->seq <
+                    only_row("zone.text", "the query")->seq);
         assert_int_equal(only_row("zone.value", NULL)->id, zone->id);
         assert_int_equal(only_row("zone.name", "renamed")->id, only_row("zone.begin", "inner")->id);
         assert_true(only_row("thread.name", "main")->carried &&
