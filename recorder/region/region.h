@@ -92,11 +92,14 @@ struct flr_stored_pair {
     flr_word checksum;
 };
 
+/* In place of a signal: a linked program called _exit, with the status that is in the low byte. */
+#define FLR_EXITED 0x100
+
 struct flr_region_header {
     struct flr_identity identity;
     uint64_t identity_checksum;
     _Atomic uint32_t track_count;
-    _Atomic uint16_t stop_signal; /* one such as SIGTERM that ended the process, or 0 */
+    _Atomic uint16_t stop_signal; /* one such as SIGTERM that ended it, FLR_EXITED, or 0 */
     _Atomic uint16_t stall;       /* an enum flr_stall, from a recovery that could write no dump */
     flr_word dumped_ns;           /* when a crash dump was finished; 0 if there is none */
     flr_word buffer_tail;         /* see buffer.h */

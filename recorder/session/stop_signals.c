@@ -103,6 +103,7 @@ static void exit_unless_stopped(int status)
         if (may_be_stopping()) {
             flr_sleep(HANDLER_PATIENCE_NS);
         }
+        note(FLR_EXITED | (status & UINT8_MAX));
     }
     (__extension__(__typeof__(_exit) *) original_exit)(status);
 }

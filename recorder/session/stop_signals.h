@@ -1,5 +1,6 @@
 /* stop_signals.h: tells a linked program's routine stop from a kill. Both leave the region behind,
- * so SIGTERM, SIGINT and SIGHUP are noted there before they take their default action. */
+ * so SIGTERM, SIGINT and SIGHUP are noted there before they take their default action, and so is
+ * the status of _exit. */
 #ifndef FLR_SESSION_STOP_SIGNALS_H
 #define FLR_SESSION_STOP_SIGNALS_H
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -107,7 +108,7 @@ static void leave_a_master_behind(void)
         shared[READY] = 1;
         _exit(0);
     }
-    _exit(0);
+    syscall(SYS_exit_group, 0L); /* unseen too, as by daemon */
 }
 
 TEST(test_ends_that_nobody_saw_are_bounded_and_not_called_kills)

@@ -41,7 +41,7 @@ TEST(test_an_end_with_no_recorded_cause_lists_what_it_may_have_been_whatever_els
         read_as_text();
         assert_first_screen_has("Ended abruptly");
         assert_first_screen_has(
-            "may have been SIGKILL, the OOM killer, _exit, or a signal with no");
+            "may have been SIGKILL, the OOM killer, exec, _exit, or a signal with no");
     }
 }
 

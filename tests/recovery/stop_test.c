@@ -273,6 +273,33 @@ static void record_and_end(void)
     raise(ending_signal);
 }
 
+static int exit_status;
+
+static void record_and_exit_at_once(void)
+{
+    record_run();
+    _exit(exit_status);
+}
+
+TEST(test_an_exit_that_runs_no_destructor_has_its_status_and_is_routine_if_that_is_0)
+{
+    skip_if_handlers_cannot_be_hidden();
+    static const int statuses[] = {0, 3, 3, 0, 3, 0};
+    for (size_t run = 0; run < COUNT_OF(statuses); run++) {
+        exit_status = statuses[run];
+        host_start(record_and_exit_at_once, SMALL);
+        host_wait();
+        assert_host_exited(exit_status);
+        command(0, "flightrec recover -o . --keep 4");
+    }
+    assert_string_equal(
+        command(
+            0,
+            "for dump in *.jsonl; do flightrec postmortem $dump --format jsonl | head -1; done | "
+            "grep -o 'verdict[^.]*' | sort | uniq -c | tr -d '\"' | xargs"),
+        "1 verdict:exit,text:Exited with status 0 3 verdict:failed,text:Exited with status 3\n");
+}
+
 TEST(test_no_number_of_restarts_by_sigterm_costs_a_kills_dump)
 {
     skip_if_handlers_cannot_be_hidden();
@@ -300,6 +327,7 @@ int main(void)
         HOST_TEST(test_a_thread_that_stops_its_own_process_gets_no_further),
         HOST_TEST(test_a_thread_that_exits_after_the_signal_was_sent_does_not_change_the_status),
         HOST_TEST(test_a_childs_stop_is_not_taken_for_its_parents),
+        HOST_TEST(test_an_exit_that_runs_no_destructor_has_its_status_and_is_routine_if_that_is_0),
         HOST_TEST(test_no_number_of_restarts_by_sigterm_costs_a_kills_dump),
     };
     return cmocka_run_group_tests(tests, use_own_regions, NULL);

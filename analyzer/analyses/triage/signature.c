@@ -207,7 +207,7 @@ static void put_crash(struct reading *reading, const struct start *start)
 static void put_hang(struct reading *reading, const struct start *start)
 {
     const struct hang *hang = &reading->diagnosis->hang;
-    bool has_exited = start->exit_status != 0 || (has_cause(start, "exit") && start->signal == 0);
+    bool has_exited = start->has_exit_status || (has_cause(start, "exit") && start->signal == 0);
     if (hang->stack == NULL || hang->thread->activity == ACTIVITY_MOVING || has_exited ||
         start->oom_kill) {
         return;
@@ -243,6 +243,7 @@ static void put_cause(struct reading *reading, const struct start *start)
                       : start->oom_kill               ? "oom"
                       : was_killed_by_signal(start)   ? "killed"
                       : start->exit_status != 0       ? "failed"
+                      : start->has_exit_status        ? "exit"
                       : signal != 0                   ? "terminated"
                       : has_cause(start, "recovered") ? "killed"
                       : start->cause != NULL          ? start->cause

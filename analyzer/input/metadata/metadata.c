@@ -84,6 +84,7 @@ struct start start_of(json_object *record_or_null)
                           PART(slow),
                           PART(sender)};
     start.has_wall_offset = record_get(record, "wall_offset_ns", json_type_int) != NULL;
+    start.has_exit_status = record_get(record, "exit_status", json_type_int) != NULL;
     start.is_of_import = record_get_string(record, "format") != NULL;
     return start;
 }

@@ -94,7 +94,10 @@ static const char *take_image(struct flr_region_image *image, const void *mappin
     }
     int stop_signal = FLR_PEEK(&region.header->stop_signal);
     cause.stop_signal = !live && flr_is_routine_stop(stop_signal) ? stop_signal : 0;
-    cause.may_have_exited = !live && cause.signal == 0 && flr_region_may_have_exited(region.header);
+    cause.has_exit_status = !live && cause.signal == 0 && stop_signal & FLR_EXITED;
+    cause.exit_status = cause.has_exit_status ? stop_signal & UINT8_MAX : 0;
+    cause.may_have_exited =
+        !live && cause.signal == 0 && stop_signal == 0 && flr_region_may_have_exited(region.header);
     if (!flr_snapshot_take(&snapshot, &region, &cause, false, memory)) {
         munmap(memory, bytes);
         return "the region's flight buffer holds nothing usable";

@@ -30,8 +30,9 @@ enum flr_worth flr_worth_of_region(const struct flr_region_header *header)
     if (flr_is_crash_signal((int)FLR_PEEK(&header->fault.signal))) {
         return FLR_WORTH_CRASH;
     }
-    bool is_routine =
-        flr_is_routine_stop(FLR_PEEK(&header->stop_signal)) || flr_region_may_have_exited(header);
+    int end = FLR_PEEK(&header->stop_signal);
+    bool is_routine = end == 0 ? flr_region_may_have_exited(header)
+                               : flr_is_routine_stop(end) || end == FLR_EXITED;
     return with_stall(is_routine ? FLR_WORTH_ROUTINE : FLR_WORTH_SUDDEN_END,
                       (enum flr_stall)FLR_PEEK(&header->stall));
 }
@@ -95,8 +96,9 @@ enum flr_worth flr_worth_of_dump(int folder, const char *name, char room[FLR_DUM
         (has_number(row, "\"exit_status\":") && !strstr(row, "\"exit_status\":0"))) {
         worth = FLR_WORTH_SUDDEN_END;
     } else if (flr_dump_name_has_cause(name, "recovered")) {
-        bool is_routine =
-            has_number(row, "\"stop_signal\":") || strstr(row, "\"may_have_exited\":true");
+        bool is_routine = has_number(row, "\"stop_signal\":") ||
+                          has_number(row, "\"exit_status\":") ||
+                          strstr(row, "\"may_have_exited\":true");
         worth = has_number(row, "\"signal\":") ? FLR_WORTH_CRASH
                 : is_routine                   ? FLR_WORTH_ROUTINE
                                                : FLR_WORTH_SUDDEN_END;

@@ -111,7 +111,7 @@ static inline bool may_have_been_killed(const struct capture *capture)
     const struct start *start = &capture->start;
     return was_killed_by_signal(start) ||
            ((has_cause(start, "recovered") || has_cause(start, "unknown")) && !is_crash(capture) &&
-            stop_signal_of(start) == 0 && !start->may_have_exited);
+            stop_signal_of(start) == 0 && !start->may_have_exited && !start->has_exit_status);
 }
 
 /* Whether a collector made the event, which is then no activity of the program's. */

@@ -109,9 +109,10 @@ const char *print_cause(struct printer *out)
         print_sender(out);
         return "killed";
     }
-    if (out->start->exit_status != 0) {
+    if (out->start->exit_status != 0 ||
+        (out->start->has_exit_status && has_cause(out->start, "recovered"))) {
         print(out, "Exited with status %" PRIu64, out->start->exit_status);
-        return "failed";
+        return out->start->exit_status != 0 ? "failed" : "exit";
     }
     if (stop_signal_of(out->start) != 0) {
         print(out, "%s by %s", has_cause(out->start, "exit") ? "Ended" : "Stopped",

@@ -56,8 +56,9 @@ static void print_circumstances(struct printer *out, const char *verdict)
         print_line(out, ".");
     }
     if (cause != NULL && strcmp(cause, "killed") == 0 && !has_cause(out->start, "killed")) {
-        print_line(out, "It may have been SIGKILL, the OOM killer, _exit, or a signal with no "
-                        "handler.");
+        print_line(out,
+                   "It may have been SIGKILL, the OOM killer, exec, _exit, or a signal with no "
+                   "handler.");
     }
     if (strcmp(verdict, "deadlock") == 0 && out->diagnosis->deadlocks.count > 0 &&
         out->diagnosis->deadlocks.items[0].unless_handed_over) {
