@@ -153,7 +153,12 @@ static void survey_input(struct input_set *set, size_t at)
     struct survey survey = {0};
     struct capture *capture = &survey.capture;
     capture_init(capture);
-    read_input(set, at, (struct pass){.sink = add_to_survey, .state = &survey, .is_survey = true});
+    /* Only a recorder's own snapshot has logs to format, and that needs no fingerprint. */
+    read_input(set, at,
+               (struct pass){.sink = add_to_survey,
+                             .state = &survey,
+                             .is_survey = true,
+                             .omissions = FLR_OMIT_LOG_TEXT});
     set->inputs[at].first_ns = capture->first_ns;
     set->inputs[at].last_moment_ns = capture_last_moment_ns(capture);
     struct start start = capture_placing_start(capture);

@@ -113,7 +113,7 @@ static void unlink_row(struct open_state *open_state, struct pile *pile, struct 
 static void push(struct open_state *open_state, uint64_t key, const struct flr_event *event,
                  uint32_t most)
 {
-    struct pile *pile = id_map_put(&open_state->piles, key);
+    struct pile *pile = id_map_put_sized(&open_state->piles, key, sizeof *pile);
     struct kept_row *row = keep_row(open_state->replay.arena, event, open_state->past.events);
     row->below = pile->top;
     pile->top = row;
@@ -141,7 +141,8 @@ static bool pop(struct open_state *open_state, uint64_t key)
     }
     unlink_row(open_state, pile, &pile->top);
     if (pile->top == NULL) {
-        id_map_take(&open_state->piles, key, &(struct pile){0});
+        struct pile empty;
+        id_map_take_sized(&open_state->piles, key, &empty, sizeof empty);
     }
     return true;
 }
@@ -157,11 +158,13 @@ void open_state_add_hole(struct open_state *open_state, uint64_t thread_or_any)
     holes_add(&open_state->past.holes, thread_or_any, open_state->past.events + 1, 0, 0);
 }
 
-static void forget_zone(struct open_state *open_state, uint64_t id)
+/* A zone's tag says whether it has been annotated. */
+static void forget_zone(struct open_state *open_state, const struct zone *zone)
 {
-    clear(open_state, key_of(FLR_KIND_ZONE_BEGIN, id, 0));
-    for (enum flr_kind kind = FLR_KIND_ZONE_TEXT; kind <= FLR_KIND_ZONE_VALUE; kind++) {
-        clear(open_state, key_of(kind, id, 0));
+    clear(open_state, key_of(FLR_KIND_ZONE_BEGIN, zone->id, 0));
+    for (enum flr_kind kind = FLR_KIND_ZONE_TEXT; zone->tag != 0 && kind <= FLR_KIND_ZONE_VALUE;
+         kind++) {
+        clear(open_state, key_of(kind, zone->id, 0));
     }
 }
 
@@ -170,11 +173,23 @@ static uint64_t claim_key(const struct lock_claim *claim)
     return key_of(FLR_KIND_LOCK_WAIT, claim->row, 0);
 }
 
+static void annotate_zone(struct open_state *open_state, const struct flr_event *event, uint64_t id)
+{
+    if (top_of(open_state, key_of(FLR_KIND_ZONE_BEGIN, id, 0)) != NULL) {
+        struct zone *zone = zone_with_id(&open_state->replay.zones, id);
+        if (zone != NULL) { /* the replay has no zone with the id 0 */
+            zone->tag = 1;
+        }
+        push(open_state, key_of(event->kind, id, 0), event,
+             event->kind == FLR_KIND_ZONE_TEXT ? MOST_ZONE_TEXTS : 1);
+    }
+}
+
 static void forget_what_ended(struct open_state *open_state)
 {
     const struct replay *replay = &open_state->replay;
     if (replay->zones.change != ZONE_KEPT) {
-        forget_zone(open_state, replay->zones.closed.id);
+        forget_zone(open_state, &replay->zones.closed);
     }
     for (size_t at = 0; at < replay->locks.ended.count; at++) {
         clear(open_state, claim_key(&replay->locks.ended.items[at].claim));
@@ -251,8 +266,13 @@ void open_state_add(struct open_state *open_state, const struct capture *source,
     uint64_t context = flr_event_u64(event, FLR_FIELD_GPU_CONTEXT);
     const struct gpu_tracker *gpu = &open_state->replay.gpu;
     open_state->past.events++;
-    open_state->past.start = source->start; /* these two are borrowed */
-    open_state->past.row = source->row;
+    /* These two are borrowed, and too large to copy for each row. */
+    if (open_state->past.start.record != source->start.record) {
+        open_state->past.start = source->start;
+    }
+    if (open_state->past.row.record != NULL || source->row.record != NULL) {
+        open_state->past.row = source->row;
+    }
     open_state->past.losses.before_window = source->losses.before_window;
     replay_add(&open_state->replay, event);
     if (event->history) {
@@ -268,10 +288,7 @@ void open_state_add(struct open_state *open_state, const struct capture *source,
     case FLR_KIND_ZONE_NAME:
     case FLR_KIND_ZONE_COLOR:
     case FLR_KIND_ZONE_VALUE:
-        if (top_of(open_state, key_of(FLR_KIND_ZONE_BEGIN, id, 0)) != NULL) {
-            push(open_state, key_of(kind, id, 0), event,
-                 kind == FLR_KIND_ZONE_TEXT ? MOST_ZONE_TEXTS : 1);
-        }
+        annotate_zone(open_state, event, id);
         break;
     case FLR_KIND_APP_INFO:
         add_note(open_state, event, id);

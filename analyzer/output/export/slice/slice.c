@@ -305,7 +305,12 @@ static void make_pass(struct slicer *slicer, struct pass pass)
 static void cut(struct slicer *slicer)
 {
     const struct walk *surveyed = &slicer->survey.walk;
-    make_pass(slicer, (struct pass){.sink = survey_add, .state = &slicer->survey});
+    /* Of the window's messages, the survey keeps none, and only a name can select by their text. */
+    make_pass(slicer, (struct pass){.sink = survey_add,
+                                    .state = &slicer->survey,
+                                    .omissions = slicer->selection.name_pattern == NULL
+                                                     ? FLR_OMIT_LOG_FORMATTING
+                                                     : 0});
     extent_add(&slicer->extent, &surveyed->capture, 0);
     if (surveyed->capture.events == 0 && surveyed->capture.unreadable == 0) {
         return;
@@ -338,7 +343,10 @@ static void select_by_name(struct slicer *slicer, const char *thread)
 {
     struct capture survey;
     capture_init(&survey);
-    make_pass(slicer, (struct pass){.sink = add_to_capture, .state = &survey, .is_survey = true});
+    make_pass(slicer, (struct pass){.sink = add_to_capture,
+                                    .state = &survey,
+                                    .is_survey = true,
+                                    .omissions = FLR_OMIT_LOG_TEXT});
     select_threads_named(&slicer->selection.threads, thread, &survey);
     capture_release(&survey);
     if (slicer->selection.threads.count == 0) {
