@@ -142,6 +142,9 @@ static void add_allocation(struct memory *memory, const struct analysis_context 
 static void list_block(const struct analysis_context *context, struct flr_text pool,
                        const struct block *block)
 {
+    if (!table_admits_number(context->running_table, "size", block->size)) {
+        return;
+    }
     json_object *row = table_add_row(context->running_table);
     record_put_text(row, "name", pool);
     record_put_u64(row, "address", block->address);

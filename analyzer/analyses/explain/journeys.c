@@ -207,7 +207,9 @@ void tabulate_journeys(struct flows *flows, const struct analysis_context *conte
         if (!selects_interval(&context->selection, journey->begin_ns, journey->end_ns)) {
             continue;
         }
-        put_journey(journey, flows->dumps.count > 1, table_add_row(table));
+        if (table_admits_number(table, "total_ns", journey->end_ns - journey->begin_ns)) {
+            put_journey(journey, flows->dumps.count > 1, table_add_row(table));
+        }
         if (slowest.flow == 0 ||
             journey->end_ns - journey->begin_ns > slowest.end_ns - slowest.begin_ns) {
             slowest = *journey;

@@ -132,6 +132,9 @@ void table_rank(struct table *table)
         json_object_array_put_idx(table->rows, i, ranked[i].row);
     }
     if (count > table->top) {
+        const struct member *last = table->top > 0 ? ranked[table->top - 1].values : NULL;
+        bool sets_a_bar = last != NULL && terms.descending[0] && last->type == MEMBER_WHOLE;
+        table->least_kept = sets_a_bar ? last->whole : 0;
         json_object_array_del_idx(table->rows, table->top, count - table->top);
         table->rows_left_out += count - table->top;
     }

@@ -67,6 +67,7 @@ struct table {
     json_object *rows;
     struct flat_rows listed; /* a listing's latest, which are not yet written out or among those */
     uint64_t rows_left_out;
+    uint64_t least_kept; /* by the latest cut, if its first term is a whole number that descends */
     json_object *every_key; /* of a listing: a record with each key that a row can have */
     json_object *notes;     /* sentences */
     enum tone tone;         /* of the first note */
@@ -105,6 +106,16 @@ static inline bool table_admits_next_row(struct table *table)
                 json_object_array_length(table->rows) + table->listed.count >= table->top;
     table->rows_left_out += full;
     return !full;
+}
+
+/* The same for a row that would have this number under `key`. */
+static inline bool table_admits_number(struct table *table, const char *key, uint64_t number)
+{
+    size_t length = strlen(key);
+    bool is_cut = number < table->least_kept && strncmp(table->order + 1, key, length) == 0 &&
+                  table->order[1 + length] == ' ';
+    table->rows_left_out += is_cut;
+    return !is_cut;
 }
 
 static inline uint64_t table_total_rows(const struct table *table)

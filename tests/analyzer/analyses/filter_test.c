@@ -175,6 +175,19 @@ static void test_sort_takes_a_heading_or_a_key_in_either_direction_before_the_cu
     assert_column("slow_frame", "index", "1 2");
 }
 
+/* With so many, the table is cut while it fills, and later blocks are judged against the cut. */
+TEST(test_the_top_of_many_rows_is_the_start_of_them_all)
+{
+    shell(0, "for turn in $(seq 900); do row 0 alloc $((1000 - turn)) 1"
+             " '\"address\":'$turn',\"size\":'$((turn * 7 %% 40)); done >blocks\n"
+             "list() { flightrec show memory blocks --format jsonl \"$@\" | grep live_block; }\n"
+             "for order in size +size address; do\n"
+             "  list --sort $order --top all | sed -n 1,30p >wanted\n"
+             "  list --sort $order --top 30 | cmp - wanted\n"
+             "done; wc -l <wanted; flightrec show memory blocks | grep -c '20 of 900'");
+    assert_string_equal(last.out, "30\n1\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -189,6 +202,7 @@ int main(void)
         cmocka_unit_test(test_last_gives_the_same_from_a_file_a_pipe_and_a_compressed_pipe),
         cmocka_unit_test(test_last_counts_back_from_the_programs_last_event_and_warns_once),
         cmocka_unit_test(test_sort_takes_a_heading_or_a_key_in_either_direction_before_the_cut),
+        cmocka_unit_test(test_the_top_of_many_rows_is_the_start_of_them_all),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }
