@@ -20,7 +20,8 @@ target_sources(flr_analyzer_objects PRIVATE
   postmortem/text/printer.c postmortem/text/sections.c postmortem/text/stacks.c
   postmortem/text/threads.c postmortem/text/verdict.c
   postmortem/findings/holder.c stacks/allocating.c
-  stacks/episodes.c stacks/listing.c stacks/named_stack.c stacks/rows.c stacks/wording.c
+  stacks/episodes.c stacks/goroutines.c stacks/listing.c stacks/named_stack.c stacks/rows.c
+  stacks/wording.c
   trust/check.c trust/counts.c trust/integrity.c trust/ledger.c trust/origin.c trust/slice.c
   zones/open.c zones/source.c zones/tree.c zones/zone_times.c zones/zones.c)
 target_sources(flightrec_command PRIVATE

@@ -73,7 +73,13 @@ void thread_states_add(struct thread_states *thread_states, const struct metadat
         thread_states->sweep = sweep_row_of(row->sweep);
         id_map_clear(&thread_states->latest);
         id_map_clear(&thread_states->scripts);
-        thread_states->other_count = 0;
+        thread_states->other_count = thread_states->goroutines.count = 0;
+    }
+    struct goroutines_row group = {0};
+    if (record_get_u64(row->goroutines, "stack", &group.stack) &&
+        record_get_u64(row->goroutines, "count", &group.count) &&
+        record_get_u64(row->goroutines, "taken_ns", &group.taken_ns)) {
+        *ARRAY_ADD_IN(thread_states->stacks.arena, thread_states->goroutines) = group;
     }
     uint64_t thread = 0;
     if (record_get_u64(row->script_stack, "thread", &thread) &&

@@ -3,8 +3,15 @@
 #define FLR_ANALYZER_REPLAY_THREAD_STATES_H
 
 #include "analyzer/input/metadata/metadata.h"
+#include "analyzer/support/containers/array.h"
 #include "analyzer/support/containers/catalog.h"
 #include "analyzer/support/containers/id_map.h"
+
+struct goroutines_row {
+    uint64_t stack; /* its id */
+    uint64_t count;
+    uint64_t taken_ns;
+};
 
 struct thread_states {
     bool has_sweep;
@@ -16,6 +23,7 @@ struct thread_states {
     struct flr_usage_row usage; /* all zero if there is none */
     struct flr_process_row others[FLR_MAX_OTHER_PROCESSES];
     size_t other_count;
+    ARRAY_OF(struct goroutines_row) goroutines;
     struct name_table texts;
 };
 

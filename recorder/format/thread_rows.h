@@ -75,6 +75,11 @@ struct flr_stack_row {
     uint64_t frames[FLR_MAX_STACK_ROW_FRAMES];     /* the innermost first */
 };
 
+static inline uint64_t flr_stack_id(uint64_t hash)
+{
+    return hash % (UINT64_C(1) << 48) + 1;
+}
+
 static inline bool flr_stack_row_is_exact(const struct flr_stack_row *stack, uint32_t index)
 {
     return (stack->exact[index / 64] >> index % 64 & 1) != 0;

@@ -119,7 +119,8 @@ static void add_children(struct follower *follower)
 
 struct open_file {
     int32_t descriptor;
-    char key[40]; /* as /proc/locks spells it */
+    bool is_being_written; /* the swept process has a write lock on it */
+    char key[40];          /* as /proc/locks spells it */
 };
 
 static uint32_t list_open_files(const struct flr_task *task, struct open_file *files)
@@ -149,24 +150,37 @@ static uint32_t list_open_files(const struct flr_task *task, struct open_file *f
     return count;
 }
 
+/* `kind` is " WRITE " or " READ ". Readers are everywhere, and are in the way only of a process
+ * that has begun to take write locks on the same file. */
+static void add_holders_of(struct follower *follower, struct open_file *files, uint32_t count,
+                           const char *kind)
+{
+    struct flr_sockets *sockets = &follower->sweep->waits.sockets;
+    struct flr_lines lines = {.file = open("/proc/locks", O_RDONLY | O_CLOEXEC),
+                              .room = sockets->lines,
+                              .room_bytes = sizeof sockets->lines};
+    bool writes = strcmp(kind, " WRITE ") == 0;
+    for (const char *line; (line = flr_lines_next(&lines)) != NULL;) {
+        uint64_t pid = strstr(line, "->") ? FLR_NO_NUMBER : flr_number_after(line, kind);
+        for (struct open_file *file = files; pid != FLR_NO_NUMBER && file < files + count; file++) {
+            bool counts = strstr(line, file->key) && (writes || file->is_being_written);
+            file->is_being_written |= counts && pid == follower->sweep->pid;
+            struct other_process *holder = counts ? add_process(follower, (uint32_t)pid) : NULL;
+            if (holder) {
+                holder->locked = file->descriptor;
+            }
+        }
+    }
+}
+
 /* A program that tries a lock, sleeps and tries again is never seen to wait for it. */
 static void add_lock_holders(struct follower *follower, const struct flr_task *task)
 {
-    struct open_file files[MOST_OPEN_FILES];
+    struct open_file files[MOST_OPEN_FILES] = {0};
     uint32_t count = list_open_files(task, files);
-    struct flr_sockets *sockets = &follower->sweep->waits.sockets;
-    struct flr_lines lines = {.file = count != 0 ? open("/proc/locks", O_RDONLY | O_CLOEXEC) : -1,
-                              .room = sockets->lines,
-                              .room_bytes = sizeof sockets->lines};
-    for (const char *line; count != 0 && (line = flr_lines_next(&lines)) != NULL;) {
-        uint64_t pid = strstr(line, "->") ? FLR_NO_NUMBER : flr_number_after(line, " WRITE ");
-        for (uint32_t index = 0; pid != FLR_NO_NUMBER && index < count; index++) {
-            struct other_process *holder =
-                strstr(line, files[index].key) ? add_process(follower, (uint32_t)pid) : NULL;
-            if (holder) {
-                holder->locked = files[index].descriptor;
-            }
-        }
+    if (count != 0) {
+        add_holders_of(follower, files, count, " WRITE ");
+        add_holders_of(follower, files, count, " READ ");
     }
 }
 

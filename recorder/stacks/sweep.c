@@ -1,4 +1,5 @@
 #include "recorder/os/small_file.h"
+#include "recorder/stacks/goroutines.h"
 #include "recorder/stacks/python_stacks.h"
 #include "recorder/stacks/sweep_state.h"
 #include "recorder/text/print.h"
@@ -486,12 +487,13 @@ void flr_sweep_note_no_room(struct flr_snapshot *snapshot, struct flr_sweep_row 
 }
 
 /* Only a look from outside has listed the modules. */
-static void note_script_stacks(struct flr_sweep *sweep, struct notes *notes)
+static void note_runtimes_stacks(struct flr_sweep *sweep, struct notes *notes)
 {
     const struct flr_swept_thread *thread = flr_living_swept_thread(&sweep->table);
     if (sweep->is_thorough && sweep->source.modules && thread) {
         flr_memory_reader_open(&sweep->reader, thread->task);
         flr_python_stack_rows(&sweep->reader, &sweep->modules, &sweep->room, add_note, notes);
+        flr_goroutine_rows(&sweep->reader, &sweep->modules, &sweep->room, add_note, notes);
         flr_memory_reader_close(&sweep->reader);
     }
 }
@@ -501,7 +503,7 @@ void flr_sweep_note(struct flr_sweep *sweep, struct flr_snapshot *snapshot)
     struct notes notes = {snapshot, false};
     if (sweep) {
         flr_sweep_rows(sweep, 0, add_note, &notes);
-        note_script_stacks(sweep, &notes);
+        note_runtimes_stacks(sweep, &notes);
     }
     if (notes.is_cut) {
         flr_sweep_note_no_room(snapshot, flr_table_summary_row(&sweep->table));

@@ -55,8 +55,8 @@ void flr_sweep_follow(struct flr_sweep *sweep);
 void flr_sweep_rows(struct flr_sweep *sweep, uint64_t window_start_ns, flr_sweep_sink *sink,
                     void *state);
 
-/* Adds all of those rows to a snapshot, and after a look from outside the stacks of a script.
- * Harmless if `sweep` is NULL. */
+/* Adds all of those rows to a snapshot, and after a look from outside the stacks of a script, or of
+ * goroutines. Harmless if `sweep` is NULL. */
 void flr_sweep_note(struct flr_sweep *sweep, struct flr_snapshot *snapshot);
 
 /* Adds a `sweep` row that says that others are missing. */

@@ -6,7 +6,6 @@
 /* A little under the sweep's period, so that what two looks in a row have seen counts. */
 #define STALL_NS (200 * FLR_NS_PER_MS)
 #define SMALL_POOL_BYTES (8 * FLR_KIB)
-#define ID_MASK (FLR_BIT(48) - 1)
 
 enum {
     SOURCE_BITS = 8
@@ -200,7 +199,7 @@ uint32_t flr_table_add_stack(struct flr_thread_table *table, const struct flr_st
 
 static uint64_t id_of(const struct item *item)
 {
-    return (item->hash & ID_MASK) + 1;
+    return flr_stack_id(item->hash);
 }
 
 static void unpack_stack(const struct item *item, struct flr_stack_row *stack)

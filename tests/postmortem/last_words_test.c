@@ -78,6 +78,10 @@ TEST(test_each_runtimes_report_is_named_with_the_programs_own_place)
          "Crash: failed check \"n == 0 (2 vs. 0)\" at shard.cc:12."},
         {ABORT, "FATAL ERROR: JavaScript heap out of memory\n 1: 0xb7 node::Abort()\n",
          "Crash: fatal error \"JavaScript heap out of memory\"."},
+        {ABORT, "pure virtual method called\nterminate called without an active exception\n",
+         "Crash: fatal error \"pure virtual method called\"."},
+        {EXIT(1), "Bad file format\n",
+         "Exited with status 1, 5.00 ms after it wrote \"Bad file format\"."},
         {ABORT, "terminate called after throwing an instance of 'Gone'\n  what():  item 17\n",
          "Crash: uncaught Gone \"item 17\"."},
         {EXIT(1) ",'by_watcher':true",
@@ -403,6 +407,14 @@ TEST(test_a_shortage_counts_as_repeated_over_several_paths_and_is_mentioned_if_i
     assert_contains(last.out, ". The call write to /s has failed with ENOSPC");
 }
 
+TEST(test_a_damaged_heap_is_not_laid_at_the_call_that_found_it)
+{
+    begin_dump(ABORT);
+    row(1, "app.info", "'flightrec':{'abort':{'message':'malloc(): corrupted top size'}}");
+    examine(0);
+    assert_contains(output_at("/0/evidence"), "may only have found the damage");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -432,6 +444,7 @@ int main(void)
         cmocka_unit_test(test_a_live_processs_complaints_are_listed_once_each),
         cmocka_unit_test(
             test_a_shortage_counts_as_repeated_over_several_paths_and_is_mentioned_if_it_came_once),
+        cmocka_unit_test(test_a_damaged_heap_is_not_laid_at_the_call_that_found_it),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -15,6 +15,10 @@ add_dependencies(threads_chains_test own_locks)
 target_compile_definitions(threads_chains_test PRIVATE
   FUTURES="${CMAKE_CURRENT_SOURCE_DIR}/programs/futures.cpp")
 
+flr_add_test(threads_go_test SOURCES go_test.c LIBRARIES analyzer_test_shell)
+target_compile_definitions(threads_go_test PRIVATE
+  PARKED="${CMAKE_CURRENT_SOURCE_DIR}/programs/parked.go")
+
 add_executable(false_python programs/false_python.c)
 set_target_properties(false_python PROPERTIES ENABLE_EXPORTS ON)
 flr_add_test(threads_python_test SOURCES python_test.c LIBRARIES analyzer_test_shell)

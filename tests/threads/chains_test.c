@@ -50,9 +50,8 @@ TEST(test_a_lock_that_its_taker_left_to_a_child_leads_to_that_child)
 TEST(test_a_program_that_retries_a_lock_is_told_who_has_it)
 {
     skip_without("flock");
-    shell(0,
-          "touch db; flock -F db sleep 600 & others=$!\n"
-          "sleep 601 <db & pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD("holds a write lock on /.*/db"));
+    shell(0, "touch db; flock -F db sleep 600 & others=$!\n"
+             "sleep 601 <db & pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD("holds a lock on /.*/db"));
     assert_contains(last.out, "No cause found. ");
 }
 
@@ -149,6 +148,21 @@ TEST(test_a_nameless_hold_that_keeps_nobody_waiting_takes_no_line)
     assert_null(strstr(last.out, "  holds  "));
 }
 
+TEST(test_a_reader_is_named_only_to_a_process_that_has_begun_to_write)
+{
+    need_python();
+    shell(0, "touch db; cat >hold.py <<END\nimport fcntl, sys, time\nfile = open('db', 'r+')\n"
+             "fcntl.lockf(file, getattr(fcntl, sys.argv[1]), 1, int(sys.argv[2]))\n"
+             "open('held' + sys.argv[2], 'w'); time.sleep(600)\nEND\n"
+             "./python hold.py LOCK_SH 0 & reader=$!; ./python hold.py LOCK_SH 1 & pid=$!\n"
+             "others=$reader\n" ENDS_WITH_SCRIPT UNTIL(
+                 "[ -e held0 -a -e held1 ]") "flightrec postmortem $pid >reading; others=\"$others "
+                                             "$pid\"\n"
+                                             "./python hold.py LOCK_EX 2 & pid=$!\n" AWAIT_HEAD(
+                                                 "holds a lock on /.*/db") " >&2; cat reading");
+    assert_null(strstr(last.out, "holds a lock"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +181,7 @@ int main(void)
         cmocka_unit_test(
             test_a_parent_is_told_of_its_children_that_failed_but_not_of_one_that_was_stopped),
         cmocka_unit_test(test_a_nameless_hold_that_keeps_nobody_waiting_takes_no_line),
+        cmocka_unit_test(test_a_reader_is_named_only_to_a_process_that_has_begun_to_write),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

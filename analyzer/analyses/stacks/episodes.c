@@ -308,6 +308,7 @@ void episodes_find(struct episodes *episodes, const struct replay *replay, struc
         }
         add_episode(episodes, &samples.items[first], end - first);
     }
+    episodes->goroutines = find_goroutines(&episodes->stacks, replay->capture);
     continue_lock_waits(episodes);
     ARRAY_SORT(episodes->threads, by_activity);
     ARRAY_SORT(episodes->stalls, by_length);

@@ -3,7 +3,7 @@
 #ifndef FLR_ANALYZER_ANALYSES_STACKS_EPISODES_H
 #define FLR_ANALYZER_ANALYSES_STACKS_EPISODES_H
 
-#include "analyzer/analyses/stacks/named_stack.h"
+#include "analyzer/analyses/stacks/goroutines.h"
 #include "analyzer/input/naming/labels.h"
 #include "analyzer/replay/replay.h"
 #include "analyzer/support/tables/results.h"
@@ -56,6 +56,7 @@ struct episodes {
     struct episode_list threads; /* one for each live thread, the most notable first */
     struct episode_list stalls;  /* that are over, the longest first */
     struct id_map by_thread;     /* to an index in `threads` */
+    struct goroutine_groups goroutines;
     struct named_stacks stacks;
     struct labeller labeller;
 };
@@ -75,7 +76,7 @@ void put_episode(const struct episodes *episodes, json_object *row, const struct
 void put_episode_wait(const struct episodes *episodes, json_object *row,
                       const struct episode *episode);
 
-/* Adds the tables `thread_state`, `stall` and `stack_frame`, for programs. */
+/* Adds the tables `thread_state`, `stall`, `goroutines` and `stack_frame`, for programs. */
 void add_episode_rows(const struct episodes *episodes, const struct episode_list *threads,
                       const struct episode_list *stalls, struct results *results);
 

@@ -197,6 +197,32 @@ static void print_list(struct listing *listing, struct results *results, const c
     }
 }
 
+static void print_goroutines(const struct episodes *episodes, struct results *results)
+{
+    for (size_t i = 0; i < episodes->goroutines.count; i++) {
+        const struct goroutine_group *group = &episodes->goroutines.items[i];
+        json_object *notes = results_add_notes(results)->notes;
+        list_add_string(notes, "%s goroutine%s that wait%s", spell_count(group->count).text,
+                        plural(group->count), group->count == 1 ? "s" : "");
+        print_frames(episodes->replay->arena, notes, group->stack);
+    }
+}
+
+/* A goroutine is on no thread, and is known only as of the end. */
+static void select_goroutines(struct goroutine_groups *groups, const struct selection *selection)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < groups->count; i++) {
+        struct episode episode = {
+            .row = {.since_ns = groups->items[i].taken_ns, .wait.call = flr_text_of("")},
+            .stack = groups->items[i].stack};
+        if (selects_episode(selection, &episode)) {
+            groups->items[kept++] = groups->items[i];
+        }
+    }
+    groups->count = kept;
+}
+
 static struct episode_list chosen_episodes(const struct listing *listing, uint64_t most_stacks)
 {
     const struct entries *entries = &listing->entries;
@@ -234,6 +260,9 @@ static void stacks_tabulate(void *state, const struct analysis_context *context,
     arrange(listing, &episodes->threads, &context->selection);
     print_list(listing, results, "Threads", chosen);
     struct episode_list threads = chosen_episodes(listing, chosen.stacks);
+    select_goroutines(&episodes->goroutines, &context->selection);
+    episodes->goroutines.count = flr_min(episodes->goroutines.count, chosen.stacks);
+    print_goroutines(episodes, results);
     arrange(listing, &episodes->stalls, &context->selection);
     print_list(listing, results, "Stalls that are over",
                ranking->has_top ? chosen : (struct limits){USUAL_STALL_STACKS, USUAL_STALLS});

@@ -135,7 +135,7 @@ size_t first_own_frame(const struct named_stack *stack)
     return first;
 }
 
-static bool has_runtime_frame(const struct named_stack *stack, const char *patterns)
+bool has_runtime_frame(const struct named_stack *stack, const char *patterns)
 {
     bool has_one = false;
     for (size_t i = first_own_frame(stack); !has_one && i-- > 0;) {

@@ -42,6 +42,9 @@ const struct named_stack *name_script_stack(struct arena *arena, json_object *re
 /* The innermost frame of the program's own, or `frames.count`. */
 size_t first_own_frame(const struct named_stack *stack);
 
+/* Whether a function that is further in than the program's own fits one of the patterns. */
+bool has_runtime_frame(const struct named_stack *stack, const char *patterns);
+
 bool stack_awaits_condition(const struct named_stack *stack);
 bool stack_awaits_future(const struct named_stack *stack);
 bool stack_awaits_semaphore(const struct named_stack *stack);

@@ -72,8 +72,13 @@ void put_episode(const struct episodes *episodes, json_object *row, const struct
     record_put_string(row, "text", spell_episode(episodes, episode));
 }
 
-static void add_frames(struct table *table, const struct named_stack *stack)
+/* Each stack is listed once. */
+static void add_frames(struct table *table, struct id_map *listed, const struct named_stack *stack)
 {
+    if (stack == NULL || id_map_find(listed, stack->number) != NULL) {
+        return;
+    }
+    id_map_put(listed, stack->number);
     for (size_t i = 0; i < stack->frames.count; i++) {
         const struct named_frame *frame = &stack->frames.items[i];
         json_object *row = table_add_row(table);
@@ -90,8 +95,10 @@ static void add_frames(struct table *table, const struct named_stack *stack)
 void add_episode_rows(const struct episodes *episodes, const struct episode_list *threads,
                       const struct episode_list *stalls, struct results *results)
 {
-    static const struct table_layout layouts[] = {
-        {.kind = "thread_state"}, {.kind = "stall"}, {.kind = "stack_frame"}};
+    static const struct table_layout layouts[] = {{.kind = "thread_state"},
+                                                  {.kind = "stall"},
+                                                  {.kind = "stack_frame"},
+                                                  {.kind = "goroutines"}};
     if (threads->count + stalls->count == 0) {
         return;
     }
@@ -105,10 +112,18 @@ void add_episode_rows(const struct episodes *episodes, const struct episode_list
         for (size_t i = 0; i < lists[list]->count; i++) {
             const struct episode *episode = &lists[list]->items[i];
             put_episode(episodes, table_add_row(tables[list]), episode);
-            if (episode->stack != NULL && id_map_find(&listed, episode->stack->number) == NULL) {
-                id_map_put(&listed, episode->stack->number);
-                add_frames(tables[COUNT_OF(lists)], episode->stack);
-            }
+            add_frames(tables[COUNT_OF(lists)], &listed, episode->stack);
         }
+    }
+    for (size_t i = 0; i < episodes->goroutines.count; i++) {
+        static const char *const waits[] = {"lock", "goroutines", "channel", "other"};
+        const struct goroutine_group *group = &episodes->goroutines.items[i];
+        json_object *row = table_add_row(tables[COUNT_OF(lists) + 1]);
+        record_put_u64(row, "count", group->count);
+        record_put_string(row, "waits_for", waits[group->wait]);
+        record_put_u64(row, "stack", group->stack->number);
+        record_put_string(row, "where",
+                          spell_call_path(episodes->replay->arena, group->stack, 3, false));
+        add_frames(tables[COUNT_OF(lists)], &listed, group->stack);
     }
 }

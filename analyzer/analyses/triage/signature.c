@@ -208,15 +208,20 @@ static void put_hang(struct reading *reading, const struct start *start)
 {
     const struct hang *hang = &reading->diagnosis->hang;
     bool has_exited = start->has_exit_status || (has_cause(start, "exit") && start->signal == 0);
-    if (hang->stack == NULL || hang->thread->activity == ACTIVITY_MOVING || has_exited ||
-        start->oom_kill) {
+    if (hang->stack == NULL || has_exited || start->oom_kill) {
         return;
     }
-    const struct named_stack *script = hang->thread->script;
-    if (script != NULL) { /* the interpreter's frames are alike for all of a script's hangs */
-        record_put_string(reading->dump.signature, "place",
-                          script->frames.items[first_own_frame(script)].function);
-    } else {
+    /* An interpreter's frames, and those of Go's idle threads, are alike for all hangs. */
+    const struct goroutine_groups *groups = &reading->diagnosis->episodes.goroutines;
+    bool moves = hang->thread->activity == ACTIVITY_MOVING;
+    const struct named_stack *above = groups->count > 0 && hang->thread->activity > ACTIVITY_STUCK
+                                          ? groups->items->stack
+                                      : moves ? NULL
+                                              : hang->thread->script;
+    if (above != NULL) {
+        record_put_known(reading->dump.signature, "place",
+                         above->frames.items[first_own_frame(above)].function);
+    } else if (!moves) {
         frames_take_stack(reading->dump.signature, reading->symbols, hang->stack, hang->thread);
     }
 }

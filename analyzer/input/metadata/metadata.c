@@ -506,6 +506,7 @@ struct metadata metadata_of(struct flr_text extra)
         OBJECT(other_process),
         OBJECT(usage),
         OBJECT(script_stack),
+        OBJECT(goroutines),
         FLAG(closing),
         FLAG(async),
         .damage = value_as_text(record_get(record, "damage", json_type_string))};

@@ -371,6 +371,7 @@ struct metadata {
     json_object *other_process;
     json_object *usage;
     json_object *script_stack;
+    json_object *goroutines;
     struct flr_text damage;
     bool closing;
     bool async;

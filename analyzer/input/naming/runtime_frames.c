@@ -24,7 +24,7 @@ static const char runtime_functions[] =
     "core::* alloc::* <std::* <core::* <alloc::* panic_abort::* panic_unwind::* rust_panic* "
     "rust_begin_unwind rust_oom __rust* __rdl_* __rg_* "
     /* Go */
-    "runtime.* runtime/* internal/* syscall.* _cgo_* crosscall*";
+    "runtime.* runtime/* internal/* syscall.* sync.* time.Sleep _cgo_* crosscall*";
 
 /* A helper through which a program ends itself is known by the words of its name. It must speak of
  * nothing else, so that `abort_transaction` and `fatal_flaw` stay the program's own. */

@@ -89,8 +89,9 @@ static enum gravity gravity_of(const struct stderr_line *line)
         return GRAVITY_NONE;
     }
     return has_any(text, "error fail cannot can't could unable invalid denied refused assert "
-                         "exception abort corrupt unknown unrecognized missing died") ||
-                   strcasestr(text, "no such") || strcasestr(text, "not found")
+                         "exception abort corrupt unknown unrecognized missing died bad") ||
+                   strcasestr(text, "already in use") || strcasestr(text, "no such") ||
+                   strcasestr(text, "not found")
                ? GRAVITY_TROUBLE
                : GRAVITY_NONE;
 }

@@ -295,6 +295,9 @@ static bool read_fatal_line(const struct reading *in, size_t index, struct fatal
     const char *line = line_at(in, index);
     bool has_prefix =
         matches_any(line, "FATAL?ERROR:?* Fatal?Python?error:?* fatal?runtime?error:?*");
+    /* A call of a pure virtual function is named first, and then terminates. */
+    line =
+        matches_any(line_at(in, index - 1), "pure?virtual?method*") ? line_at(in, index - 1) : line;
     bool is_fatal =
         has_aborted(in) && !in->lines[index].from_file &&
         (has_prefix || matches_any(line, "memory?allocation?of*failed "

@@ -308,6 +308,13 @@ void print_crash_evidence(struct printer *out)
               ", interrupted.",
               out->start->sender.uid);
     }
+    const struct fatal_message *message = &out->diagnosis->explanation.message;
+    if (kind == FAULT_UNKNOWN && message->kind == FATAL_LIBC &&
+        matches_any(message->what, "*corrupt* *invalid*size* *unaligned*")) {
+        print(out,
+              "That call may only have found the damage, which any code can have done earlier, "
+              "by an overflow or through a freed pointer.");
+    }
     if (kind != FAULT_SENT && kind != FAULT_STACK_OVERFLOW) {
         print_helper(out, crash);
     }

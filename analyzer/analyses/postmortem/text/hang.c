@@ -387,7 +387,7 @@ static const struct flr_process_row *notable_child(const struct printer *out,
 
 static void print_locked_file(struct printer *out, const struct flr_process_row *process)
 {
-    print(out, " %s a write lock on", by_tense(out, "holds", "held"));
+    print(out, " %s a lock on", by_tense(out, "holds", "held"));
     print_text(out, " ", process->locked, WIDEST_PATH);
     print(out, ", which this process %s open", by_tense(out, "has", "had"));
 }
@@ -470,6 +470,9 @@ void print_whereabouts(struct printer *out)
         print(out, ". ");
         print_episode(out, hang->stall);
     }
+    if (first->activity > ACTIVITY_STUCK) {
+        print_chief_goroutines(out);
+    }
     print_outlived_words(out);
 }
 
@@ -484,6 +487,8 @@ void print_unseen(struct printer *out)
     const char *unseen =
         thread->row.past || notable_child(out, thread) != NULL ? NULL
         : thread->activity == ACTIVITY_BUSY ? "whether a busy thread makes progress"
+        : out->diagnosis->episodes.goroutines.count > 0
+            ? "how long the goroutines have waited, or for whom"
         : thread->stack != NULL && stack_is_of_go_scheduler(thread->stack)
             ? "what the goroutines wait for"
         : thread->activity == ACTIVITY_IDLE

@@ -77,6 +77,8 @@ void print_last_words(struct printer *out);
 /* stacks.c: what the sweep saw. */
 void print_native_state(struct printer *out, const struct thread_state *threads, size_t count);
 void print_earlier_stalls(struct printer *out);
+void print_chief_goroutines(struct printer *out); /* a sentence after ". "; or nothing */
+void print_goroutines(struct printer *out);
 
 void print_past_stalls(struct printer *out); /* history.c */
 

@@ -312,9 +312,18 @@ void print_sections(struct printer *out)
         print_earlier_stalls(out);
         print_past_stalls(out);
     }
+    /* Idle threads say nothing of a Go program, and a thread that is stalled says more. */
+    bool leads_with_goroutines = diagnosis->hang.thread != NULL &&
+                                 diagnosis->hang.thread->activity > ACTIVITY_STUCK && !has_failing;
+    if (leads_with_goroutines) {
+        print_goroutines(out);
+    }
     print_threads(out);
     if (diagnosis->explanation.has_failed) {
         add_sweep_notes(&diagnosis->episodes, out->section->notes);
+    }
+    if (!leads_with_goroutines) {
+        print_goroutines(out);
     }
     if (!is_told) {
         begin_section(out, &rest);

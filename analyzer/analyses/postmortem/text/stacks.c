@@ -3,6 +3,7 @@
 #include "analyzer/analyses/stacks/wording.h"
 
 #define MOST_STALLS 3
+#define MOST_GOROUTINE_GROUPS 6
 #define INTERPRETER_FUNCTIONS 2
 #define LEADING_PATH_FUNCTIONS 8 /* of the thread that matters most */
 
@@ -64,5 +65,40 @@ void print_earlier_stalls(struct printer *out)
     if (count > MOST_STALLS) {
         print_line(out, "And %s more, which `flightrec show stacks` lists.",
                    spell_count(count - MOST_STALLS).text);
+    }
+}
+
+/* Goroutines that began in different places may wait in one. */
+void print_chief_goroutines(struct printer *out)
+{
+    static const char *const objects[] = {"for a lock", "for others", "on a channel"};
+    const struct goroutine_groups *groups = &out->diagnosis->episodes.goroutines;
+    if (groups->count == 0 || groups->items->wait == GOROUTINE_IDLES) {
+        return;
+    }
+    const char *place = spell_call_path(out->target->arena, groups->items->stack, 1, true);
+    uint64_t count = 0;
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct goroutine_group *group = &groups->items[i];
+        count += strcmp(spell_call_path(out->target->arena, group->stack, 1, true), place) == 0
+                     ? group->count
+                     : 0;
+    }
+    print(out, ". %s goroutine%s wait%s %s, in %s", spell_count(count).text, plural(count),
+          count == 1 ? "s" : "", objects[groups->items->wait], place);
+}
+
+void print_goroutines(struct printer *out)
+{
+    static const struct table_layout layout = {.title = "Goroutines that wait"};
+    const struct goroutine_groups *groups = &out->diagnosis->episodes.goroutines;
+    begin_section(out, &layout);
+    for (size_t i = 0; i < flr_min(groups->count, MOST_GOROUTINE_GROUPS); i++) {
+        print_line(
+            out, "%s in %s", spell_count(groups->items[i].count).text,
+            spell_call_path(out->target->arena, groups->items[i].stack, PATH_FUNCTIONS, true));
+    }
+    if (groups->count > MOST_GOROUTINE_GROUPS) {
+        print_line(out, "And others, which `flightrec show stacks` lists.");
     }
 }

@@ -283,7 +283,7 @@ static void print_group(struct printer *out, const struct thread_state *threads,
     if (common[DETAIL_SAMPLE].count > 0) {
         print_sample(out, common[DETAIL_SAMPLE].items);
     }
-    if (threads->episode != NULL && is_chatter(&common[DETAIL_EVENT])) {
+    if (out->target->capture->thread_states.has_sweep && is_chatter(&common[DETAIL_EVENT])) {
         common[DETAIL_EVENT].count = 0;
     }
     print_recent(out, common, threads->role == ROLE_FAILING ? RECENT_MESSAGES : 1);

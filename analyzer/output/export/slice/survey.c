@@ -23,6 +23,7 @@ static bool is_state_of_another_time(const struct walk *walk, const struct metad
     struct flr_thread_row state;
     json_object *of_the_end = row->usage != NULL          ? row->usage
                               : row->script_stack != NULL ? row->script_stack
+                              : row->goroutines != NULL   ? row->goroutines
                                                           : row->other_process;
     uint64_t time_ns = 0;
     if (record_get_u64(of_the_end, row->usage != NULL ? "time_ns" : "taken_ns", &time_ns)) {
