@@ -32,11 +32,29 @@ TEST(test_a_program_without_its_symbol_table_has_only_its_threads)
     assert_null(strstr(last.out, "goroutines"));
 }
 
+/* Newer linkers write that section themselves, and then objcopy refuses to add another. */
+TEST(test_a_program_has_its_names_though_its_gnu_build_id_is_in_no_segment_of_notes)
+{
+    skip_without("go");
+    skip_without("objcopy");
+    shell(
+        0, BUILD PARKED
+        "\nprintf '\\4\\0\\0\\0\\10\\0\\0\\0\\3\\0\\0\\0GNU\\0an id...' >note\n"
+        "objcopy --add-section .note.gnu.build-id=note parked || true\n"
+        "./parked & pid=$!\n" ENDS_WITH_SCRIPT UNTIL(
+            "flightrec dump $pid -o dump.flight && " HEAD_OF(
+                "dump.flight") " | grep -q 'main.move'") "mkdir kept; mv parked kept; flightrec "
+                                                         "postmortem dump.flight --debug-dir kept");
+    assert_contains(last.out, "main.move (parked.go:16)");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_goroutines_that_wait_for_locks_lead_and_those_alike_are_counted),
         cmocka_unit_test(test_a_program_without_its_symbol_table_has_only_its_threads),
+        cmocka_unit_test(
+            test_a_program_has_its_names_though_its_gnu_build_id_is_in_no_segment_of_notes),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -124,15 +124,22 @@ static struct binary *binary_new(Elf *elf, void *image_or_null)
     struct binary *binary = allocate_zeroed(1, sizeof *binary);
     const void *id = NULL;
     ssize_t id_bytes = dwelf_elf_gnu_build_id(elf, &id);
-    if (id_bytes <= 0 && (id = go_build_id(elf)) != NULL) {
-        id_bytes = FLR_GO_BUILD_ID_BYTES;
-    }
+    const void *go_bytes = go_build_id(elf);
+    struct build_id go_id =
+        build_id_of_bytes(go_bytes, go_bytes != NULL ? FLR_GO_BUILD_ID_BYTES : 0);
     *binary = (struct binary){.elf = elf,
-                              .build_id = build_id_of_bytes(id, id_bytes),
+                              .build_id = id_bytes > 0 ? build_id_of_bytes(id, id_bytes) : go_id,
+                              .go_id = go_id,
                               .has_dwarf = find_section(elf, ".debug_info") != NULL ||
                                            find_section(elf, ".zdebug_info") != NULL,
                               .image = image_or_null};
     return binary;
+}
+
+bool binary_is_build(const struct binary *binary, struct flr_text hex)
+{
+    return flr_text_equal(flr_text_of(binary->build_id.hex), hex) ||
+           (hex.length > 0 && flr_text_equal(flr_text_of(binary->go_id.hex), hex));
 }
 
 struct binary *binary_open(const char *path)

@@ -2,6 +2,8 @@
 #ifndef FLR_ANALYZER_INPUT_SYMBOLS_BINARY_H
 #define FLR_ANALYZER_INPUT_SYMBOLS_BINARY_H
 
+#include "runtime/base/text.h"
+
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,6 +17,7 @@ struct build_id {
 struct binary {
     Elf *elf;
     struct build_id build_id;
+    struct build_id go_id; /* or empty */
     bool has_dwarf;
     void *image; /* the bytes of one that is no file */
 };
@@ -31,6 +34,10 @@ struct binary *binary_of_image(void *image, size_t bytes);
 /* The vDSO that the running kernel gives every process; or NULL. */
 struct binary *binary_of_own_vdso(void);
 void binary_close(struct binary *binary_or_null);
+
+/* Go's linker may leave the GNU build id out of the segments of notes, where the recorder looks. A
+ * dump then has Go's own id instead. */
+bool binary_is_build(const struct binary *binary, struct flr_text hex);
 
 /* The content of a section, decompressed. NULL if it is absent, empty or damaged. */
 Elf_Data *binary_section(const struct binary *binary, const char *name);

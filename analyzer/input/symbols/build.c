@@ -206,7 +206,7 @@ static struct binary *open_if_same(struct build *build, const char *path)
         return NULL;
     }
     const char *found_id = binary->build_id.hex;
-    if (strcmp(found_id, build->id.hex) != 0) {
+    if (!binary_is_build(binary, flr_text_of(build->id.hex))) {
         refuse(build, "%s is another build (%s) and was not used", path,
                found_id[0] != '\0' ? found_id : "with no build id");
         binary_close(binary);

@@ -74,6 +74,10 @@ static void index_file(void *state, const char *path, int error)
     if (binary != NULL) {
         *ARRAY_ADD_IN(search->arena, search->files) =
             (struct indexed_file){string_copy_in(search->arena, path), binary->build_id};
+        if (binary->go_id.hex[0] != '\0' && strcmp(binary->go_id.hex, binary->build_id.hex) != 0) {
+            *ARRAY_ADD_IN(search->arena, search->files) =
+                (struct indexed_file){string_copy_in(search->arena, path), binary->go_id};
+        }
         binary_close(binary);
         return;
     }

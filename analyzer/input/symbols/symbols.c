@@ -339,8 +339,8 @@ static bool has_path(const struct placed_module *module, struct flr_text path)
 static bool is_unreplaced(const struct symbols *symbols, const struct placed_module *module)
 {
     struct binary *file = binary_open(module->path);
-    bool is_same = file != NULL && flr_text_equal(flr_text_of(file->build_id.hex),
-                                                  catalog_name(&symbols->builds, module->build));
+    bool is_same =
+        file != NULL && binary_is_build(file, catalog_name(&symbols->builds, module->build));
     binary_close(file);
     return is_same;
 }
