@@ -122,6 +122,7 @@ static void take_rows(struct job *job)
                 destination_begin_saving(job->destinations[at]);
             }
         } else {
+            timeline_release_spans(&job->timeline); /* this table is last, and reads dumps anew */
             incidents_add(job->incidents, &job->timeline, job->input_set);
         }
     }

@@ -296,6 +296,13 @@ static inline struct flr_text timeline_word(const struct timeline *timeline, uin
     return word != NO_NAME ? timeline->words.names[word] : flr_text_of("");
 }
 
+/* Leaves it without the zones, which are mostly the bulk of it. */
+static inline void timeline_release_spans(struct timeline *timeline)
+{
+    arena_free(timeline->arena, timeline->spans.items);
+    timeline->spans = INTERVALS_IN(timeline->arena, struct span);
+}
+
 static inline void timeline_release(struct timeline *timeline)
 {
     arena_release(timeline->arena);

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -89,18 +90,45 @@ Elf_Data *binary_section(const struct binary *binary, const char *name)
     return binary_section_data(find_section(binary->elf, name));
 }
 
-/* libdw decompresses every section that it knows. These say where variables are, and how to unwind,
- * which nothing here asks. The header that is changed is a private copy. */
+/* What was compressed is not read again, so its whole pages need not stay in memory. */
+static void decompress(Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+{
+    size_t file_bytes = 0;
+    uintptr_t file = (uintptr_t)elf_rawfile(elf, &file_bytes);
+    uintptr_t page_bytes = getauxval(AT_PAGESZ);
+    if (elf_compress(section, 0, 0) > 0 && file != 0 && header->sh_offset <= file_bytes &&
+        header->sh_size <= file_bytes - header->sh_offset) {
+        uintptr_t start = flr_round_up(file + header->sh_offset, page_bytes);
+        uintptr_t end = (file + header->sh_offset + header->sh_size) & ~(page_bytes - 1);
+        madvise((void *)start, flr_excess(end, start), MADV_DONTNEED);
+    }
+}
+
+static bool find_compressed(Elf *elf, const char *name, Elf_Scn **section, GElf_Shdr *header)
+{
+    *section = find_section(elf, name);
+    return gelf_getshdr(*section, header) != NULL && (header->sh_flags & SHF_COMPRESSED) != 0;
+}
+
+/* libdw decompresses every section that it knows, even those that say where variables are and how
+ * to unwind, which nothing here asks. The headers that hide those are private copies. */
 Dwarf *binary_dwarf(const struct binary *binary)
 {
     static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_frame",
                                          ".debug_macinfo", ".debug_macro",    ".debug_pubnames"};
+    static const char *const large[] = {".debug_info", ".debug_abbrev", ".debug_line",
+                                        ".debug_str"};
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
     for (size_t i = 0; i < COUNT_OF(unused); i++) {
-        Elf_Scn *section = find_section(binary->elf, unused[i]);
-        GElf_Shdr header;
-        if (gelf_getshdr(section, &header) != NULL && (header.sh_flags & SHF_COMPRESSED) != 0) {
+        if (find_compressed(binary->elf, unused[i], &section, &header)) {
             header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section, &header);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(large); i++) {
+        if (find_compressed(binary->elf, large[i], &section, &header)) {
+            decompress(binary->elf, section, &header);
         }
     }
     return dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
