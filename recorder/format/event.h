@@ -129,6 +129,13 @@ static inline bool flr_is_collected(const struct flr_event *event)
 #define FLR_LOST_SWITCHES "flightrec.lost.switches"
 #define FLR_SKIPPED_SWITCHES "flightrec.skipped.switches"
 
+/* By members. A copy of the whole would keep the event in memory, and its load of the length with
+ * the padding would wait for the length's store. */
+FLR_SPECIALIZED struct flr_text flr_text_in(const union flr_value *value)
+{
+    return (struct flr_text){value->text.bytes, value->text.length};
+}
+
 /* An absent number reads as 0, and absent text as empty. */
 FLR_SPECIALIZED uint64_t flr_event_u64(const struct flr_event *event, enum flr_field field)
 {
@@ -137,7 +144,8 @@ FLR_SPECIALIZED uint64_t flr_event_u64(const struct flr_event *event, enum flr_f
 
 FLR_SPECIALIZED struct flr_text flr_event_text(const struct flr_event *event, enum flr_field field)
 {
-    return flr_event_has(event, field) ? event->values[field].text : (struct flr_text){"", 0};
+    return flr_event_has(event, field) ? flr_text_in(&event->values[field])
+                                       : (struct flr_text){"", 0};
 }
 
 static inline void flr_event_set_u64(struct flr_event *event, enum flr_field field, uint64_t value)

@@ -22,10 +22,7 @@ FLR_SPECIALIZED uint8_t *flr_store_field(uint8_t *out, struct flr_field_context 
 {
     enum flr_field_type type = flr_field_types[field];
     if (type == FLR_TYPE_TEXT) {
-        /* By members: a load of the length with its padding would wait for the length's store. */
-        return flr_store_text(
-            out, context, field,
-            (struct flr_text){values[field].text.bytes, values[field].text.length});
+        return flr_store_text(out, context, field, flr_text_in(&values[field]));
     }
     if (type == FLR_TYPE_BOOL) {
         return out;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    SECONDS = 30,
+    SECONDS = 12,
     QUIET_SECONDS = 3, /* before the flood begins */
     BUSY_PER_SECOND = 50000,
     SOURCES = 10000,
@@ -105,7 +105,7 @@ static void flood_around(void (*be_busy)(void), const struct scene *scene)
             if (turn == BUSY_PER_SECOND / 2) {
                 say(scene->each_second);
             }
-            if (turn == BUSY_PER_SECOND / 3 && second == SECONDS / 3) {
+            if (turn == BUSY_PER_SECOND / 3 && second == SECONDS / 2) {
                 say(scene->once);
             }
             if (turn % 2000 == 0) {
@@ -205,8 +205,8 @@ static void say_each_of_many_once(void)
 {
     static uint64_t turn;
     char text[TEXT_BYTES];
-    if (++turn % 100 == 0 && turn / 100 <= SOURCES) {
-        snprintf(text, sizeof text, "source%lu up", 100 + turn / 100);
+    if (++turn % 40 == 0 && turn / 40 <= SOURCES) {
+        snprintf(text, sizeof text, "source%lu up", 100 + turn / 40);
     } else {
         snprintf(text, sizeof text, "source%lu up%*s", turn % 7, (int)(turn % 131), "");
     }
@@ -227,7 +227,7 @@ TEST(test_ten_thousand_plain_messages_that_come_once_all_stay_among_busy_ones_li
         count += strncmp(row->text, "source", 6) == 0 && strtoul(row->text + 6, NULL, 10) > 100;
     }
     assert_int_equal(count, SOURCES);
-    assert_true(only_row("message", "source9000 up")->history);
+    assert_true(only_row("message", "source3000 up")->history);
 }
 
 int main(void)

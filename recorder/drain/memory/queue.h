@@ -60,11 +60,11 @@ FLR_SPECIALIZED void flr_read_allocation(struct flr_live_blocks *table,
         .size = flr_event_u64(event, FLR_FIELD_SIZE),
         .thread = event->thread,
         .pool = flr_event_has(event, FLR_FIELD_NAME)
-                    ? flr_pool_number(table, event->values[FLR_FIELD_NAME].text)
+                    ? flr_pool_number(table, flr_event_text(event, FLR_FIELD_NAME))
                     : FLR_DEFAULT_POOL,
         .is_free = event->kind == FLR_KIND_FREE};
     if (flr_event_has(event, FLR_FIELD_TEXT)) {
-        flr_add_stack_of(table, event->values[FLR_FIELD_TEXT].text,
+        flr_add_stack_of(table, flr_event_text(event, FLR_FIELD_TEXT),
                          flr_event_u64(event, FLR_FIELD_VALUE_U64), block);
     }
 }
