@@ -141,6 +141,9 @@ static void apply_unmatched(struct flr_drainer *drainer)
         }
         flr_open_state_apply(&drainer->open_state, chunk->track, &event);
     }
+    if (history) {
+        flr_apply_early_ends(history, &drainer->open_state);
+    }
 }
 
 static void follow_silence(struct flr_drainer *drainer, const struct flr_chunk *chunk)

@@ -79,7 +79,7 @@ static void observe_zone(struct flr_slow_watch *watch, const struct flr_event *e
     const struct flr_open_state_entry *other = flr_open_state_find(watch->open_state, key);
     bool begins = event->kind == FLR_KIND_ZONE_BEGIN;
     struct flr_slow slow;
-    if (other && begins == ((other->flags & FLR_ENTRY_CLOSED) != 0) &&
+    if ((begins ? flr_is_early_end(other) : other && !(other->flags & FLR_ENTRY_CLOSED)) &&
         (begins ? judge_zone(watch, event, other->time_ns, &slow)
                 : judge_zone(watch, begin_of(watch, other), event->time_ns, &slow))) {
         watch->handler(watch->user, &slow, 1, watch->now_ns);

@@ -40,17 +40,20 @@ static struct flr_open_state_entry *find(struct change change, enum flr_kind kin
     return flr_open_state_find(change.open_state, (struct flr_open_state_key){kind, subject});
 }
 
-static struct flr_open_state_entry *put(struct change change, uint64_t subject)
+static void doubt_if_due(struct change change, struct flr_open_state_entry *entry)
 {
-    enum flr_kind kind = change.event->kind;
-    struct flr_open_state_entry *entry =
-        flr_open_state_put(change.open_state, (struct flr_open_state_key){kind, subject},
-                           change.track, change.event, false);
-    if (entry && FLR_BIT(kind) & OPENING_KINDS &&
+    if (entry && FLR_BIT(entry->kind) & OPENING_KINDS &&
         entry->time_ns <= change.open_state->unsure_until_ns) {
         entry->flags |= FLR_ENTRY_UNCERTAIN;
     }
-    return entry;
+}
+
+static void put(struct change change, uint64_t subject)
+{
+    doubt_if_due(change,
+                 flr_open_state_put(change.open_state,
+                                    (struct flr_open_state_key){change.event->kind, subject},
+                                    change.track, change.event, false));
 }
 
 static bool is_open(const struct flr_open_state_entry *entry)
@@ -90,8 +93,11 @@ static void begin_zone(struct change change)
 {
     uint64_t id = number(change, FLR_FIELD_ID);
     struct flr_open_state_entry *earlier = find(change, FLR_KIND_ZONE_BEGIN, id);
-    if (earlier && earlier->flags & FLR_ENTRY_CLOSED) {
+    if (flr_is_early_end(earlier)) {
         flr_open_state_drop(change.open_state, earlier);
+    } else if (earlier && !is_open(earlier)) {
+        doubt_if_due(change,
+                     flr_open_state_fulfil(change.open_state, earlier, change.track, change.event));
     } else {
         put(change, id);
     }
@@ -100,18 +106,29 @@ static void begin_zone(struct change change)
 static void end_zone(struct change change)
 {
     uint64_t id = number(change, FLR_FIELD_ID);
-    if (!flr_open_state_drop(change.open_state, find(change, FLR_KIND_ZONE_BEGIN, id)) &&
-        flr_zone_track(id) != change.track) {
+    struct flr_open_state_entry *zone = find(change, FLR_KIND_ZONE_BEGIN, id);
+    bool is_foreign = flr_zone_track(id) != change.track;
+    if (is_foreign && zone && !is_open(zone) && !flr_is_early_end(zone)) {
+        zone->flags &= (uint8_t)~FLR_ENTRY_UNCERTAIN;
+        zone->time_ns = change.event->time_ns;
+        zone->thread = change.event->thread;
+    } else if (!flr_open_state_drop(change.open_state, zone) && is_foreign) {
         clear(change, FLR_KIND_ZONE_BEGIN, id, true);
     }
 }
 
 static void annotate_zone(struct change change)
 {
-    struct flr_open_state_entry *zone =
-        find(change, FLR_KIND_ZONE_BEGIN, number(change, FLR_FIELD_ID));
-    if (is_open(zone)) {
-        flr_open_state_annotate(change.open_state, zone, change.track, change.event);
+    struct flr_open_state *open_state = change.open_state;
+    struct flr_open_state_key key = {FLR_KIND_ZONE_BEGIN, number(change, FLR_FIELD_ID)};
+    struct flr_open_state_entry *zone = flr_open_state_find(open_state, key);
+    if (!zone && flr_zone_track(key.subject) != change.track &&
+        flr_open_state_is_roomy(open_state) &&
+        (zone = flr_open_state_put(open_state, key, change.track, change.event, true)) != NULL) {
+        zone->flags |= FLR_ENTRY_EXPECTED;
+    }
+    if (zone) {
+        flr_open_state_annotate(open_state, zone, change.track, change.event);
     }
 }
 

@@ -146,7 +146,8 @@ static void note_left_out(struct flr_open_state *open_state,
 {
     if (!(entry->flags & FLR_ENTRY_CLOSED)) {
         open_state->left_out += count;
-    } else if (share_of(entry->kind) == FLR_OPEN_STATE_OPEN) {
+    } else if (share_of(entry->kind) == FLR_OPEN_STATE_OPEN &&
+               !(entry->flags & FLR_ENTRY_UNCERTAIN)) {
         open_state->unsure_until_ns = flr_max(open_state->unsure_until_ns, entry->time_ns);
     }
 }
@@ -346,19 +347,50 @@ static void attach_annotation(struct flr_open_state *open_state, struct flr_open
     zone->flags |= FLR_ENTRY_IS_ANNOTATED;
 }
 
+bool flr_open_state_is_roomy(const struct flr_open_state *open_state)
+{
+    return open_state->held_bytes[FLR_OPEN_STATE_OPEN] <= open_state->share_bytes / 2;
+}
+
+struct flr_open_state_entry *flr_open_state_fulfil(struct flr_open_state *open_state,
+                                                   struct flr_open_state_entry *expected,
+                                                   uint32_t track, const struct flr_event *begin)
+{
+    struct flr_open_state_entry before = *expected;
+    drop_one(open_state, expected);
+    struct flr_open_state_entry *zone = flr_open_state_put(
+        open_state, (struct flr_open_state_key){FLR_KIND_ZONE_BEGIN, before.subject}, track, begin,
+        false);
+    struct flr_annotation_walk walk = {0};
+    for (struct flr_open_state_entry *entry;
+         (entry = flr_open_state_next_annotation(open_state, &before, &walk)) != NULL;) {
+        attach_annotation(open_state, entry);
+    }
+    return zone;
+}
+
 void flr_open_state_annotate(struct flr_open_state *open_state, struct flr_open_state_entry *zone,
                              uint32_t track, const struct flr_event *annotation)
 {
     unsigned kind_index = annotation->kind - FLR_KIND_ZONE_TEXT;
     unsigned places = zone->annotations[kind_index];
-    bool replaces =
-        places == flr_most_annotations(annotation->kind) ||
-        (places != 0 && open_state->held_bytes[FLR_OPEN_STATE_OPEN] > open_state->share_bytes / 2);
+    bool replaces = places == flr_most_annotations(annotation->kind) ||
+                    (places != 0 && !flr_open_state_is_roomy(open_state));
     struct flr_open_state_key key = annotation_key(kind_index, zone->subject, places - replaces);
     const struct flr_open_state_entry *last = flr_open_state_find(open_state, key);
     if (!last || last->time_ns <= annotation->time_ns) {
         attach_annotation(open_state,
                           flr_open_state_put(open_state, key, track, annotation, false));
+    }
+}
+
+void flr_open_state_forget_early_annotations(struct flr_open_state *open_state)
+{
+    struct flr_open_state_entry *entry = NULL;
+    FOR_EACH_ENTRY (entry, open_state) {
+        if (entry->flags & FLR_ENTRY_CLOSED && entry->flags & FLR_ENTRY_IS_ANNOTATED) {
+            flr_open_state_drop(open_state, entry);
+        }
     }
 }
 
@@ -421,7 +453,11 @@ void flr_get_open_state(struct flr_cursor *cursor, struct flr_open_state *open_s
             !unpack_body(open_state, entry, &open_state->event)) {
             flr_cursor_fail(cursor);
         }
-        attach_annotation(open_state, admit(open_state, entry, !cursor->bad));
+        admit(open_state, entry, !cursor->bad);
+    }
+    struct flr_open_state_entry *entry = NULL;
+    FOR_EACH_ENTRY (entry, open_state) {
+        attach_annotation(open_state, entry);
     }
 }
 

@@ -58,6 +58,15 @@ struct flr_open_state_entry {
     alignas(8) uint8_t body[];                 /* the event's packed fields */
 };
 
+/* A zone's entry with both of these stands for a begin that is still on its way from another track.
+ * It holds the annotations that came first, and cancels nothing. */
+#define FLR_ENTRY_EXPECTED (FLR_ENTRY_CLOSED | FLR_ENTRY_UNCERTAIN)
+
+static inline bool flr_is_early_end(const struct flr_open_state_entry *zone)
+{
+    return zone && (zone->flags & FLR_ENTRY_EXPECTED) == FLR_ENTRY_CLOSED;
+}
+
 struct flr_open_state {
     size_t share_bytes; /* the cap on each share */
     size_t held_bytes[FLR_OPEN_STATE_SHARES];
@@ -96,7 +105,16 @@ struct flr_open_state_entry *flr_open_state_put(struct flr_open_state *open_stat
                                                 struct flr_open_state_key key, uint32_t track,
                                                 const struct flr_event *event, bool closed);
 
-/* Adds one to an open zone, as far as there is room. */
+/* Whether what is open takes under half of its room, so that there is some for what matters less.
+ */
+bool flr_open_state_is_roomy(const struct flr_open_state *open_state);
+
+/* Replaces an expected zone's entry with its begin. The annotations stay. */
+struct flr_open_state_entry *flr_open_state_fulfil(struct flr_open_state *open_state,
+                                                   struct flr_open_state_entry *expected,
+                                                   uint32_t track, const struct flr_event *begin);
+
+/* Adds one to a zone, as far as there is room. */
 void flr_open_state_annotate(struct flr_open_state *open_state, struct flr_open_state_entry *zone,
                              uint32_t track, const struct flr_event *annotation);
 
@@ -113,6 +131,9 @@ struct flr_open_state_entry *flr_open_state_next_annotation(const struct flr_ope
 
 /* Takes NULL too. Returns how many entries went. */
 uint32_t flr_open_state_drop(struct flr_open_state *open_state, struct flr_open_state_entry *entry);
+
+/* Drops the annotations of zones whose begins have not come, so that no dump holds them. */
+void flr_open_state_forget_early_annotations(struct flr_open_state *open_state);
 
 /* Drops the closes before `ns`. Call it once every event older than that has been applied. */
 void flr_open_state_forget_closes(struct flr_open_state *open_state, uint64_t ns);

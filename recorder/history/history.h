@@ -23,6 +23,7 @@
 
 #define FLR_HISTORY_LOSSES 16
 #define FLR_WAITING_MARKS 2048
+#define FLR_EARLY_ENDS 32
 #define FLR_FINE_PERIODS 192
 #define FLR_COARSE_PERIODS 64
 
@@ -108,6 +109,13 @@ struct flr_frame_mark {
     uint32_t track;
 };
 
+/* The end of a zone, which came from another track ahead of its begin. */
+struct flr_early_end {
+    uint64_t id;
+    uint64_t time_ns;
+    uint64_t thread;
+};
+
 struct flr_interval {
     uint64_t since_ns;
     uint64_t until_ns;
@@ -156,6 +164,7 @@ struct flr_history {
     uint32_t
         source_by_kind[FLR_KIND_COUNT]; /* as offsets, where the kind alone is the source; or 0 */
     uint32_t sites_end;                 /* `source_by_site` is zero from here on */
+    uint32_t early_end_count;
     struct flr_heap marks;
     struct flr_history_facts facts;
     struct flr_journal journal;
@@ -165,6 +174,7 @@ struct flr_history {
     uint8_t entry[FLR_MOST_ENTRY_BYTES];
     uint16_t
         source_by_site[FLR_MAX_SITES]; /* of zones and logs: 1 + its number in that table; or 0 */
+    struct flr_early_end early_ends[FLR_EARLY_ENDS];
     struct flr_heap_item mark_order[FLR_WAITING_MARKS];
     struct flr_frame_mark waiting_marks[FLR_WAITING_MARKS];
     struct flr_period periods[FLR_COARSE_PERIODS + FLR_FINE_PERIODS]; /* scratch, for a merge */

@@ -44,6 +44,14 @@ void flr_end_zone_item(struct flr_history *history, uint64_t id, uint64_t thread
     flr_end_item(history);
 }
 
+static void end_open_zone(struct flr_history *history, struct flr_open_state *open_state,
+                          const struct flr_open_state_entry *zone, uint64_t end_ns,
+                          uint64_t end_thread)
+{
+    flr_open_state_unpack(open_state, zone, &history->event);
+    flr_count_zone(history, open_state, &history->event, end_ns, end_thread);
+}
+
 /* An end from another track may have come first, and is then what the open state holds. */
 void flr_observe_zone(struct flr_history *history, struct flr_open_state *open_state,
                       uint32_t track, const struct flr_event *event)
@@ -51,20 +59,42 @@ void flr_observe_zone(struct flr_history *history, struct flr_open_state *open_s
     if (event->kind != FLR_KIND_ZONE_BEGIN && event->kind != FLR_KIND_ZONE_END) {
         return;
     }
+    if (history->early_end_count == FLR_EARLY_ENDS) {
+        flr_apply_early_ends(history, open_state);
+    }
     uint64_t id = flr_event_u64(event, FLR_FIELD_ID);
-    const struct flr_open_state_entry *other =
+    struct flr_open_state_entry *other =
         flr_open_state_find(open_state, (struct flr_open_state_key){FLR_KIND_ZONE_BEGIN, id});
-    bool has_end = other && other->flags & FLR_ENTRY_CLOSED;
     if (event->kind == FLR_KIND_ZONE_BEGIN) {
-        if (has_end) {
+        if (flr_is_early_end(other) && flr_open_state_is_roomy(open_state)) {
+            /* It stays open for the annotations that follow its begin. */
+            history->early_ends[history->early_end_count++] =
+                (struct flr_early_end){id, other->time_ns, other->thread};
+            other->flags |= FLR_ENTRY_EXPECTED;
+        } else if (flr_is_early_end(other)) {
             flr_count_zone(history, open_state, event, other->time_ns, other->thread);
         }
-    } else if (other && !has_end) {
-        flr_open_state_unpack(open_state, other, &history->event);
-        flr_count_zone(history, open_state, &history->event, event->time_ns, event->thread);
+    } else if (other && !(other->flags & FLR_ENTRY_CLOSED)) {
+        end_open_zone(history, open_state, other, event->time_ns, event->thread);
     } else if (flr_zone_track(id) == track || open_state->left_out != 0) {
         flr_history_note_loss(history, event->time_ns, event->time_ns);
     }
+}
+
+void flr_apply_early_ends(struct flr_history *history, struct flr_open_state *open_state)
+{
+    for (uint32_t index = 0; index < history->early_end_count; index++) {
+        struct flr_early_end end = history->early_ends[index];
+        struct flr_open_state_entry *zone = flr_open_state_find(
+            open_state, (struct flr_open_state_key){FLR_KIND_ZONE_BEGIN, end.id});
+        if (zone && !(zone->flags & FLR_ENTRY_CLOSED)) {
+            end_open_zone(history, open_state, zone, end.time_ns, end.thread);
+            flr_open_state_drop(open_state, zone);
+        } else {
+            flr_history_note_loss(history, end.time_ns, end.time_ns);
+        }
+    }
+    history->early_end_count = 0;
 }
 
 static bool is_open(void *openings, void *unused)

@@ -32,6 +32,9 @@ void flr_count_zone(struct flr_history *history, struct flr_open_state *open_sta
 void flr_observe_zone(struct flr_history *history, struct flr_open_state *open_state,
                       uint32_t track, const struct flr_event *event);
 
+/* Call it after a chunk's events. It ends the zones whose ends had come before them. */
+void flr_apply_early_ends(struct flr_history *history, struct flr_open_state *open_state);
+
 /* For a chunk that has a loss, ahead of its events. */
 void flr_observe_gap(struct flr_history *history, const struct flr_chunk *chunk);
 

@@ -168,4 +168,7 @@ void flr_replay_chunk(struct flr_history *history, struct flr_open_state *open_s
     flr_chunk_reader_open(&reader, chunk, events);
     replay_events(&(struct replay){observes ? history : NULL, open_state, chunk->track, kinds},
                   &reader);
+    if (observes) {
+        flr_apply_early_ends(history, open_state);
+    }
 }

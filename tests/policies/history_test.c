@@ -16,7 +16,8 @@ enum {
 enum {
     ENDING,
     ANNOTATIONS,
-    COURSE
+    COURSE,
+    HANDLE
 };
 
 enum course {
@@ -368,6 +369,45 @@ TEST(test_past_the_bound_it_keeps_the_first_ones_and_the_last)
     assert_annotations_are_kept(70, ACROSS_CHECKPOINTS);
 }
 
+static void *begin_for_main(void *first)
+{
+    flr_zone_end((uintptr_t)first);
+    flr_zone zone = FLR_ZONE_BEGIN("handed over");
+    flr_zone_text(zone, "from the first thread");
+    shared[HANDLE] = zone;
+    return NULL;
+}
+
+/* Each thread ends a zone of the other's, so the drainer takes the main one's track first. */
+static void finish_a_slow_zone_of_another_thread(void)
+{
+    start_stepped();
+    flr_zone first = FLR_ZONE_BEGIN("first");
+    wait_until_drained();
+    pthread_join(start_thread(begin_for_main, first), NULL);
+    step_clock(MS(5));
+    flr_zone_text(shared[HANDLE], "from the second thread");
+    step_clock(MS(5));
+    if (shared[COURSE] != STILL_OPEN) {
+        flr_zone_end(shared[HANDLE]);
+    }
+    step_clock(MS(1));
+    flood_with_text(3 * FLR_MIB);
+}
+
+TEST(test_a_zone_that_changes_threads_within_a_pass_keeps_the_texts_of_both)
+{
+    for (; shared[COURSE] <= STILL_OPEN; shared[COURSE] += STILL_OPEN) {
+        command(0, "rm -f a.flight");
+        host_run(finish_a_slow_zone_of_another_thread, SETTINGS " EXIT_DUMP=a.flight");
+        load_dump("a.flight");
+        uint64_t id = only_row("zone.begin", "handed over")->id;
+        assert_int_equal(only_row("zone.text", "from the first thread")->id, id);
+        assert_int_equal(only_row("zone.text", "from the second thread")->id, id);
+        assert_int_equal(totals_count("zone", "handed over"), shared[COURSE] != STILL_OPEN);
+    }
+}
+
 static void leave_many_annotated_zones_open(void)
 {
     start_stepped();
@@ -464,6 +504,7 @@ int main(void)
         HOST_TEST(test_totals_are_partial_where_the_region_had_no_room_for_every_open_wait),
         HOST_TEST(test_a_slow_zone_keeps_all_its_texts_and_values_and_its_last_name_and_colour),
         HOST_TEST(test_past_the_bound_it_keeps_the_first_ones_and_the_last),
+        HOST_TEST(test_a_zone_that_changes_threads_within_a_pass_keeps_the_texts_of_both),
         HOST_TEST(test_the_annotations_of_open_zones_push_out_no_open_zone),
         HOST_TEST(
             test_a_source_that_is_busy_on_short_lived_fibers_is_sampled_over_the_whole_window),

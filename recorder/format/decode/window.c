@@ -380,6 +380,7 @@ bool flr_window_fold(struct flr_window *window, uint64_t most_events)
         read_event(&window->lanes[track]);
         requeue_first(window);
     }
+    flr_open_state_forget_early_annotations(&window->open_state);
     return true;
 }
 
