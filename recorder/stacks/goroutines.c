@@ -127,13 +127,23 @@ static bool is_on_stack(const struct goroutine *goroutine, uint64_t address)
     return address >= goroutine->stack_start && address < goroutine->stack_end;
 }
 
-/* False if it runs, has ended, or has moved meanwhile. */
-static bool walk(struct flr_memory_reader *reader, uint64_t address, struct flr_stack_row *stack)
+static bool is_code(const struct flr_modules *modules, uint64_t address)
+{
+    const struct flr_module *module = flr_modules_find(modules, address);
+    return module && address >= module->code_start && address < module->code_end;
+}
+
+/* One that is in a system call has a stale frame pointer, which may lead to any of its variables.
+ * So a word that is no address of code ends the walk. False if it runs, has ended, or has moved
+ * meanwhile. */
+static bool walk(struct flr_memory_reader *reader, const struct flr_modules *modules,
+                 uint64_t address, struct flr_stack_row *stack)
 {
     struct goroutine goroutine;
     struct goroutine again;
     if (!flr_memory_read(reader, &goroutine, address, sizeof goroutine) ||
-        !is_on_stack(&goroutine, goroutine.stack_pointer)) {
+        !is_on_stack(&goroutine, goroutine.stack_pointer) ||
+        !is_code(modules, goroutine.program_counter)) {
         return false;
     }
     memset(stack, 0, offsetof(struct flr_stack_row, frames));
@@ -143,10 +153,11 @@ static bool walk(struct flr_memory_reader *reader, uint64_t address, struct flr_
         uint64_t return_address;
     } frame = {goroutine.frame_pointers[is_on_stack(&goroutine, goroutine.frame_pointers[1])], 0};
     while (stack->count < MOST_FRAMES && is_on_stack(&goroutine, frame.caller) &&
-           flr_memory_read(reader, &frame, frame.caller, sizeof frame)) {
+           flr_memory_read(reader, &frame, frame.caller, sizeof frame) &&
+           is_code(modules, frame.return_address)) {
         stack->frames[stack->count++] = frame.return_address;
+        stack->whole = frame.caller == 0;
     }
-    stack->whole = frame.caller == 0;
     stack->guessed_from = stack->count;
     stack->id = flr_stack_id(flr_hash(stack->frames, stack->count * sizeof *stack->frames, 0));
     return stack->count > 1 && flr_memory_read(reader, &again, address, sizeof again) &&
@@ -170,7 +181,7 @@ void flr_goroutine_rows(struct flr_memory_reader *reader, const struct flr_modul
         uint64_t address = 0;
         if (!flr_memory_read(reader, &address, list.items + index * sizeof address,
                              sizeof address) ||
-            !walk(reader, address, &room->stack)) {
+            !walk(reader, modules, address, &room->stack)) {
             continue;
         }
         size_t place = 0;

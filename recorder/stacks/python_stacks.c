@@ -6,7 +6,8 @@
 #include "runtime/base/text.h"
 
 enum {
-    MOST_THREADS = 256,
+    MOST_THREADS = 256, /* the oldest */
+    MOST_LISTED_THREADS = 65536,
     MOST_FRAMES = 40, /* the innermost; with the next two, a row has room for them */
     WIDEST_FUNCTION = 80,
     WIDEST_FILE = 240,
@@ -29,6 +30,7 @@ enum {
     CODE_LINE_TABLE = 136
 };
 
+#define PATIENCE_NS (500 * FLR_NS_PER_MS) /* other dumps may be waiting */
 #define FIRST_MINOR_VERSION 11
 #define NO_C_FRAME UINT16_MAX
 #define FIRST_SHIM_OWNER 3 /* such a frame only marks where C called the interpreter */
@@ -160,8 +162,8 @@ static void put_code_point(struct flr_bytes *text, uint32_t point)
 }
 
 /* Of a long name or path, the end says most. */
-static bool put_string(const struct python *python, uint64_t string, uint64_t width,
-                       struct flr_bytes *extra)
+static bool read_string(const struct python *python, uint64_t string, uint64_t width,
+                        struct flr_bytes *text)
 {
     uint64_t state = number_at(python, string + STRING_STATE, 1);
     uint64_t unit = state >> 2 & 7;
@@ -175,14 +177,41 @@ static bool put_string(const struct python *python, uint64_t string, uint64_t wi
         !flr_memory_read(python->reader, units, data + (length - kept) * unit, kept * unit)) {
         return false;
     }
-    char room[sizeof units];
-    struct flr_bytes text = FLR_BYTES_OVER(room);
     for (uint64_t index = 0; index < kept; index++) {
         uint32_t point = 0;
         memcpy(&point, units + index * unit, unit);
-        put_code_point(&text, point);
+        put_code_point(text, point);
     }
-    flr_put_json_text(extra, flr_bytes_text(&text), width);
+    return true;
+}
+
+/* A code object that has been freed keeps its type and its pointers. Its count of references is
+ * then 0, or the allocator's link to the next free block. From 3.14 the top two bytes are flags. */
+static bool is_live_code(const struct python *python, uint64_t code)
+{
+    uint64_t references = number_at(python, code, 6);
+    return references != 0 && references <= UINT32_MAX && has_type(python, code, "code");
+}
+
+/* The string may be freed as it is read, and its memory hold any text of the program's. A loop may
+ * even make the same objects again. So it must read the same twice, with its owner alive around
+ * each. */
+static bool put_string(const struct python *python, uint64_t code, uint64_t member, uint64_t width,
+                       struct flr_bytes *extra)
+{
+    char rooms[2][WIDEST_FILE * sizeof(uint32_t)];
+    struct flr_bytes texts[] = {FLR_BYTES_OVER(rooms[0]), FLR_BYTES_OVER(rooms[1])};
+    uint64_t string = word_at(python, code + member);
+    bool is_read = is_live_code(python, code);
+    for (int turn = 0; is_read && turn < 2; turn++) {
+        is_read = read_string(python, string, width, &texts[turn]) && is_live_code(python, code) &&
+                  word_at(python, code + member) == string;
+    }
+    if (!is_read || texts[0].used != texts[1].used ||
+        memcmp(rooms[0], rooms[1], texts[0].used) != 0) {
+        return false;
+    }
+    flr_put_json_text(extra, flr_bytes_text(&texts[0]), width);
     return true;
 }
 
@@ -258,12 +287,9 @@ static bool put_frame(const struct python *python, const struct frame *frame,
                       struct flr_bytes *extra)
 {
     FLR_PUT_LITERAL(extra, "{\"function\":");
-    bool is_read = has_type(python, frame->code, "code") &&
-                   put_string(python, word_at(python, frame->code + CODE_QUALIFIED_NAME),
-                              WIDEST_FUNCTION, extra);
+    bool is_read = put_string(python, frame->code, CODE_QUALIFIED_NAME, WIDEST_FUNCTION, extra);
     FLR_PUT_LITERAL(extra, ",\"file\":");
-    if (!is_read ||
-        !put_string(python, word_at(python, frame->code + CODE_FILE), WIDEST_FILE, extra)) {
+    if (!is_read || !put_string(python, frame->code, CODE_FILE, WIDEST_FILE, extra)) {
         return false;
     }
     uint64_t line = line_of(python, frame);
@@ -316,15 +342,22 @@ void flr_python_stack_rows(struct flr_memory_reader *reader, const struct flr_mo
     if (interpreter == 0) {
         return;
     }
-    uint64_t thread = word_at(&python, interpreter + python.layout->first_thread);
-    for (int count = 0;
-         count < MOST_THREADS && word_at(&python, thread + THREAD_INTERPRETER) == interpreter;
-         count++) {
+    /* The list begins with the newest thread, and ends with the main one. */
+    uint64_t threads[MOST_THREADS];
+    size_t count = 0;
+    for (uint64_t thread = word_at(&python, interpreter + python.layout->first_thread);
+         count < MOST_LISTED_THREADS &&
+         word_at(&python, thread + THREAD_INTERPRETER) == interpreter;
+         thread = word_at(&python, thread + THREAD_NEXT)) {
+        threads[count++ % MOST_THREADS] = thread;
+    }
+    uint64_t deadline_ns = flr_monotonic_ns() + PATIENCE_NS;
+    for (size_t age = 1; age <= flr_min(count, MOST_THREADS) && flr_monotonic_ns() < deadline_ns;
+         age++) {
         struct flr_bytes extra = FLR_BYTES_OVER(room->extra);
-        if (put_stack(&python, thread, &extra)) {
+        if (put_stack(&python, threads[(count - age) % MOST_THREADS], &extra)) {
             sink(state, flr_text_of("flightrec: where a thread was in its script"),
                  flr_bytes_text(&extra));
         }
-        thread = word_at(&python, thread + THREAD_NEXT);
     }
 }

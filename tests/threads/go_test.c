@@ -32,6 +32,18 @@ TEST(test_a_program_without_its_symbol_table_has_only_its_threads)
     assert_null(strstr(last.out, "goroutines"));
 }
 
+TEST(test_a_stale_frame_pointer_brings_no_bytes_of_a_stack_into_the_dump)
+{
+    skip_without("go");
+    shell(
+        0,
+        BUILD "\"$(dirname " PARKED ")/reading.go\"\n./parked & pid=$!\n" ENDS_WITH_SCRIPT UNTIL(
+            "flightrec dump $pid -o dump.jsonl && grep -q 'call.:.read' dump.jsonl") "cat "
+                                                                                     "dump.jsonl");
+    assert_contains(last.out, "goroutines");
+    assert_null(strstr(last.out, "5a5a5a5a"));
+}
+
 /* Newer linkers write that section themselves, and then objcopy refuses to add another. */
 TEST(test_a_program_has_its_names_though_its_gnu_build_id_is_in_no_segment_of_notes)
 {
@@ -52,6 +64,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_goroutines_that_wait_for_locks_lead_and_those_alike_are_counted),
+        cmocka_unit_test(test_a_stale_frame_pointer_brings_no_bytes_of_a_stack_into_the_dump),
         cmocka_unit_test(test_a_program_without_its_symbol_table_has_only_its_threads),
         cmocka_unit_test(
             test_a_program_has_its_names_though_its_gnu_build_id_is_in_no_segment_of_notes),

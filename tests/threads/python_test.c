@@ -102,6 +102,33 @@ TEST(test_the_dump_signal_gives_them_too)
     assert_contains(last.out, " is in fetch (app.py:5) > Queue.get");
 }
 
+TEST(test_the_main_thread_has_its_frames_among_any_number_of_others)
+{
+    need_known_python();
+    shell(0, "cat >app.py <<END\nimport threading, time\n"
+             "for _ in range(300): threading.Thread(target=time.sleep, args=[600]).start()\n"
+             "def chief(): time.sleep(600)\nchief()\nEND\n./python app.py & "
+             "pid=$!\n" ENDS_WITH_SCRIPT UNTIL("flightrec dump $pid -o dump.jsonl && grep -q chief "
+                                               "dump.jsonl") "grep -c script_stack dump.jsonl");
+    assert_in_range(strtoul(last.out, NULL, 10), 1, 256);
+}
+
+/* The script holds a code object as one is between its release and the reuse of its memory. */
+TEST(test_a_name_that_is_freed_as_it_is_read_gives_no_text_of_the_programs)
+{
+    need_known_python();
+    shell(
+        0,
+        "cat >app.py <<END\nimport ctypes, sys, time\n"
+        "def rest():\n  frame = sys._getframe(1); code = frame.f_code\n"
+        "  ctypes.c_long.from_address(id(code)).value = 0\n  open('freed', 'w'); time.sleep(600)\n"
+        "exec(compile('rest()', 'pass' + 'word', 'exec'))\nEND\n./python app.py & "
+        "pid=$!\n" ENDS_WITH_SCRIPT UNTIL(
+            "test -e freed") "flightrec dump $pid -o dump.jsonl; cat dump.jsonl");
+    assert_contains(last.out, "thread_state");
+    assert_null(strstr(last.out, "password"));
+}
+
 TEST(test_structures_that_are_no_interpreters_give_no_frames)
 {
     shell(0, "false_python & pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD(
@@ -118,6 +145,8 @@ int main(void)
         cmocka_unit_test(test_a_script_that_has_ended_and_waits_for_a_thread_says_so),
         cmocka_unit_test(test_triage_tells_a_scripts_hangs_apart),
         cmocka_unit_test(test_the_dump_signal_gives_them_too),
+        cmocka_unit_test(test_the_main_thread_has_its_frames_among_any_number_of_others),
+        cmocka_unit_test(test_a_name_that_is_freed_as_it_is_read_gives_no_text_of_the_programs),
         cmocka_unit_test(test_structures_that_are_no_interpreters_give_no_frames),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
