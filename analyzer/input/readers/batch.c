@@ -5,6 +5,10 @@
 
 #define ROOM_FOR_A_ROW 2048
 
+/* A longer text is copied even if it lasts. Otherwise the batches could stand for most of a mapped
+ * file, whose pages would come back into memory after the reader has let them go. */
+#define MOST_BORROWED_BYTES 160
+
 /* What follows it is an event's values, and then the rest of an item that is not plain. */
 struct packed_row {
     uint64_t present;
@@ -81,7 +85,8 @@ static inline struct packed_row *pack_event(struct batch *batch, const struct fl
         struct flr_text text = event->values[field].text;
         value->field = field;
         value->length = text.length;
-        value->word = (uintptr_t)text.bytes - lasting.start < lasting.size
+        value->word = (uintptr_t)text.bytes - lasting.start < lasting.size &&
+                              text.length <= MOST_BORROWED_BYTES
                           ? (uintptr_t)text.bytes
                           : (uintptr_t)copy_of(batch, text).bytes;
     }

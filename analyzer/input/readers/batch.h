@@ -8,7 +8,8 @@
 
 #define BATCH_BYTES 65536
 
-/* Bytes that stay as they are for as long as the reader is open. Texts in them are not copied. */
+/* Bytes that stay as they are for as long as the reader is open. Short texts in them are not
+ * copied. */
 struct lasting_bytes {
     uintptr_t start;
     size_t size;
