@@ -1,13 +1,16 @@
 #include "recorder/history/patterns.h"
 
 #include "recorder/history/rate.h"
+#include "recorder/text/bytes.h"
 
 #define COMMON ((struct flr_frequency){.per_second = 4, .at_once = 8})
 #define UNUSUAL ((struct flr_frequency){.per_second = 2, .at_once = 32})
 #define SWEEP_PERIOD_NS (FLR_NS_PER_S / 2)
 #define UNUSUAL_TEXT_MEMORY_NS (60 * FLR_NS_PER_S)
+#define TEMPLATE_LIFE_NS (2 * FLR_NS_PER_MS) /* so that what is common is still counted as that */
 
 enum {
+    TEMPLATE_USES = 31,
     IS_UNUSUAL_TEXT = 1, /* a bit of an entry's key */
     MOST_READ_BYTES = 512,
     COUNTED_NUMBERS = 4,
@@ -113,12 +116,47 @@ struct reading {
     uint64_t pattern_key;
     uint64_t words_key; /* of all its words but the numbers */
     unsigned common_words;
+    bool has_rare_word;
+    unsigned blank_count;
+    struct flr_text blanks[FLR_MOST_PATTERN_WORDS]; /* its numbers, but for the common ones */
 };
 
-static struct reading read_words(struct flr_patterns *patterns, struct flr_text text,
-                                 uint64_t time_ns)
+static bool matches(const struct flr_template *model, struct flr_text text)
 {
-    struct reading reading = {0};
+    const uint8_t *at = (const uint8_t *)text.bytes;
+    const uint8_t *end = at + text.length;
+    for (const uint8_t *byte = model->bytes; byte < model->bytes + model->length; byte++) {
+        if (at == end ||
+            (*byte != 0 ? *at++ != *byte
+                        : byte_classes[*at] == SEPARATOR || !take_word(&at, end).is_number)) {
+            return false;
+        }
+    }
+    return at == end;
+}
+
+static void make_template(struct flr_template *model, struct flr_text text,
+                          const struct reading *reading, uint64_t time_ns)
+{
+    struct flr_bytes bytes = FLR_BYTES_OVER(model->bytes);
+    const char *at = text.bytes;
+    for (const struct flr_text *blank = reading->blanks;
+         blank < reading->blanks + reading->blank_count; blank++) {
+        flr_put(&bytes, at, (size_t)(blank->bytes - at));
+        flr_put_byte(&bytes, 0);
+        at = blank->bytes + blank->length;
+    }
+    flr_put(&bytes, at, (size_t)(text.bytes + text.length - at));
+    model->key = reading->pattern_key;
+    model->until_ns = time_ns + TEMPLATE_LIFE_NS;
+    model->uses_left = bytes.full ? 0 : TEMPLATE_USES;
+    model->length = (uint8_t)bytes.used;
+}
+
+static void read_words(struct flr_patterns *patterns, struct flr_text text, uint64_t time_ns,
+                       struct reading *reading)
+{
+    memset(reading, 0, offsetof(struct reading, blanks));
     unsigned numbers = 0;
     unsigned rare_numbers = 0;
     const uint8_t *at = (const uint8_t *)text.bytes;
@@ -130,34 +168,51 @@ static struct reading read_words(struct flr_patterns *patterns, struct flr_text 
         if (at == end) {
             break;
         }
+        const uint8_t *start = at;
         struct word word = take_word(&at, end);
-        uint64_t key = flr_key_of_pair(word.hash, reading.pattern_key);
-        reading.words_key = flr_key_of_pair(word.is_number ? NUMBER : word.hash, reading.words_key);
+        uint64_t key = flr_key_of_pair(word.hash, reading->pattern_key);
+        reading->words_key =
+            flr_key_of_pair(word.is_number ? NUMBER : word.hash, reading->words_key);
         if (word.is_number) {
             /* Times and counters are common for a moment, so none gets a pattern of its own. */
-            reading.pattern_key = flr_key_of_pair(NUMBER, reading.pattern_key);
-            rare_numbers += numbers++ < COUNTED_NUMBERS &&
-                            !count_number(patterns, key, reading.pattern_key, time_ns);
+            reading->pattern_key = flr_key_of_pair(NUMBER, reading->pattern_key);
+            bool is_counted = numbers++ < COUNTED_NUMBERS;
+            if (!is_counted || !count_number(patterns, key, reading->pattern_key, time_ns)) {
+                rare_numbers += is_counted;
+                reading->blanks[reading->blank_count++] =
+                    (struct flr_text){(const char *)start, (uint32_t)(at - start)};
+            }
         } else if (count(patterns, key, time_ns)) {
-            reading.pattern_key = key;
-            reading.common_words++;
+            reading->pattern_key = key;
+            reading->common_words++;
         } else {
-            reading.pattern_key = flr_key_of_pair(RARE_WORD, reading.pattern_key);
+            reading->pattern_key = flr_key_of_pair(RARE_WORD, reading->pattern_key);
+            reading->has_rare_word = true;
         }
     }
-    reading.pattern_key = flr_key_of_pair(END + rare_numbers, reading.pattern_key);
-    reading.words_key = flr_key_of_pair(END + rare_numbers, reading.words_key) | IS_UNUSUAL_TEXT;
-    return reading;
+    reading->pattern_key = flr_key_of_pair(END + rare_numbers, reading->pattern_key);
+    reading->words_key = flr_key_of_pair(END + rare_numbers, reading->words_key) | IS_UNUSUAL_TEXT;
 }
 
 struct flr_pattern flr_pattern_of(struct flr_patterns *patterns, struct flr_text text,
                                   uint64_t time_ns)
 {
+    struct flr_template *spare = NULL;
+    for (struct flr_template *each = patterns->templates;
+         each < patterns->templates + FLR_TEMPLATES; each++) {
+        if (each->uses_left == 0 || time_ns >= each->until_ns) {
+            spare = each;
+        } else if (matches(each, text)) {
+            each->uses_left--;
+            return (struct flr_pattern){.key = each->key};
+        }
+    }
     if (time_ns > patterns->swept_ns + SWEEP_PERIOD_NS) {
         patterns->swept_ns = time_ns;
         flr_table_keep(&patterns->table, is_remembered, &time_ns);
     }
-    struct reading reading = read_words(patterns, text, time_ns);
+    struct reading reading;
+    read_words(patterns, text, time_ns, &reading);
     bool is_common = count(patterns, reading.pattern_key, time_ns);
     /* A flood of texts that have no word in common has the pattern of any rare text of their
      * length. So one that has come before is known by its words. */
@@ -172,6 +227,9 @@ struct flr_pattern flr_pattern_of(struct flr_patterns *patterns, struct flr_text
     }
     if (is_apart || (known && is_rare)) {
         return (struct flr_pattern){reading.words_key, true, is_apart};
+    }
+    if (is_common && spare && !reading.has_rare_word) {
+        make_template(spare, text, &reading, time_ns);
     }
     /* Several words that vary give rise to many rare patterns, which must not each have a share. */
     return (struct flr_pattern){.key = is_common ? reading.pattern_key

@@ -19,6 +19,18 @@ struct flr_pattern_entry {
     uint64_t due_ns; /* as in rate.h */
 };
 
+#define FLR_TEMPLATES 8
+
+/* A text of a flood, with a 0 in place of each number that varies. The next few that match it are
+ * of its kind, and are spared the counting of their words. */
+struct flr_template {
+    uint64_t key;
+    uint64_t until_ns;
+    uint8_t uses_left;
+    uint8_t length;
+    uint8_t bytes[174];
+};
+
 /* All zero at first, but for the table. */
 struct flr_patterns {
     struct flr_table table;
@@ -26,6 +38,7 @@ struct flr_patterns {
     uint64_t random;
     /* Of all rare texts that are new, and of those that are known, by their common words. */
     uint64_t rare_due_ns[2][FLR_MOST_PATTERN_WORDS + 1];
+    struct flr_template templates[FLR_TEMPLATES];
 };
 
 /* Texts of one key are of one kind. */
