@@ -4,9 +4,6 @@
 #include "analyzer/support/text.h"
 
 #define ROOM_FOR_A_ROW 2048
-/* Longer texts are copied, and so fill a batch. Otherwise the batches could point into so much of a
- * file that reading them brings back many pages which its reader has let go of. */
-#define MOST_BORROWED_BYTES 128
 
 /* A longer text is copied even if it lasts. Otherwise the batches could stand for most of a mapped
  * file, whose pages would come back into memory after the reader has let them go. */
