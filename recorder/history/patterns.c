@@ -11,6 +11,8 @@
 
 enum {
     TEMPLATE_USES = 31,
+    MOST_WASTED_NUMBERS = 3, /* read for templates that then do not match */
+    MATCHES = FLR_MOST_PATTERN_WORDS + 1,
     IS_UNUSUAL_TEXT = 1, /* a bit of an entry's key */
     MOST_READ_BYTES = 512,
     COUNTED_NUMBERS = 4,
@@ -121,18 +123,32 @@ struct reading {
     struct flr_text blanks[FLR_MOST_PATTERN_WORDS]; /* its numbers, but for the common ones */
 };
 
-static bool matches(const struct flr_template *model, struct flr_text text)
+/* Returns how many of the template's numbers it came to, or MATCHES. */
+static unsigned compare(const struct flr_template *model, struct flr_text text)
 {
     const uint8_t *at = (const uint8_t *)text.bytes;
     const uint8_t *end = at + text.length;
-    for (const uint8_t *byte = model->bytes; byte < model->bytes + model->length; byte++) {
-        if (at == end ||
-            (*byte != 0 ? *at++ != *byte
-                        : byte_classes[*at] == SEPARATOR || !take_word(&at, end).is_number)) {
-            return false;
+    const uint8_t *run = model->bytes;
+    for (unsigned numbers = 0;; numbers++) {
+        size_t length = *run++;
+        if (length > (size_t)(end - at) || memcmp(at, run, length) != 0) {
+            return numbers;
+        }
+        at += length;
+        run += length;
+        if (run == model->bytes + model->length) {
+            return at == end ? MATCHES : numbers;
+        }
+        if (at == end || byte_classes[*at] == SEPARATOR || !take_word(&at, end).is_number) {
+            return numbers + 1;
         }
     }
-    return at == end;
+}
+
+static void put_run(struct flr_bytes *bytes, const char *begin, const char *end)
+{
+    flr_put_byte(bytes, (uint8_t)(end - begin));
+    flr_put(bytes, begin, (size_t)(end - begin));
 }
 
 static void make_template(struct flr_template *model, struct flr_text text,
@@ -142,11 +158,10 @@ static void make_template(struct flr_template *model, struct flr_text text,
     const char *at = text.bytes;
     for (const struct flr_text *blank = reading->blanks;
          blank < reading->blanks + reading->blank_count; blank++) {
-        flr_put(&bytes, at, (size_t)(blank->bytes - at));
-        flr_put_byte(&bytes, 0);
+        put_run(&bytes, at, blank->bytes);
         at = blank->bytes + blank->length;
     }
-    flr_put(&bytes, at, (size_t)(text.bytes + text.length - at));
+    put_run(&bytes, at, text.bytes + text.length);
     model->key = reading->pattern_key;
     model->until_ns = time_ns + TEMPLATE_LIFE_NS;
     model->uses_left = bytes.full ? 0 : TEMPLATE_USES;
@@ -197,15 +212,17 @@ static void read_words(struct flr_patterns *patterns, struct flr_text text, uint
 struct flr_pattern flr_pattern_of(struct flr_patterns *patterns, struct flr_text text,
                                   uint64_t time_ns)
 {
-    struct flr_template *spare = NULL;
-    for (struct flr_template *each = patterns->templates;
-         each < patterns->templates + FLR_TEMPLATES; each++) {
-        if (each->uses_left == 0 || time_ns >= each->until_ns) {
-            spare = each;
-        } else if (matches(each, text)) {
+    unsigned wasted = 0;
+    for (unsigned age = 0; age < FLR_TEMPLATES && wasted <= MOST_WASTED_NUMBERS; age++) {
+        struct flr_template *each =
+            &patterns->templates[(patterns->newest_template - age) % FLR_TEMPLATES];
+        unsigned result =
+            each->uses_left != 0 && time_ns < each->until_ns ? compare(each, text) : 0;
+        if (result == MATCHES) {
             each->uses_left--;
             return (struct flr_pattern){.key = each->key};
         }
+        wasted += result;
     }
     if (time_ns > patterns->swept_ns + SWEEP_PERIOD_NS) {
         patterns->swept_ns = time_ns;
@@ -228,8 +245,9 @@ struct flr_pattern flr_pattern_of(struct flr_patterns *patterns, struct flr_text
     if (is_apart || (known && is_rare)) {
         return (struct flr_pattern){reading.words_key, true, is_apart};
     }
-    if (is_common && spare && !reading.has_rare_word) {
-        make_template(spare, text, &reading, time_ns);
+    if (is_common && !reading.has_rare_word) {
+        make_template(&patterns->templates[++patterns->newest_template % FLR_TEMPLATES], text,
+                      &reading, time_ns);
     }
     /* Several words that vary give rise to many rare patterns, which must not each have a share. */
     return (struct flr_pattern){.key = is_common ? reading.pattern_key

@@ -21,8 +21,8 @@ struct flr_pattern_entry {
 
 #define FLR_TEMPLATES 8
 
-/* A text of a flood, with a 0 in place of each number that varies. The next few that match it are
- * of its kind, and are spared the counting of their words. */
+/* A text of a flood, as the runs of bytes between its numbers that vary, each after its length. The
+ * next few that match it are of its kind, and are spared the counting of their words. */
 struct flr_template {
     uint64_t key;
     uint64_t until_ns;
@@ -39,6 +39,7 @@ struct flr_patterns {
     /* Of all rare texts that are new, and of those that are known, by their common words. */
     uint64_t rare_due_ns[2][FLR_MOST_PATTERN_WORDS + 1];
     struct flr_template templates[FLR_TEMPLATES];
+    unsigned newest_template;
 };
 
 /* Texts of one key are of one kind. */
