@@ -295,8 +295,9 @@ static void record_while_a_handler_forks(void)
     while (shared[DONE] < 200 && !is_grandchild) {
         record_zones(1);
     }
-    /* Both go on to exit, since before Linux 6.15 the region of one that calls _exit stays. */
     signal(SIGALRM, SIG_IGN);
+    flr_stop(); /* or before Linux 6.15 its region would stay */
+    _exit(0);
 }
 
 static void flood(int number)
