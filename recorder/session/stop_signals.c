@@ -2,6 +2,7 @@
 
 #include "recorder/options/preload_mode.h"
 #include "recorder/os/hidden_handlers.h"
+#include "recorder/os/seccomp_hook.h"
 #include "recorder/os/signal_table.h"
 #include "recorder/os/thread_state.h"
 #include "recorder/os/threads.h"
@@ -15,6 +16,7 @@ static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 #define HANDLER_PATIENCE_NS (50 * FLR_NS_PER_MS)
 #define STOP_SIGNALS (sizeof stop_signals / sizeof *stop_signals)
 
+static bool can_be_taken;
 static _Atomic bool are_wanted;
 
 static void note(int signal)
@@ -108,14 +110,22 @@ static void exit_unless_stopped(int status)
     (__extension__(__typeof__(_exit) *) original_exit)(status);
 }
 
+static void before_filter(void)
+{
+    if (are_wanted && flr_session_is_ours()) {
+        flr_stop_signals_give_back();
+    }
+}
+
 __attribute__((constructor(102))) static void redirect_ends(void)
 {
     static const struct flr_redirection ends[] = {
         {"kill", __extension__(void *) kill_at_once, &original_kill},
         {"_exit", __extension__(void *) exit_unless_stopped, &original_exit},
         {"_Exit", __extension__(void *) exit_unless_stopped, &original_exit}};
-    for (size_t index = 0; flr_can_hide_handlers() && index < sizeof ends / sizeof *ends; index++) {
-        flr_redirect_c_library(ends[index]);
+    can_be_taken = flr_can_hide_handlers() && flr_hook_seccomp(before_filter);
+    for (size_t index = 0; can_be_taken && index < sizeof ends / sizeof *ends; index++) {
+        can_be_taken = flr_redirect_c_library(ends[index]);
     }
 }
 
@@ -126,7 +136,7 @@ void flr_stop_signals_take(void)
     const struct flr_recording *recording = flr_recording_enter_if_begun();
     /* The kernel spares the first process of a namespace the signals that it does not handle. */
     are_wanted = recording && recording->backing.path[0] != '\0' &&
-                 flr_region_is_swept(&recording->backing.region) && flr_can_hide_handlers() &&
+                 flr_region_is_swept(&recording->backing.region) && can_be_taken &&
                  !flr_is_preloaded() && getpid() != 1;
     if (recording) {
         flr_recording_leave();

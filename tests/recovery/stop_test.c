@@ -2,7 +2,10 @@
 #include "tests/recovery/support.h"
 
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -273,6 +276,41 @@ static void record_and_end(void)
     raise(ending_signal);
 }
 
+static int way;
+
+static void enter_sandbox(void)
+{
+    static struct sock_filter only_exit[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+    struct sock_fprog filter = {COUNT_OF(only_exit), only_exit};
+    start_recording();
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE((way == 0   ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
+             : way == 1 ? syscall(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
+                        : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter)) == 0);
+    shared[READY] = 1;
+    while (shared[RUN] == 0) {
+    }
+    _exit(0);
+}
+
+TEST(test_a_program_that_allows_itself_no_other_call_exits_and_is_stopped_as_it_would_be)
+{
+    skip_if_handlers_cannot_be_hidden();
+    for (way = 0; way < 3; way++) {
+        shared[READY] = shared[RUN] = 0;
+        start_until_ready(enter_sandbox, SMALL);
+        kill(host.pid, SIGTERM);
+        host_wait();
+        assert_host_died_of(SIGTERM);
+        shared[RUN] = 1;
+        host_run(enter_sandbox, SMALL);
+    }
+}
+
 static int exit_status;
 
 static void record_and_exit_at_once(void)
@@ -328,6 +366,8 @@ int main(void)
         HOST_TEST(test_a_thread_that_exits_after_the_signal_was_sent_does_not_change_the_status),
         HOST_TEST(test_a_childs_stop_is_not_taken_for_its_parents),
         HOST_TEST(test_an_exit_that_runs_no_destructor_has_its_status_and_is_routine_if_that_is_0),
+        HOST_TEST(
+            test_a_program_that_allows_itself_no_other_call_exits_and_is_stopped_as_it_would_be),
         HOST_TEST(test_no_number_of_restarts_by_sigterm_costs_a_kills_dump),
     };
     return cmocka_run_group_tests(tests, use_own_regions, NULL);
