@@ -1,6 +1,6 @@
 #include "recorder/os/seccomp_hook.h"
 
-#include "recorder/os/hidden_handlers.h"
+#include "recorder/os/redirect.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>
@@ -75,11 +75,18 @@ static int inspect_prctl(int option, long a, long b, long c, long d)
     return (__extension__(__typeof__(prctl) *) original_prctl)(option, a, b, c, d);
 }
 
+/* The first definition may be a preloaded library's, which passes the call on. */
+static bool redirect(struct flr_redirection redirection)
+{
+    struct flr_definition definition = flr_find_definition(redirection.name);
+    return definition.symbol && flr_redirect(definition, redirection) == 0;
+}
+
 bool flr_hook_seccomp(void (*before_filter)(void))
 {
     hook = before_filter;
-    return flr_redirect_c_library((struct flr_redirection){
-               "prctl", __extension__(void *) inspect_prctl, &original_prctl}) &&
-           flr_redirect_c_library((struct flr_redirection){
-               "syscall", __extension__(void *) flr_pass_system_call, &flr_original_syscall});
+    return redirect((struct flr_redirection){"prctl", __extension__(void *) inspect_prctl,
+                                             &original_prctl}) &&
+           redirect((struct flr_redirection){"syscall", __extension__(void *) flr_pass_system_call,
+                                             &flr_original_syscall});
 }
