@@ -74,6 +74,7 @@ static void use_known_amounts(void)
 {
     for (int count = 0; count < 4096; count += 32) {
         run_threads(work_briefly, 32);
+        usleep(20000); /* any faster, and the sampler would thin these to a few hundred */
     }
     keep_small(64 * MIB);
     keep_large(40 * MIB);
