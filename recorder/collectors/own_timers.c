@@ -161,10 +161,10 @@ void flr_own_timers_end(void)
     errno = saved_errno;
 }
 
-void flr_own_timers_yield_signal(void)
+void flr_own_timers_yield_(void)
 {
     int saved_errno = errno;
-    if (are_on() && !flr_timer_signal_is_ours()) {
+    if (are_on()) {
         flr_own_timers_end();
         flr_observe_shortfall(FLR_FACILITY_SAMPLES, EBUSY);
     }

@@ -14,8 +14,8 @@ void flr_own_timers_begin(uint32_t sample_hz);
 /* Harmless if there are none. */
 void flr_own_timers_end(void);
 
-/* After the host has set the action of the timers' signal. */
-void flr_own_timers_yield_signal(void);
+/* Before the program sets the signal's action, so that its handler gets no signal of a timer's. */
+FLR_API void flr_own_timers_yield_(void);
 
 /* As a thread begins, the first one too, with the signal mask that the host gave it. */
 FLR_API void flr_own_timer_start_(void);

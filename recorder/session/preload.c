@@ -126,7 +126,6 @@ void flr_preload_retake_signal_(int signal)
     int saved_errno = errno;
     if (flr_session_is_recording()) {
         flr_signal_retake(FLR_USE_DUMP, signal);
-        flr_own_timers_yield_signal();
     }
     errno = saved_errno;
 }

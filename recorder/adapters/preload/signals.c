@@ -7,10 +7,20 @@
 #include "recorder/collectors/own_timers.h"
 #include "recorder/os/cpu_timer.h"
 
+static void before_setting(int signal)
+{
+    if (signal == FLR_TIMER_SIGNAL) {
+        flr_own_timers_yield_();
+    }
+}
+
 INTERPOSE(sigaction);
 
 int in_place_of_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
+    if (action && !RECORDER_IS_CALLING()) {
+        before_setting(signal);
+    }
     int result = NEXT(sigaction)(signal, action, old);
     if (result != 0 || RECORDER_IS_CALLING()) {
         return result;
@@ -39,6 +49,7 @@ static sighandler_t after_setting(int signal, sighandler_t old)
     INTERPOSE_AS(flr_handler_setter, name);                           \
     sighandler_t in_place_of_##name(int number, sighandler_t handler) \
     {                                                                 \
+        before_setting(number);                                       \
         return after_setting(number, NEXT(name)(number, handler));    \
     }
 
