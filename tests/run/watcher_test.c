@@ -231,13 +231,17 @@ TEST(test_a_watcher_that_is_killed_or_stopped_at_any_instant_leaves_the_draining
         "for turn in 1 2 3; do kill -STOP $w; sleep 0.1; kill -CONT $w; sleep 0.05; done");
 }
 
+/* kill returns before the watcher's threads have all stopped, and one may yet take on a request. */
+#define WATCHER_IS_STILL "! grep -qs '^State:.[RSD]' /proc/$w/task/*/status"
+
 TEST(test_with_the_watcher_stopped_or_dead_a_crash_and_a_request_still_get_their_dumps)
 {
     static const char *const signals[] = {"STOP", "KILL"};
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         /* clang-format off */
         command(0, IN_BACKGROUND("rm -f ready *.jsonl; flightrec run living wait_for_a_signal")
-                   "w=" WATCHERS "; kill -%s $w; kill -USR2 $!; " AWAIT("ls *-signal.jsonl")
+                   "w=" WATCHERS "; kill -%s $w; " AWAIT(WATCHER_IS_STILL)
+                   "kill -USR2 $!; " AWAIT("ls *-signal.jsonl")
                    "kill -SEGV $!; wait $! || ls *-crash.jsonl; kill -CONT $w || true",
                 signals[i]);
         /* clang-format on */

@@ -3,10 +3,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <glob.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -31,10 +33,29 @@ static unsigned long watcher_fact(int index)
     return strtoul(at, NULL, 10);
 }
 
+static bool has_stopped(pid_t process)
+{
+    char text[64];
+    glob_t threads = {0};
+    snprintf(text, sizeof text, "/proc/%d/task/*/stat", process);
+    bool is_stopped = glob(text, 0, NULL, &threads) == 0;
+    for (size_t index = 0; is_stopped && index < threads.gl_pathc; index++) {
+        FILE *file = fopen(threads.gl_pathv[index], "r");
+        is_stopped = file && fgets(text, sizeof text, file) && strstr(text, ") T ");
+        EXPECT(!file || fclose(file) == 0);
+    }
+    globfree(&threads);
+    return is_stopped;
+}
+
+/* kill returns before all the threads have stopped, and those that have not go on working. */
 static void signal_watcher(int signal)
 {
     pid_t watcher = (pid_t)watcher_fact(PID_FACT);
     EXPECT(watcher > 1 && kill(watcher, signal) == 0);
+    for (int tries = 0; signal == SIGSTOP && !has_stopped(watcher); tries++) {
+        EXPECT(tries < 30000 && usleep(1000) == 0);
+    }
 }
 
 static pid_t lose_a_worker(int signal)
