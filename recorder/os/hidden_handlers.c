@@ -1,16 +1,10 @@
 #include "recorder/os/hidden_handlers.h"
 
+#include "recorder/os/redirect.h"
 #include "recorder/os/signal_table.h"
 #include "recorder/os/stay_loaded.h"
 
 #include <errno.h>
-
-static bool can_hide;
-
-bool flr_can_hide_handlers(void)
-{
-    return can_hide;
-}
 
 static void after_call(int signal, bool was_set, struct sigaction *old_or_null)
 {
@@ -56,38 +50,24 @@ FLR_HANDLER_SETTERS(DEFINE_SETTER)
 
 /* A library of the program's may have a function of its own by such a name. Before glibc 2.34,
  * libpthread has a sigaction too. */
-static bool is_c_librarys(struct flr_definition definition)
+static bool are_c_librarys(const struct flr_redirection *redirections, size_t count)
 {
-    static const char *const private_names[] = {"__sigaction", "gnu_get_libc_version"};
-    bool is_its = false;
-    for (size_t index = 0; !is_its && index < sizeof private_names / sizeof *private_names;
-         index++) {
-        struct flr_definition known = flr_find_definition(private_names[index]);
-        is_its = definition.symbol && known.symbol &&
-                 definition.module.dlpi_addr == known.module.dlpi_addr;
+    struct flr_definition libc = flr_find_definition("gnu_get_libc_version");
+    struct flr_definition libpthread = flr_find_definition("__sigaction");
+    bool are_its = libc.symbol && libpthread.symbol;
+    for (size_t index = 0; are_its && index < count; index++) {
+        struct flr_definition found = flr_find_definition(redirections[index].name);
+        are_its = found.symbol && (found.module.dlpi_addr == libc.module.dlpi_addr ||
+                                   found.module.dlpi_addr == libpthread.module.dlpi_addr);
     }
-    return is_its;
+    return are_its;
 }
 
-bool flr_redirect_c_library(struct flr_redirection redirection)
+bool flr_hide_handlers(void)
 {
-    int saved_errno = errno;
-    struct flr_definition definition = flr_find_definition(redirection.name);
-    bool is_done = is_c_librarys(definition) && flr_redirect(definition, redirection) == 0;
-    errno = saved_errno;
-    return is_done;
-}
-
-/* This is done at load, since at flr_start the loader's lock could deadlock: a constructor may wait
- * for the thread that calls it. It comes before any constructor that may start a recording. */
-__attribute__((constructor(101))) static void hide_handlers(void)
-{
-    static const struct flr_redirection redirections[] = {
+    static const struct flr_redirection setters[] = {
         {"sigaction", __extension__(void *) hiding_sigaction, &flr_original_sigaction},
         FLR_HANDLER_SETTERS(REDIRECTION)};
-    can_hide = flr_stay_loaded();
-    for (size_t index = 0; can_hide && index < sizeof redirections / sizeof *redirections;
-         index++) {
-        can_hide = flr_redirect_c_library(redirections[index]);
-    }
+    size_t count = sizeof setters / sizeof *setters;
+    return flr_stay_loaded() && are_c_librarys(setters, count) && flr_redirect_all(setters, count);
 }

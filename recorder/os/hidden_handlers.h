@@ -5,14 +5,10 @@
 #ifndef FLR_OS_HIDDEN_HANDLERS_H
 #define FLR_OS_HIDDEN_HANDLERS_H
 
-#include "recorder/os/redirect.h"
+#include <stdbool.h>
 
-/* False in a static program, and where another library stands in front of those calls, as a
- * sanitizer or that of `flightrec run` does. Async-signal-safe. */
-bool flr_can_hide_handlers(void);
-
-/* False if the name's first definition is not the C library's, or cannot be changed. For a
- * constructor. */
-bool flr_redirect_c_library(struct flr_redirection redirection);
+/* For a constructor. False in a static program, and where another library stands in front of those
+ * calls, as a sanitizer or that of `flightrec run` does. */
+bool flr_hide_handlers(void);
 
 #endif

@@ -241,3 +241,15 @@ int flr_redirect(struct flr_definition definition, struct flr_redirection redire
     await_loader();
     return dl_iterate_phdr(rebind_module, &redirection);
 }
+
+bool flr_redirect_all(const struct flr_redirection *redirections, size_t count)
+{
+    int saved_errno = errno;
+    bool is_done = true;
+    for (size_t index = 0; is_done && index < count; index++) {
+        struct flr_definition definition = flr_find_definition(redirections[index].name);
+        is_done = definition.symbol && flr_redirect(definition, redirections[index]) == 0;
+    }
+    errno = saved_errno;
+    return is_done;
+}

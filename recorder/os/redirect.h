@@ -36,6 +36,10 @@ struct flr_redirection {
  * bound already. Returns 0 or an errno value. */
 int flr_redirect(struct flr_definition definition, struct flr_redirection redirection);
 
+/* The first definition of each, which may be a preloaded library's that passes the call on. Stops
+ * at the first that fails. */
+bool flr_redirect_all(const struct flr_redirection *redirections, size_t count);
+
 struct flr_change {
     void *word;
     uint64_t value;

@@ -2,7 +2,6 @@
 
 #include "recorder/os/redirect.h"
 
-#include <errno.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -53,40 +52,28 @@ __asm__(".pushsection .text\n"
         ".popsection\n");
 /* clang-format on */
 
-static void call_hook_if(bool installs_filter)
-{
-    if (installs_filter) {
-        int saved_errno = errno;
-        hook();
-        errno = saved_errno;
-    }
-}
-
 long flr_inspect_system_call(long number, long a, long b, long c, long d, long e, long f)
 {
-    call_hook_if((int)number == SYS_prctl ? (int)a == PR_SET_SECCOMP
-                                          : (unsigned)a <= SECCOMP_SET_MODE_FILTER);
+    if ((int)number == SYS_prctl ? (int)a == PR_SET_SECCOMP
+                                 : (unsigned)a <= SECCOMP_SET_MODE_FILTER) {
+        hook();
+    }
     return (__extension__(any_call *) flr_original_syscall)(number, a, b, c, d, e, f);
 }
 
 static int inspect_prctl(int option, long a, long b, long c, long d)
 {
-    call_hook_if(option == PR_SET_SECCOMP);
+    if (option == PR_SET_SECCOMP) {
+        hook();
+    }
     return (__extension__(__typeof__(prctl) *) original_prctl)(option, a, b, c, d);
-}
-
-/* The first definition may be a preloaded library's, which passes the call on. */
-static bool redirect(struct flr_redirection redirection)
-{
-    struct flr_definition definition = flr_find_definition(redirection.name);
-    return definition.symbol && flr_redirect(definition, redirection) == 0;
 }
 
 bool flr_hook_seccomp(void (*before_filter)(void))
 {
+    static const struct flr_redirection calls[] = {
+        {"prctl", __extension__(void *) inspect_prctl, &original_prctl},
+        {"syscall", __extension__(void *) flr_pass_system_call, &flr_original_syscall}};
     hook = before_filter;
-    return redirect((struct flr_redirection){"prctl", __extension__(void *) inspect_prctl,
-                                             &original_prctl}) &&
-           redirect((struct flr_redirection){"syscall", __extension__(void *) flr_pass_system_call,
-                                             &flr_original_syscall});
+    return flr_redirect_all(calls, sizeof calls / sizeof *calls);
 }

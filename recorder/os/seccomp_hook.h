@@ -5,7 +5,8 @@
 
 #include <stdbool.h>
 
-/* Redirects prctl and syscall, which libseccomp uses too. False if it cannot. For a constructor. */
+/* Redirects prctl and syscall, which libseccomp uses too. False if it cannot. For a constructor.
+ * `before_filter` must keep errno. */
 bool flr_hook_seccomp(void (*before_filter)(void));
 
 #endif

@@ -7,16 +7,23 @@
 const int flr_crash_signals[FLR_CRASH_SIGNAL_COUNT] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
                                                        SIGABRT, SIGTRAP, SIGSYS};
 
+const int flr_stop_signals[FLR_STOP_SIGNAL_COUNT] = {SIGTERM, SIGINT, SIGHUP};
+
 static const int write_signals[] = {SIGPIPE, SIGXFSZ};
 
-bool flr_is_crash_signal(int signal)
+static bool is_among(int signal, const int *signals, int count)
 {
-    for (int index = 0; index < FLR_CRASH_SIGNAL_COUNT; index++) {
-        if (flr_crash_signals[index] == signal) {
+    for (int index = 0; index < count; index++) {
+        if (signals[index] == signal) {
             return true;
         }
     }
     return false;
+}
+
+bool flr_is_crash_signal(int signal)
+{
+    return is_among(signal, flr_crash_signals, FLR_CRASH_SIGNAL_COUNT);
 }
 
 bool flr_is_trap_signal(int signal)
@@ -26,7 +33,7 @@ bool flr_is_trap_signal(int signal)
 
 bool flr_is_routine_stop(int signal)
 {
-    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+    return is_among(signal, flr_stop_signals, FLR_STOP_SIGNAL_COUNT);
 }
 
 bool flr_is_ordinary_end(int signal)

@@ -21,6 +21,8 @@ bool flr_is_crash_signal(int signal);
 bool flr_is_trap_signal(int signal);
 
 /* The signals with which a person or a supervisor asks a program to stop. */
+#define FLR_STOP_SIGNAL_COUNT 3
+extern const int flr_stop_signals[FLR_STOP_SIGNAL_COUNT];
 bool flr_is_routine_stop(int signal);
 
 /* Those, and the SIGPIPE of a reader that has had enough. */

@@ -92,17 +92,20 @@ struct flr_stored_pair {
     flr_word checksum;
 };
 
-/* In place of a signal: a linked program called _exit, with the status that is in the low byte. */
-#define FLR_EXITED 0x100
+/* What the header's `end` can be, besides a signal such as SIGTERM that ended the process, or 0. */
+enum {
+    FLR_END_EXITED = 0x100,   /* a linked program called _exit; the low byte is the status */
+    FLR_END_UNWATCHED = 0x200 /* such a signal or _exit would not have been noted */
+};
 
 struct flr_region_header {
     struct flr_identity identity;
     uint64_t identity_checksum;
     _Atomic uint32_t track_count;
-    _Atomic uint16_t stop_signal; /* one such as SIGTERM that ended it, FLR_EXITED, or 0 */
-    _Atomic uint16_t stall;       /* an enum flr_stall, from a recovery that could write no dump */
-    flr_word dumped_ns;           /* when a crash dump was finished; 0 if there is none */
-    flr_word buffer_tail;         /* see buffer.h */
+    _Atomic uint16_t end;
+    _Atomic uint16_t stall; /* an enum flr_stall, from a recovery that could write no dump */
+    flr_word dumped_ns;     /* when a crash dump was finished; 0 if there is none */
+    flr_word buffer_tail;   /* see buffer.h */
     flr_word buffer_head;
     flr_word buffer_capacity;
     flr_word clock_turn; /* its low bit picks the newer of the two pairs */
@@ -220,7 +223,8 @@ static inline bool flr_region_may_have_exited(const struct flr_region_header *he
 {
     uint64_t until_ns = FLR_PEEK(&header->may_exit_until_ns);
     const struct flr_stored_pair *newest = &header->clock_pairs[FLR_PEEK(&header->clock_turn) % 2];
-    return until_ns != 0 && FLR_PEEK(&newest->ns) <= until_ns;
+    return (FLR_PEEK(&header->end) & ~FLR_END_UNWATCHED) == 0 && until_ns != 0 &&
+           FLR_PEEK(&newest->ns) <= until_ns;
 }
 
 /* The newest clock pair. Only one thread at a time stores one. */

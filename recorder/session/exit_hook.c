@@ -74,7 +74,7 @@ static void finish_recording(int signal, const siginfo_t *info_or_null)
         return;
     }
     /* Before Linux 6.15 the watcher may not learn it from the kernel. */
-    FLR_POKE(&recording->backing.region.header->stop_signal, (uint16_t)signal);
+    FLR_POKE(&recording->backing.region.header->end, (uint16_t)signal);
     if (info_or_null) {
         flr_sender_note(&recording->backing.region, info_or_null);
     }

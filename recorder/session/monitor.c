@@ -41,7 +41,7 @@ static void sweep_while_waiting(struct flr_periodic_sweep *sweep, uint64_t timeo
         uint64_t wait_ns = flr_min(flr_periodic_sweep_tend(sweep), timeout_ns);
         /* A round has just made sure that no new seccomp filter could kill for this. */
         if (sweep->due_ns != was_due_ns && sweep->due_ns != FLR_FOREVER) {
-            flr_stop_signals_tend();
+            flr_stop_signals_rescue();
         }
         if (monitor.has_own_descriptors) {
             wait_ns = flr_min(flr_children_tend(), wait_ns);

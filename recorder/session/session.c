@@ -30,6 +30,7 @@
 #include "recorder/session/children.h"
 #include "recorder/session/components.h"
 #include "recorder/session/exit_hook.h"
+#include "recorder/session/stop_calls.h"
 #include "recorder/session/stop_signals.h"
 #include "runtime/calls/inheritance.h"
 #include "runtime/sites/switch.h"
@@ -157,7 +158,7 @@ static void reset_in_child(void)
     flr_altstack_after_fork();
     flr_last_thread_unwatch();
     flr_signals_give_back(FLR_USE_SAMPLES); /* a child has no timers */
-    flr_stop_signals_give_back();           /* nor a thread to tend those */
+    flr_stop_signals_give_back();           /* nor a thread to rescue those */
     if (getpid() == 1) {
         flr_signals_give_back(FLR_USE_EXIT); /* by default those signals do not end it */
     }
@@ -262,9 +263,7 @@ static int start_locked(const flr_options *options, bool provisionally)
         state = flr_components_have_threads() ? THREADED : THREADLESS;
         owner = getpid();
         flr_components_begin(takes_over);
-    }
-    if (error == 0 && state == THREADED) {
-        flr_stop_signals_take();
+        flr_stop_signals_take(state == THREADED && flr_stop_calls_allow_handler());
     }
     return error;
 }

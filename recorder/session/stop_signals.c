@@ -1,8 +1,6 @@
 #include "recorder/session/stop_signals.h"
 
 #include "recorder/options/preload_mode.h"
-#include "recorder/os/hidden_handlers.h"
-#include "recorder/os/seccomp_hook.h"
 #include "recorder/os/signal_table.h"
 #include "recorder/os/thread_state.h"
 #include "recorder/os/threads.h"
@@ -12,27 +10,26 @@
 #include <errno.h>
 #include <unistd.h>
 
-static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
-#define HANDLER_PATIENCE_NS (50 * FLR_NS_PER_MS)
-#define STOP_SIGNALS (sizeof stop_signals / sizeof *stop_signals)
+static _Atomic bool are_taken;
 
-static bool can_be_taken;
-static _Atomic bool are_wanted;
-
-static void note(int signal)
+bool flr_stop_signals_are_taken(void)
 {
-    /* A child of vfork runs in its parent's memory. */
+    return are_taken && flr_session_is_ours();
+}
+
+void flr_note_end(uint16_t end)
+{
     const struct flr_recording *recording =
         flr_session_is_ours() ? flr_recording_enter_if_begun() : NULL;
     if (recording) {
-        FLR_POKE(&recording->backing.region.header->stop_signal, (uint16_t)signal);
+        FLR_POKE(&recording->backing.region.header->end, end);
         flr_recording_leave();
     }
 }
 
 static void stop_by(int signal)
 {
-    note(signal);
+    flr_note_end((uint16_t)signal);
     flr_take_default_action(signal);
     if (getpid() != 1) {
         _exit(128 + signal); /* a seccomp filter has refused to send the signal */
@@ -59,96 +56,35 @@ static bool wants_stop_signal(int signal, const struct sigaction *hosts, struct 
     (void)signal;
     ours->sa_flags = (int)(SA_RESETHAND | SA_RESTART | SA_ONSTACK);
     flr_fill_blockable_signals(&ours->sa_mask);
-    return hosts->sa_handler == SIG_DFL && are_wanted && flr_session_is_ours();
+    return hosts->sa_handler == SIG_DFL && flr_stop_signals_are_taken();
 }
 
-static void *_Atomic original_kill;
-
-/* A program that sends itself such a signal counts on being dead when the call returns. */
-static int kill_at_once(pid_t pid, int signal)
-{
-    bool is_own = are_wanted && flr_is_routine_stop(signal) &&
-                  (pid == 0 || pid == (pid > 0 ? getpid() : -getpgrp())) && flr_session_is_ours() &&
-                  flr_signal_give_back(FLR_USE_STOP, signal);
-    if (is_own) {
-        note(signal);
-    }
-    int result = (__extension__(__typeof__(kill) *) original_kill)(pid, signal);
-    int saved_errno = errno;
-    if (is_own) { /* every thread blocks it */
-        note(0);
-        flr_signal_retake(FLR_USE_STOP, signal);
-    }
-    errno = saved_errno;
-    return result;
-}
-
-static void *_Atomic original_exit;
-
-/* The kernel puts the default back as it hands a signal to a thread, which may then lose its CPU. A
- * one-shot handler of the program's looks the same, so this is only a reason to wait a little. */
-static bool may_be_stopping(void)
-{
-    bool is_default = false;
-    for (size_t index = 0; !is_default && index < STOP_SIGNALS; index++) {
-        struct sigaction action;
-        is_default =
-            flr_sigaction(stop_signals[index], NULL, &action) == 0 && action.sa_handler == SIG_DFL;
-    }
-    return is_default;
-}
-
-static void exit_unless_stopped(int status)
-{
-    if (are_wanted && flr_session_is_ours()) {
-        flr_take_pending_signals();
-        if (may_be_stopping()) {
-            flr_sleep(HANDLER_PATIENCE_NS);
-        }
-        note(FLR_EXITED | (status & UINT8_MAX));
-    }
-    (__extension__(__typeof__(_exit) *) original_exit)(status);
-}
-
-static void before_filter(void)
-{
-    if (are_wanted && flr_session_is_ours()) {
-        flr_stop_signals_give_back();
-    }
-}
-
-__attribute__((constructor(102))) static void redirect_ends(void)
-{
-    static const struct flr_redirection ends[] = {
-        {"kill", __extension__(void *) kill_at_once, &original_kill},
-        {"_exit", __extension__(void *) exit_unless_stopped, &original_exit},
-        {"_Exit", __extension__(void *) exit_unless_stopped, &original_exit}};
-    can_be_taken = flr_can_hide_handlers() && flr_hook_seccomp(before_filter);
-    for (size_t index = 0; can_be_taken && index < sizeof ends / sizeof *ends; index++) {
-        can_be_taken = flr_redirect_c_library(ends[index]);
-    }
-}
-
-void flr_stop_signals_take(void)
+void flr_stop_signals_take(bool is_allowed)
 {
     static const struct flr_signal_user user = {FLR_USE_STOP, on_stop_signal, wants_stop_signal,
                                                 .retakes = true};
-    const struct flr_recording *recording = flr_recording_enter_if_begun();
-    /* The kernel spares the first process of a namespace the signals that it does not handle. */
-    are_wanted = recording && recording->backing.path[0] != '\0' &&
-                 flr_region_is_swept(&recording->backing.region) && can_be_taken &&
-                 !flr_is_preloaded() && getpid() != 1;
-    if (recording) {
-        flr_recording_leave();
+    /* `flightrec run` sees each end in its own way, and the kernel spares the first process of a
+     * namespace the signals that it does not handle. */
+    const struct flr_recording *recording =
+        !flr_is_preloaded() && getpid() != 1 ? flr_recording_enter_if_begun() : NULL;
+    if (!recording) {
+        return;
     }
-    for (size_t index = 0; are_wanted && index < STOP_SIGNALS; index++) {
-        flr_signal_take(&user, stop_signals[index]);
+    are_taken = is_allowed && recording->backing.path[0] != '\0' &&
+                flr_region_is_swept(&recording->backing.region);
+    flr_recording_leave();
+    if (!are_taken) {
+        flr_note_end(FLR_END_UNWATCHED);
+    }
+    for (int index = 0; are_taken && index < FLR_STOP_SIGNAL_COUNT; index++) {
+        flr_signal_take(&user, flr_stop_signals[index]);
     }
 }
 
 void flr_stop_signals_give_back(void)
 {
-    if (atomic_exchange(&are_wanted, false)) {
+    if (atomic_exchange(&are_taken, false)) {
+        flr_note_end(FLR_END_UNWATCHED);
         flr_signals_give_back(FLR_USE_STOP);
         flr_take_pending_signals();
     }
@@ -180,16 +116,16 @@ static bool waits_for_sleeping_thread(int signal)
     return is_found && is_pending(signal);
 }
 
-void flr_stop_signals_tend(void)
+void flr_stop_signals_rescue(void)
 {
     sigset_t pending;
-    if (!are_wanted || sigpending(&pending) != 0) {
+    if (!are_taken || sigpending(&pending) != 0) {
         return;
     }
-    for (size_t index = 0; index < STOP_SIGNALS; index++) {
-        if (sigismember(&pending, stop_signals[index]) == 1 &&
-            waits_for_sleeping_thread(stop_signals[index])) {
-            stop_by(stop_signals[index]);
+    for (int index = 0; index < FLR_STOP_SIGNAL_COUNT; index++) {
+        int signal = flr_stop_signals[index];
+        if (sigismember(&pending, signal) == 1 && waits_for_sleeping_thread(signal)) {
+            stop_by(signal);
         }
     }
 }

@@ -55,6 +55,9 @@ void flr_put_start_row(struct flr_bytes *preamble, const struct flr_region *regi
         flr_print(&extra, ",\"stop_signal\":%d", cause->stop_signal);
     }
     flr_put_sender(&extra, region, cause->signal != 0 ? cause->signal : cause->stop_signal);
+    if (cause->end_unwatched) {
+        FLR_PUT_LITERAL(&extra, ",\"end_unwatched\":true");
+    }
     if (cause->may_have_exited) {
         FLR_PUT_LITERAL(&extra, ",\"may_have_exited\":true");
     }

@@ -22,6 +22,8 @@ struct flr_dump_cause {
     uint64_t repeats;     /* requests that were passed over since the last such dump */
     int stop_signal;      /* that ended a process which has died, and is no crash */
     bool may_have_exited; /* the process of a recovered dump may have ended in order, unseen */
+    bool
+        end_unwatched; /* or it could not have noted a routine stop, which then looks like a kill */
     bool has_exit_status;
     int exit_status;
     bool is_oom_kill;

@@ -162,7 +162,8 @@ void flr_process_conclude(struct flr_process *process, const struct flr_end *end
     if (end_or_null) {
         *end = *end_or_null;
         if (end->signal == 0 && !end->has_status) {
-            end->signal = FLR_PEEK(&flr_region_of(process)->header->stop_signal) % NSIG;
+            int noted = FLR_PEEK(&flr_region_of(process)->header->end);
+            end->signal = noted < NSIG ? noted : 0;
         }
         if (end->signal == SIGKILL || is_unknown(process)) {
             flr_suspect_strays();

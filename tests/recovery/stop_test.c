@@ -41,6 +41,46 @@ TEST(test_sigterm_sigint_and_sighup_read_as_stops_and_sigkill_as_a_kill)
     assert_has(verdict_after(record_and_wait, SIGKILL), "\"verdict\":\"killed\"");
 }
 
+static void record_without_the_sweep(void)
+{
+    setenv("FLIGHTREC_SWEEP", "off", 1);
+    record_and_wait();
+}
+
+/* The kernel's frame alone is larger than this on a processor with wide registers. */
+static void set_least_alternate_stack(void)
+{
+    static char memory[6 * 1024];
+    size_t bytes = 2048;
+    while (sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = bytes}, NULL) != 0) {
+        REQUIRE((bytes += 1024) <= sizeof memory);
+    }
+}
+
+static void set_small_stack_and_record(void)
+{
+    set_least_alternate_stack();
+    record_and_wait();
+}
+
+static void record_and_set_small_stack(void)
+{
+    record_run();
+    set_least_alternate_stack();
+    be_ready();
+}
+
+TEST(test_where_a_stop_cannot_be_noted_it_ends_the_program_as_ever_and_is_not_called_a_kill)
+{
+    void (*const programs[])(void) = {record_without_the_sweep, set_small_stack_and_record,
+                                      record_and_set_small_stack};
+    for (size_t index = 0; index < COUNT_OF(programs); index++) {
+        assert_has(verdict_after(programs[index], SIGTERM),
+                   "\"verdict\":\"unknown\",\"text\":\"Ended abruptly");
+        assert_has(command(0, "flightrec triage --format jsonl *.jsonl"), "\"cause\":\"unknown\"");
+    }
+}
+
 static void die_of_it(int number)
 {
     signal(number, SIG_DFL);
@@ -306,6 +346,8 @@ TEST(test_a_program_that_allows_itself_no_other_call_exits_and_is_stopped_as_it_
         kill(host.pid, SIGTERM);
         host_wait();
         assert_host_died_of(SIGTERM);
+        assert_has(command(0, "flightrec postmortem --format jsonl regions/*-%d-*", host.pid),
+                   "\"verdict\":\"unknown\"");
         shared[RUN] = 1;
         host_run(enter_sandbox, SMALL);
     }
@@ -356,6 +398,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         HOST_TEST(test_sigterm_sigint_and_sighup_read_as_stops_and_sigkill_as_a_kill),
+        HOST_TEST(
+            test_where_a_stop_cannot_be_noted_it_ends_the_program_as_ever_and_is_not_called_a_kill),
         HOST_TEST(test_so_does_a_stop_that_the_programs_own_handler_passes_on_to_the_default),
         HOST_TEST(test_a_library_that_takes_a_stop_signal_only_at_its_default_finds_that),
         HOST_TEST(test_a_handler_that_chains_to_ours_as_found_by_a_bare_system_call_lives_on),

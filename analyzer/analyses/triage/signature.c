@@ -244,15 +244,16 @@ static void put_cause(struct reading *reading, const struct start *start)
         return;
     }
     record_put_string(signature, "cause",
-                      start->slow.record != NULL      ? "slow"
-                      : start->oom_kill               ? "oom"
-                      : was_killed_by_signal(start)   ? "killed"
-                      : start->exit_status != 0       ? "failed"
-                      : start->has_exit_status        ? "exit"
-                      : signal != 0                   ? "terminated"
-                      : has_cause(start, "recovered") ? "killed"
-                      : start->cause != NULL          ? start->cause
-                                                      : "unknown");
+                      start->slow.record != NULL                       ? "slow"
+                      : start->oom_kill                                ? "oom"
+                      : was_killed_by_signal(start)                    ? "killed"
+                      : start->exit_status != 0                        ? "failed"
+                      : start->has_exit_status                         ? "exit"
+                      : signal != 0                                    ? "terminated"
+                      : start->end_unwatched || start->may_have_exited ? "unknown"
+                      : has_cause(start, "recovered")                  ? "killed"
+                      : start->cause != NULL                           ? start->cause
+                                                                       : "unknown");
     if (start->slow.record != NULL) {
         record_put_known(signature, "slow_kind", start->slow.kind);
         record_put_known(signature, "name", start->slow.name);

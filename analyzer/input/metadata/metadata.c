@@ -76,6 +76,7 @@ struct start start_of(json_object *record_or_null)
                           TEXT(signal_name),
                           NUMBER(stop_signal),
                           FLAG(may_have_exited),
+                          FLAG(end_unwatched),
                           NUMBER(exit_status),
                           FLAG(oom_kill),
                           FLAG(by_watcher),

@@ -49,6 +49,7 @@ struct start {
     const char *signal_name;
     uint64_t stop_signal;
     bool may_have_exited;
+    bool end_unwatched;
     bool has_exit_status;
     uint64_t exit_status;
     bool oom_kill;

@@ -92,12 +92,14 @@ static const char *take_image(struct flr_region_image *image, const void *mappin
         cause.thread = FLR_PEEK(&fault->thread);
         cause.time_ns = flr_min(FLR_PEEK(&fault->time_ns), INT64_MAX);
     }
-    int stop_signal = FLR_PEEK(&region.header->stop_signal);
-    cause.stop_signal = !live && flr_is_routine_stop(stop_signal) ? stop_signal : 0;
-    cause.has_exit_status = !live && cause.signal == 0 && stop_signal & FLR_EXITED;
-    cause.exit_status = cause.has_exit_status ? stop_signal & UINT8_MAX : 0;
-    cause.may_have_exited =
-        !live && cause.signal == 0 && stop_signal == 0 && flr_region_may_have_exited(region.header);
+    if (!live) {
+        int end = FLR_PEEK(&region.header->end);
+        cause.stop_signal = flr_is_routine_stop(end) ? end : 0;
+        cause.has_exit_status = cause.signal == 0 && end & FLR_END_EXITED;
+        cause.exit_status = cause.has_exit_status ? end & UINT8_MAX : 0;
+        cause.may_have_exited = cause.signal == 0 && flr_region_may_have_exited(region.header);
+        cause.end_unwatched = cause.signal == 0 && end == FLR_END_UNWATCHED;
+    }
     if (!flr_snapshot_take(&snapshot, &region, &cause, false, memory)) {
         munmap(memory, bytes);
         return "the region's flight buffer holds nothing usable";

@@ -30,9 +30,9 @@ enum flr_worth flr_worth_of_region(const struct flr_region_header *header)
     if (flr_is_crash_signal((int)FLR_PEEK(&header->fault.signal))) {
         return FLR_WORTH_CRASH;
     }
-    int end = FLR_PEEK(&header->stop_signal);
-    bool is_routine = end == 0 ? flr_region_may_have_exited(header)
-                               : flr_is_routine_stop(end) || end == FLR_EXITED;
+    int end = FLR_PEEK(&header->end);
+    bool is_routine =
+        flr_region_may_have_exited(header) || flr_is_routine_stop(end) || end == FLR_END_EXITED;
     return with_stall(is_routine ? FLR_WORTH_ROUTINE : FLR_WORTH_SUDDEN_END,
                       (enum flr_stall)FLR_PEEK(&header->stall));
 }

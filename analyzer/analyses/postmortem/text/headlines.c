@@ -133,7 +133,7 @@ const char *print_cause(struct printer *out)
                 print_signal(out);
             }
             print_quoted(out, " for ", text_or_none(out->start->reason));
-            return causes[i].verdict;
+            return out->start->end_unwatched ? "unknown" : causes[i].verdict;
         }
     }
     return NULL;
