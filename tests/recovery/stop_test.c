@@ -77,6 +77,7 @@ TEST(test_where_a_stop_cannot_be_noted_it_ends_the_program_as_ever_and_is_not_ca
     for (size_t index = 0; index < COUNT_OF(programs); index++) {
         assert_has(verdict_after(programs[index], SIGTERM),
                    "\"verdict\":\"unknown\",\"text\":\"Ended abruptly");
+        assert_has(command(0, "flightrec postmortem *.jsonl"), "may have been a routine stop");
         assert_has(command(0, "flightrec triage --format jsonl *.jsonl"), "\"cause\":\"unknown\"");
     }
 }

@@ -55,7 +55,10 @@ static void print_circumstances(struct printer *out, const char *verdict)
     if (omits_cause && (cause = print_cause(out)) != NULL) {
         print_line(out, ".");
     }
-    if (cause != NULL && strcmp(cause, "killed") == 0 && !has_cause(out->start, "killed")) {
+    if (out->start->end_unwatched && !out->start->may_have_exited) {
+        print_line(out, "It may have been a routine stop, as by SIGTERM, or a kill. This program "
+                        "could note neither.");
+    } else if (cause != NULL && strcmp(cause, "killed") == 0 && !has_cause(out->start, "killed")) {
         print_line(out,
                    "It may have been SIGKILL, the OOM killer, exec, _exit, or a signal with no "
                    "handler.");
