@@ -22,6 +22,11 @@ enum {
 static flr_timer_handler *_Atomic handlers[FLR_TIMER_USERS];
 static FLR_PER_PROCESS _Atomic int claims;
 
+void *flr_timer_value_of(enum flr_timer_user user)
+{
+    return (void *)&handlers[user];
+}
+
 /* A host that got this handler from signal() may call it, or put it back, as one of one argument.
  * The other two are then any numbers. */
 static void on_sampling_signal(int signal, siginfo_t *info, void *context)
@@ -29,8 +34,8 @@ static void on_sampling_signal(int signal, siginfo_t *info, void *context)
     (void)signal;
     int saved_errno = errno;
     if (flr_timer_signal_is_ours() && info && context && info->si_code == SI_TIMER) {
-        for (int user = 0; user < FLR_TIMER_USERS; user++) {
-            if (info->si_value.sival_ptr == (void *)&handlers[user]) {
+        for (enum flr_timer_user user = 0; user < FLR_TIMER_USERS; user++) {
+            if (info->si_value.sival_ptr == flr_timer_value_of(user)) {
                 atomic_load (&handlers[user])(info, context);
             }
         }
@@ -106,7 +111,7 @@ static struct timespec timespec_of(uint64_t ns)
 int flr_cpu_timer_start(enum flr_timer_user user, uint32_t thread, uint64_t first_ns,
                         uint64_t period_ns)
 {
-    struct sigevent event = {.sigev_value.sival_ptr = (void *)&handlers[user],
+    struct sigevent event = {.sigev_value.sival_ptr = flr_timer_value_of(user),
                              .sigev_signo = FLR_TIMER_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID};
     event._sigev_un._tid = (pid_t)thread;

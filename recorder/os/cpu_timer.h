@@ -33,6 +33,9 @@ void flr_timer_signal_release(void);
 /* False once the host has set an action of its own. */
 bool flr_timer_signal_is_ours(void);
 
+/* The signal's value, which tells this user's timers from all others. */
+void *flr_timer_value_of(enum flr_timer_user user);
+
 /* With a `period_ns` of 0 it fires once. Returns the timer, or FLR_NO_TIMER with errno set. */
 int flr_cpu_timer_start(enum flr_timer_user user, uint32_t thread, uint64_t first_ns,
                         uint64_t period_ns);

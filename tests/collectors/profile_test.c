@@ -318,7 +318,7 @@ static void overflow_the_timers_queue(void)
 
 TEST(test_samples_that_the_timers_have_no_room_for_are_in_the_ledger)
 {
-    /* The sweep's timer on a busy thread would be taken for the sampler's. */
+    /* The sweep's signal would be taken for the sampler's. */
     run_and_load(overflow_the_timers_queue, "COLLECT=samples SWEEP=off");
     assert_grade("lossy");
     assert_int_equal(told_in("flightrec.lost.samples"), lost("refused"));

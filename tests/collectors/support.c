@@ -1,8 +1,10 @@
 #include "tests/collectors/support.h"
 
+#include "recorder/os/cpu_timer.h"
 #include "tests/support/drain.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
@@ -52,11 +54,15 @@ bool lacks_a_timer(uint32_t thread)
     if (!timers) {
         return false;
     }
+    char samplers[64];
     char own[64];
+    snprintf(samplers, sizeof samplers, "signal: %d/%016" PRIxPTR "\n", FLR_TIMER_SIGNAL,
+             (uintptr_t)flr_timer_value_of(FLR_TIMER_FOR_SAMPLES));
     snprintf(own, sizeof own, "notify: signal/tid.%u\n", thread);
     bool lacks = true;
     for (char line[128]; lacks && fgets(line, sizeof line, timers);) {
-        lacks = strcmp(line, own) != 0;
+        lacks = strcmp(line, samplers) != 0 || !fgets(line, sizeof line, timers) ||
+                strcmp(line, own) != 0;
     }
     fclose(timers);
     return lacks;
@@ -64,7 +70,10 @@ bool lacks_a_timer(uint32_t thread)
 
 void burn_until_sampled(void)
 {
-    while (shortfall_of(FLR_FACILITY_PERF_SAMPLES) != 0 && lacks_a_timer(flr_thread_id())) {
+    for (int burnt_ms = 0;
+         shortfall_of(FLR_FACILITY_PERF_SAMPLES) != 0 && lacks_a_timer(flr_thread_id());
+         burnt_ms++) {
+        REQUIRE(burnt_ms < 20000);
         burn(1);
     }
 }

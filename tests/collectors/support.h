@@ -32,7 +32,7 @@ void forbid_call(int number);
 /* The errno value for which the recording does without a facility, or 0. */
 int shortfall_of(enum flr_facility facility);
 
-/* False too where the kernel does not list timers. */
+/* The sweep's timer does not count. False too where the kernel does not list timers. */
 bool lacks_a_timer(uint32_t thread);
 
 /* Where timers stand in for perf events, a thread gets one only once the collectors have caught it

@@ -12,7 +12,8 @@
 #define POSTMORTEM "flightrec postmortem *.jsonl | tr -s ' '"
 
 enum {
-    CALLER
+    CALLER,
+    BURNER
 };
 
 static void *crash_deep_down(void *unused)
@@ -164,7 +165,7 @@ static void (*sampled)(void);
 static void burn_a_while(void)
 {
     shared[CALLER] = shape_caller;
-    burn(200);
+    shared[BURNER] = burn(200);
 }
 
 static void burn_below_qsort(void)
@@ -197,15 +198,19 @@ static void sample(void)
     sampled();
 }
 
+static bool is_frame_at(const struct row *row, uint64_t address)
+{
+    return is_kind(row, "sample.frame") && number_at(row, "/address") == address;
+}
+
 static size_t samples_with_the_caller(void (*work)(void), bool by_timers)
 {
     size_t count = 0;
     sampled = work;
     uses_timers = by_timers;
-    /* The sweep's timer on a busy thread would be taken for the sampler's. */
-    run_and_load(sample, "COLLECT=samples=250 SWEEP=off");
+    run_and_load(sample, "COLLECT=samples=250");
     FOR_EACH_ROW (row) {
-        count += is_kind(row, "sample.frame") && number_at(row, "/address") == shared[CALLER];
+        count += is_frame_at(row, shared[CALLER]);
     }
     return count;
 }
@@ -221,16 +226,27 @@ TEST(test_samples_get_through_code_without_frame_pointers_and_past_a_large_frame
 TEST(test_a_deep_sample_keeps_both_ends_with_a_mark_between_them)
 {
     for (int by_timers = 0; by_timers < 2; by_timers++) {
-        size_t count = samples_with_the_caller(burn_deep_down, by_timers);
-        assert_true(count >= 3);
-        assert_int_equal(count_rows("sample.frame", "[frames left out]"), count);
-        /* A sample may fall on the way down or up. */
+        samples_with_the_caller(burn_deep_down, by_timers);
+        /* A sample may fall on the way down or up, where the stack is too short for a mark. */
+        size_t at_the_bottom = 0;
         uint64_t most_left_out = 0;
+        bool has_caller = false;
+        bool has_mark = false;
         FOR_EACH_ROW (row) {
-            if (strcmp(row->name, "[frames left out]") == 0) {
+            if (is_kind(row, "sample")) {
+                has_caller = has_mark = false;
+            } else if (strcmp(row->name, "[frames left out]") == 0) {
+                assert_true(has_caller && !has_mark);
+                has_mark = true;
                 most_left_out = flr_max(most_left_out, number_at(row, "/value_i64"));
+            } else if (is_frame_at(row, shared[CALLER])) {
+                has_caller = true;
+            } else if (has_caller && is_frame_at(row, shared[BURNER])) {
+                assert_true(has_mark);
+                at_the_bottom++;
             }
         }
+        assert_true(at_the_bottom >= 3);
         assert_in_range(most_left_out, 300 - 128, 300);
     }
 }
