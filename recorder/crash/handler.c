@@ -5,6 +5,7 @@
 #include "recorder/crash/policy.h"
 #include "recorder/options/preload_mode.h"
 #include "recorder/os/context.h"
+#include "recorder/os/pending_stop.h"
 #include "recorder/os/signal_table.h"
 #include "recorder/os/threads.h"
 
@@ -71,6 +72,7 @@ static bool is_discarded(const struct flr_fault *fault)
 static void die_of(struct flr_fault *fault, siginfo_t *info)
 {
     static const struct sigaction by_default = {.sa_handler = SIG_DFL};
+    flr_yield_to_pending_stop(fault->context ? &fault->context->uc_sigmask : NULL);
     fault->is_fatal = true;
     find_room_for_descriptors();
     flr_crash_policy_attend(fault, FLR_FAULT_ARRIVED);

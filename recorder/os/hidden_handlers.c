@@ -1,10 +1,18 @@
 #include "recorder/os/hidden_handlers.h"
 
+#include "recorder/os/pending_stop.h"
 #include "recorder/os/redirect.h"
 #include "recorder/os/signal_table.h"
 #include "recorder/os/stay_loaded.h"
 
 #include <errno.h>
+
+static void before_setting(int signal)
+{
+    if (flr_is_routine_stop(signal)) {
+        flr_yield_to_pending_stop(NULL);
+    }
+}
 
 static void after_call(int signal, bool was_set, struct sigaction *old_or_null)
 {
@@ -20,6 +28,9 @@ static void after_call(int signal, bool was_set, struct sigaction *old_or_null)
 
 static int hiding_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
+    if (action) {
+        before_setting(signal);
+    }
     int result = flr_sigaction(signal, action, old);
     if (result == 0) {
         after_call(signal, action != NULL, old);
@@ -29,6 +40,7 @@ static int hiding_sigaction(int signal, const struct sigaction *action, struct s
 
 static sighandler_t call_setter(void *setter, int signal, sighandler_t handler)
 {
+    before_setting(signal);
     struct sigaction old = {.sa_handler =
                                 (__extension__(flr_handler_setter *) setter)(signal, handler)};
     if (old.sa_handler != SIG_ERR) {
@@ -48,26 +60,10 @@ FLR_HANDLER_SETTERS(DEFINE_SETTER)
 
 #define REDIRECTION(name) {#name, __extension__(void *) hiding_##name, &original_##name},
 
-/* A library of the program's may have a function of its own by such a name. Before glibc 2.34,
- * libpthread has a sigaction too. */
-static bool are_c_librarys(const struct flr_redirection *redirections, size_t count)
-{
-    struct flr_definition libc = flr_find_definition("gnu_get_libc_version");
-    struct flr_definition libpthread = flr_find_definition("__sigaction");
-    bool are_its = libc.symbol && libpthread.symbol;
-    for (size_t index = 0; are_its && index < count; index++) {
-        struct flr_definition found = flr_find_definition(redirections[index].name);
-        are_its = found.symbol && (found.module.dlpi_addr == libc.module.dlpi_addr ||
-                                   found.module.dlpi_addr == libpthread.module.dlpi_addr);
-    }
-    return are_its;
-}
-
 bool flr_hide_handlers(void)
 {
     static const struct flr_redirection setters[] = {
         {"sigaction", __extension__(void *) hiding_sigaction, &flr_original_sigaction},
         FLR_HANDLER_SETTERS(REDIRECTION)};
-    size_t count = sizeof setters / sizeof *setters;
-    return flr_stay_loaded() && are_c_librarys(setters, count) && flr_redirect_all(setters, count);
+    return flr_stay_loaded() && flr_redirect_c_library(setters, sizeof setters / sizeof *setters);
 }

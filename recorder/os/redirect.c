@@ -253,3 +253,17 @@ bool flr_redirect_all(const struct flr_redirection *redirections, size_t count)
     errno = saved_errno;
     return is_done;
 }
+
+/* Before glibc 2.34, libpthread has some of its functions too. */
+bool flr_redirect_c_library(const struct flr_redirection *redirections, size_t count)
+{
+    struct flr_definition libc = flr_find_definition("gnu_get_libc_version");
+    struct flr_definition libpthread = flr_find_definition("__sigaction");
+    bool are_its = libc.symbol && libpthread.symbol;
+    for (size_t index = 0; are_its && index < count; index++) {
+        struct flr_definition found = flr_find_definition(redirections[index].name);
+        are_its = found.symbol && (found.module.dlpi_addr == libc.module.dlpi_addr ||
+                                   found.module.dlpi_addr == libpthread.module.dlpi_addr);
+    }
+    return are_its && flr_redirect_all(redirections, count);
+}

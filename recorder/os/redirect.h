@@ -40,6 +40,10 @@ int flr_redirect(struct flr_definition definition, struct flr_redirection redire
  * at the first that fails. */
 bool flr_redirect_all(const struct flr_redirection *redirections, size_t count);
 
+/* The same, but none unless each is the C library's. Another library may have a function of its own
+ * by such a name, with other parameters. */
+bool flr_redirect_c_library(const struct flr_redirection *redirections, size_t count);
+
 struct flr_change {
     void *word;
     uint64_t value;

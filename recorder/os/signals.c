@@ -104,15 +104,20 @@ void flr_call_handler(const struct sigaction *action, int signal, siginfo_t *inf
     }
 }
 
+void flr_unblock_signal(int signal)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+}
+
 void flr_take_default_action(int signal)
 {
     flr_sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     raise(signal);
     /* Here and now: the mask that a return restores may block it, as after sigsuspend. */
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, signal);
-    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    flr_unblock_signal(signal);
 }
 
 void flr_write_signals_block(struct flr_write_signals *saved)

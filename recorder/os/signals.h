@@ -45,6 +45,8 @@ typedef sighandler_t flr_handler_setter(int signal, sighandler_t handler);
 int flr_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
 extern void *_Atomic flr_original_sigaction;
 
+void flr_unblock_signal(int signal);
+
 bool flr_is_handler(const struct sigaction *action);
 
 /* Runs a handler as the kernel would have, with its mask, and leaves that mask in place. */

@@ -154,6 +154,8 @@ void flr_children_announce(const struct flr_recording *recording)
     }
     if (!flr_is_preloaded() && !is_daemon) {
         FLR_POKE(&recording->backing.region.header->may_exit_until_ns, FLR_FOREVER);
+    } else if (!flr_is_preloaded()) {
+        FLR_POKE(&recording->backing.region.header->end, FLR_END_UNWATCHED);
     }
     struct flr_child child;
     if (!is_answering() || !flr_child_describe(&child, recording->backing.path) || !post(&child)) {

@@ -1,6 +1,7 @@
 #include "recorder/session/stop_signals.h"
 
 #include "recorder/options/preload_mode.h"
+#include "recorder/os/pending_stop.h"
 #include "recorder/os/signal_table.h"
 #include "recorder/os/thread_state.h"
 #include "recorder/os/threads.h"
@@ -10,21 +11,23 @@
 #include <errno.h>
 #include <unistd.h>
 
-static _Atomic bool are_taken;
+static _Atomic bool are_taken; /* here, or by a parent whose actions were inherited */
 
 bool flr_stop_signals_are_taken(void)
 {
     return are_taken && flr_session_is_ours();
 }
 
-void flr_note_end(uint16_t end)
+uint16_t flr_note_end(uint16_t end)
 {
     const struct flr_recording *recording =
         flr_session_is_ours() ? flr_recording_enter_if_begun() : NULL;
+    uint16_t earlier = 0;
     if (recording) {
-        FLR_POKE(&recording->backing.region.header->end, end);
+        earlier = atomic_exchange(&recording->backing.region.header->end, end);
         flr_recording_leave();
     }
+    return earlier;
 }
 
 static void stop_by(int signal)
@@ -53,10 +56,17 @@ static void on_stop_signal(int signal, siginfo_t *info, void *context)
 
 static bool wants_stop_signal(int signal, const struct sigaction *hosts, struct sigaction *ours)
 {
-    (void)signal;
+    if (!flr_stop_signals_are_taken()) {
+        return false;
+    }
+    /* The kernel replaces such a handler with the default, unseen. */
+    if (flr_is_handler(hosts) && (unsigned)hosts->sa_flags & SA_RESETHAND) {
+        flr_note_end(FLR_END_UNWATCHED);
+    }
     ours->sa_flags = (int)(SA_RESETHAND | SA_RESTART | SA_ONSTACK);
     flr_fill_blockable_signals(&ours->sa_mask);
-    return hosts->sa_handler == SIG_DFL && flr_stop_signals_are_taken();
+    flr_set_stop_handled(signal, hosts->sa_handler == SIG_DFL);
+    return hosts->sa_handler == SIG_DFL;
 }
 
 void flr_stop_signals_take(bool is_allowed)
@@ -83,10 +93,16 @@ void flr_stop_signals_take(bool is_allowed)
 
 void flr_stop_signals_give_back(void)
 {
-    if (atomic_exchange(&are_taken, false)) {
-        flr_note_end(FLR_END_UNWATCHED);
-        flr_signals_give_back(FLR_USE_STOP);
-        flr_take_pending_signals();
+    /* Any other child has memory of its own, in which the recording has been wiped. */
+    bool is_vfork_child = are_taken && flr_is_recording() && !flr_session_is_ours();
+    if (is_vfork_child || !atomic_exchange(&are_taken, false)) {
+        return;
+    }
+    flr_yield_to_pending_stop(NULL);
+    flr_note_end(FLR_END_UNWATCHED);
+    for (int index = 0; index < FLR_STOP_SIGNAL_COUNT; index++) {
+        flr_set_stop_handled(flr_stop_signals[index], false);
+        flr_signal_give_back(FLR_USE_STOP, flr_stop_signals[index]);
     }
 }
 

@@ -14,11 +14,11 @@ void flr_stop_signals_take(bool is_allowed);
 
 void flr_stop_signals_give_back(void);
 
-/* False also in a child of vfork, which runs in its parent's memory. */
+/* False in any child, also one of vfork, which runs in its parent's memory. */
 bool flr_stop_signals_are_taken(void);
 
-/* Sets the `end` of the region's header. */
-void flr_note_end(uint16_t end);
+/* Sets the `end` of the region's header, and returns what it was. */
+uint16_t flr_note_end(uint16_t end);
 
 /* For a thread of the recorder's, now and then. A signal's default action ends a process whose
  * thread sleeps in the kernel, as on a dead NFS server, but its handler would have to wait. */

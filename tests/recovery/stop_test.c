@@ -256,32 +256,110 @@ TEST(test_a_thread_that_stops_its_own_process_gets_no_further)
     }
 }
 
-static void *exit_on_cue(void *unused)
+static void leave_at_once(void)
 {
-    (void)unused;
-    wait_until_at_least(&shared[RUN], 1);
     _exit(0);
+}
+
+static void leave_in_order(void)
+{
+    exit(0);
+}
+
+static void leave_quickly(void)
+{
+    quick_exit(0);
+}
+
+static void run_another_program(void)
+{
+    execvp("true", (char *[]){"true", NULL});
+}
+
+static void ignore_the_signal_and_leave(void)
+{
+    signal(SIGTERM, SIG_IGN);
+    _exit(0);
+}
+
+static void (*deed)(void);
+
+static void *act_on_cue(void *unused)
+{
+    wait_until_at_least(&shared[RUN], 1);
+    deed();
+    return unused;
 }
 
 static void hold_the_signal_up_beside_a_worker(void)
 {
     static _Alignas(16) char stack[64 * 1024];
     start_recording();
-    start_thread(exit_on_cue, 0);
+    start_thread(act_on_cue, 0);
     clone(outlast_parent, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
 }
 
 TEST(test_a_thread_that_exits_after_the_signal_was_sent_does_not_change_the_status)
 {
     skip_if_handlers_cannot_be_hidden();
-    start_until_ready(hold_the_signal_up_beside_a_worker, SMALL);
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/stat", host.pid);
-    WAIT_UNTIL(file_has(path, ") D "));
-    kill(host.pid, SIGTERM);
-    shared[RUN] = 1;
-    host_wait();
-    assert_host_died_of(SIGTERM);
+    void (*const deeds[])(void) = {leave_at_once,
+                                   leave_in_order,
+                                   leave_quickly,
+                                   run_another_program,
+                                   ignore_the_signal_and_leave,
+                                   abort};
+    for (size_t index = 0; index < COUNT_OF(deeds); index++) {
+        deed = deeds[index];
+        shared[READY] = shared[RUN] = 0;
+        start_until_ready(hold_the_signal_up_beside_a_worker, SMALL);
+        char path[64];
+        snprintf(path, sizeof path, "/proc/%d/stat", host.pid);
+        WAIT_UNTIL(file_has(path, ") D "));
+        kill(host.pid, SIGTERM);
+        shared[RUN] = 1;
+        host_wait();
+        assert_host_died_of(SIGTERM);
+        assert_int_equal(count_files("*-crash.*"), 0);
+    }
+}
+
+static void record_and_act(void)
+{
+    record_run();
+    deed();
+}
+
+static void raise_it(int number)
+{
+    raise(number);
+}
+
+static void be_stopped_through_a_one_shot_handler(void)
+{
+    sysv_signal(SIGTERM, raise_it);
+    raise(SIGTERM);
+}
+
+static void be_stopped_as_a_daemon(void)
+{
+    REQUIRE(daemon(1, 1) == 0);
+    record_zones(1);
+    raise(SIGTERM);
+}
+
+TEST(test_an_orderly_end_that_leaves_the_region_is_not_called_a_kill)
+{
+    skip_if_handlers_cannot_be_hidden();
+    void (*const deeds[])(void) = {leave_quickly, run_another_program,
+                                   be_stopped_through_a_one_shot_handler, be_stopped_as_a_daemon};
+    for (size_t index = 0; index < COUNT_OF(deeds); index++) {
+        deed = deeds[index];
+        host_start(record_and_act, SMALL);
+        host_wait();
+        WAIT_UNTIL((command(0, "flightrec recover -o ."), count_files("*.jsonl") > 0));
+        assert_has(command(0, "flightrec postmortem --format jsonl *.jsonl; rm *.jsonl"),
+                   "\"verdict\":\"unknown\"");
+    }
 }
 
 static int stop_self(void *unused)
@@ -319,7 +397,7 @@ static void record_and_end(void)
 
 static int way;
 
-static void enter_sandbox(void)
+static int confine_and_exit_on_cue(void *unused)
 {
     static struct sock_filter only_exit[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -327,7 +405,7 @@ static void enter_sandbox(void)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
     struct sock_fprog filter = {COUNT_OF(only_exit), only_exit};
-    start_recording();
+    (void)unused;
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     REQUIRE((way == 0   ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
              : way == 1 ? syscall(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
@@ -336,6 +414,22 @@ static void enter_sandbox(void)
     while (shared[RUN] == 0) {
     }
     _exit(0);
+}
+
+static void enter_sandbox(void)
+{
+    start_recording();
+    confine_and_exit_on_cue(NULL);
+}
+
+static void clone_into_sandbox(void)
+{
+    static _Alignas(16) char stack[64 * 1024];
+    int status = -1;
+    start_recording();
+    REQUIRE(wait4(clone(confine_and_exit_on_cue, stack + sizeof stack, SIGCHLD, NULL), &status, 0,
+                  NULL) > 0 &&
+            status == 0);
 }
 
 TEST(test_a_program_that_allows_itself_no_other_call_exits_and_is_stopped_as_it_would_be)
@@ -351,6 +445,7 @@ TEST(test_a_program_that_allows_itself_no_other_call_exits_and_is_stopped_as_it_
                    "\"verdict\":\"unknown\"");
         shared[RUN] = 1;
         host_run(enter_sandbox, SMALL);
+        host_run(clone_into_sandbox, SMALL);
     }
 }
 
@@ -409,6 +504,7 @@ int main(void)
         HOST_TEST(test_also_if_that_is_not_its_first_thread),
         HOST_TEST(test_a_thread_that_stops_its_own_process_gets_no_further),
         HOST_TEST(test_a_thread_that_exits_after_the_signal_was_sent_does_not_change_the_status),
+        HOST_TEST(test_an_orderly_end_that_leaves_the_region_is_not_called_a_kill),
         HOST_TEST(test_a_childs_stop_is_not_taken_for_its_parents),
         HOST_TEST(test_an_exit_that_runs_no_destructor_has_its_status_and_is_routine_if_that_is_0),
         HOST_TEST(

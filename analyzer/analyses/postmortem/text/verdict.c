@@ -56,8 +56,8 @@ static void print_circumstances(struct printer *out, const char *verdict)
         print_line(out, ".");
     }
     if (out->start->end_unwatched && !out->start->may_have_exited) {
-        print_line(out, "It may have been a routine stop, as by SIGTERM, or a kill. This program "
-                        "could note neither.");
+        print_line(out,
+                   "It may have been a routine stop, as by SIGTERM, an exit or exec, or a kill.");
     } else if (cause != NULL && strcmp(cause, "killed") == 0 && !has_cause(out->start, "killed")) {
         print_line(out,
                    "It may have been SIGKILL, the OOM killer, exec, _exit, or a signal with no "
