@@ -9,6 +9,10 @@
 #include <errno.h>
 #include <unistd.h>
 
+enum {
+    DEEPEST_HANDLER = 64 /* frames */
+};
+
 /* A timer outlives its thread, so the next thread to come deletes it. */
 static struct slot {
     _Atomic uint32_t thread; /* 0: free */
@@ -112,11 +116,28 @@ void flr_own_timer_resume_(void)
     errno = saved_errno;
 }
 
+/* Past the first frame, only a signal's return and what it interrupted are exact. */
+static bool is_in_handler(void)
+{
+    struct flr_registers registers;
+    struct flr_walk walk;
+    bool is_found = false;
+    flr_registers_here(&registers);
+    flr_walk_begin(&walk, &(struct flr_unwind_source){0}, &registers);
+    while (!is_found && walk.depth < DEEPEST_HANDLER && flr_walk_next(&walk) &&
+           !(walk.frame.flags & FLR_FRAME_GUESSED)) {
+        is_found = (walk.frame.flags & FLR_FRAME_EXACT) != 0;
+    }
+    flr_walk_end(&walk);
+    return is_found;
+}
+
 void flr_own_timer_pause_(void)
 {
     int saved_errno = errno;
     int timer = are_on() && own.paused_ns == 0 ? own_timer() : FLR_NO_TIMER;
-    if (timer != FLR_NO_TIMER) {
+    /* A handler's return restores the mask unseen, so nothing would end the pause. */
+    if (timer != FLR_NO_TIMER && !is_in_handler()) {
         own.paused_ns = flr_max(flr_cpu_timer_set(timer, 0, 0), 1);
     }
     errno = saved_errno;

@@ -7,6 +7,8 @@
 #include "recorder/collectors/own_timers.h"
 #include "recorder/os/cpu_timer.h"
 
+#include <setjmp.h>
+
 static void before_setting(int signal)
 {
     if (signal == FLR_TIMER_SIGNAL) {
@@ -84,3 +86,40 @@ static inline int change_mask(set_mask *change, bool is_programs, int how, const
 
 MASKER(sigprocmask)
 MASKER(pthread_sigmask)
+
+/* The C library restores a saved mask by a call of its own, which is not seen above. */
+static void before_restoring(const sigset_t *mask)
+{
+    if (sigismember(mask, FLR_TIMER_SIGNAL) == 1) {
+        flr_own_timer_pause_();
+    } else {
+        flr_own_timer_resume_();
+    }
+}
+
+typedef void long_jump(struct __jmp_buf_tag *place, int value);
+
+#define JUMPER(name)                                                \
+    INTERPOSE_AS(long_jump, name);                                  \
+    void in_place_of_##name(struct __jmp_buf_tag *place, int value) \
+    {                                                               \
+        if (place->__mask_was_saved && !RECORDER_IS_CALLING()) {    \
+            before_restoring(&place->__saved_mask);                 \
+        }                                                           \
+        NEXT(name)(place, value);                                   \
+    }
+
+JUMPER(longjmp)
+JUMPER(_longjmp)
+JUMPER(siglongjmp)
+JUMPER(__longjmp_chk)
+
+/* Not so swapcontext: the context that it saved would lead back into a frame of ours, which is gone
+ * once that context has been resumed for the first time. */
+INTERPOSE(setcontext);
+
+int in_place_of_setcontext(const ucontext_t *context)
+{
+    before_restoring(&context->uc_sigmask);
+    return NEXT(setcontext)(context);
+}

@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,6 +17,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 
 enum {
     NOBODY = 65534,
@@ -282,6 +284,63 @@ __attribute__((noinline)) static void work_after_blocking(void)
     turns++;
 }
 
+static void block_all_for_now(int signal)
+{
+    (void)signal;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+}
+
+__attribute__((noinline)) static void work_after_a_handler(void)
+{
+    signal(SIGUSR1, block_all_for_now);
+    raise(SIGUSR1);
+    use_cpu_ms(100);
+    turns++;
+}
+
+__attribute__((noinline)) static void work_after_a_jump(void)
+{
+    sigjmp_buf open;
+    if (sigsetjmp(open, 1) == 0) {
+        block_all_for_now(0);
+        siglongjmp(open, 1);
+    }
+    use_cpu_ms(100);
+    turns++;
+}
+
+__attribute__((noinline)) static void work_in_an_earlier_context(void)
+{
+    ucontext_t open;
+    volatile bool is_back = false;
+    getcontext(&open);
+    if (!is_back) {
+        is_back = true;
+        block_all_for_now(0);
+        setcontext(&open);
+    }
+    use_cpu_ms(100);
+    turns++;
+}
+
+static void jump_to_where_all_is_blocked(void)
+{
+    sigjmp_buf blocked;
+    sigset_t all;
+    sigfillset(&all);
+    block_all_for_now(0);
+    if (sigsetjmp(blocked, 1) == 0) {
+        sigprocmask(SIG_UNBLOCK, &all, NULL);
+        siglongjmp(blocked, 1);
+    }
+    use_cpu_ms(100);
+    sigdelset(&all, SIGCHLD);
+    EXPECT(sigtimedwait(&all, NULL, &(struct timespec){0}) < 0);
+    sigprocmask(SIG_UNBLOCK, &all, NULL);
+}
+
 static void on_urgent_data(int signal)
 {
     (void)signal;
@@ -295,6 +354,10 @@ static void be_sampled(void)
     pid_t worker = fork();
     pthread_join(spawn(work_on_a_thread, NULL), NULL);
     work_after_blocking();
+    work_after_a_handler();
+    work_after_a_jump();
+    work_in_an_earlier_context();
+    jump_to_where_all_is_blocked();
     signal(SIGURG, on_urgent_data);
     use_cpu_ms(100);
     int status = 0;
