@@ -81,14 +81,28 @@ TEST(test_an_executable_that_was_removed_since_still_gives_its_names)
     assert_contains(last.out, "want_table");
 }
 
-TEST(test_hung_programs_have_the_frames_that_elfutils_gives)
+/* Each argument is a list of languages, one of builds, and one of ways. */
+static void compare_with_elfutils(const char *first, const char *second)
 {
     SKIP_IF_SANITIZED("the programs are built without the sanitizer that the library needs");
     skip_without("eu-stack");
     skip_without("python3");
-    shell(0, "compare() { " FLR_SOURCE_DIR "/tests/threads/compare_stacks " FLR_BIN_DIR
-             "/flightrec " LIBRARY " \"$@\" >&2; }\n"
-             "compare c O2 linked,run,recovered,pid; compare cpp,py O0-fp pid");
+    shell(0,
+          "compare() { " FLR_SOURCE_DIR "/tests/threads/compare_stacks " FLR_BIN_DIR
+          "/flightrec " LIBRARY " \"$@\" >&2; }\n"
+          "compare %s; compare %s",
+          first, second);
+}
+
+TEST(test_hung_programs_have_the_frames_that_elfutils_gives)
+{
+    compare_with_elfutils("c O2 linked,run,recovered,pid", "cpp,py O0-fp pid");
+}
+
+TEST(test_so_have_those_in_rust)
+{
+    skip_without("rustc");
+    compare_with_elfutils("rs O2 run", "rs O0-fp pid");
 }
 
 int main(void)
@@ -99,6 +113,7 @@ int main(void)
         cmocka_unit_test(test_what_is_no_live_process_is_refused_in_its_own_words),
         cmocka_unit_test(test_modules_in_another_mount_namespace_are_found_under_the_processs_root),
         cmocka_unit_test(test_an_executable_that_was_removed_since_still_gives_its_names),
+        cmocka_unit_test(test_so_have_those_in_rust),
         cmocka_unit_test(test_hung_programs_have_the_frames_that_elfutils_gives),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
