@@ -3,9 +3,9 @@
 #include "recorder/os/cpu_timer.h"
 #include "recorder/os/memory.h"
 #include "recorder/os/per_process.h"
-#include "recorder/os/tasks.h"
+#include "recorder/os/small_file.h"
+#include "recorder/os/thread_state.h"
 #include "recorder/stacks/unwind.h"
-#include "recorder/text/print.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -130,12 +130,11 @@ static void look_at_mask(struct timed_thread *thread)
 {
     char status[4096] = {0};
     flr_task_read(thread->id, "status", status, sizeof status);
-    const char *mask = strstr(status, "\nSigBlk:\t");
-    if (!mask) {
+    uint64_t blocked = flr_blocked_signals_in_status(status);
+    if (blocked == FLR_NO_NUMBER) {
         return;
     }
-    mask += strlen("\nSigBlk:\t");
-    if (flr_take_hex(&mask) & FLR_BIT(FLR_TIMER_SIGNAL - 1)) {
+    if (blocked & FLR_BIT(FLR_TIMER_SIGNAL - 1)) {
         disarm(thread);
         thread->times_open = 0;
         thread->is_left_alone = ++thread->times_blocked == BLOCKED_FOR_GOOD;
