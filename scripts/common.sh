@@ -73,6 +73,13 @@ need_redis() {
     need redis-tools:program:redis-cli
 }
 
+# Real servers and interpreters to record.
+need_servers() {
+    need_redis
+    need nginx-light:package:nginx memcached:program:memcached postgresql:package:postgresql \
+        python3:package:python3 nodejs:program:node default-jdk-headless:program:javac procps:program:pgrep
+}
+
 conda_prefix=$cache/conda
 # Apart, so that no test links against the libraries that a program brings along.
 conda_programs=$cache/conda-programs
