@@ -3,6 +3,7 @@
 #include "recorder/os/per_process.h"
 #include "recorder/region/recording.h"
 #include "recorder/region/words_area.h"
+#include "recorder/session/go_prints.h"
 #include "recorder/stacks/sockets.h"
 #include "recorder/text/print.h"
 #include "runtime/base/readable.h"
@@ -78,12 +79,6 @@ void flr_preload_streams_changed_(void)
     errno = saved_errno;
 }
 
-void flr_preload_keep_stderr_(void)
-{
-    keeps_stderr = true;
-    flr_preload_streams_changed_();
-}
-
 static bool can_read(const void *start, size_t size)
 {
     bool can = (uintptr_t)start + size >= (uintptr_t)start;
@@ -108,6 +103,32 @@ static void keep_output(const struct flr_region *region, const struct iovec *par
         }
         size -= length;
     }
+}
+
+/* A file is read only as far back as the region's last line, and has the program's log too.
+ * Go installs a seccomp filter unseen, so this makes only calls that its runtime needs as well. */
+static void keep_go_print(const char *text, size_t size)
+{
+    int saved_errno = errno;
+    const struct flr_recording *recording = flr_recording_enter_if_begun();
+    if (recording) {
+        const struct flr_region *region = &recording->backing.region;
+        if (!flr_read_stderr_file(region, &(struct flr_stderr_file){0})) {
+            flr_post_stderr(region, text, size, flr_thread_id_of(pthread_self()),
+                            flr_monotonic_ns());
+        }
+        flr_recording_leave();
+    }
+    errno = saved_errno;
+}
+
+void flr_preload_keep_stderr_(void)
+{
+    int saved_errno = errno;
+    keeps_stderr = true;
+    flr_preload_streams_changed_();
+    flr_follow_go_prints(keep_go_print);
+    errno = saved_errno;
 }
 
 void flr_preload_after_output_(int descriptor, const struct iovec *parts, int count, long taken)

@@ -5,7 +5,7 @@ target_sources(flr_recorder PRIVATE
 # The sweep.
 target_sources(flr_recorder_common PRIVATE
   blocking_calls.c observe.c perf_probe.c probe.c ptrace_probe.c sockets.c sweep.c thread_list.c
-  exports.c follow.c goroutines.c holders.c interrupted_call.c python_stacks.c thread_table.c usage.c
+  exports.c follow.c go_variables.c goroutines.c holders.c interrupted_call.c python_stacks.c thread_table.c usage.c
   waits.c)
 target_sources(flr_recorder PRIVATE
   own_sweep.c timer_probe.c)

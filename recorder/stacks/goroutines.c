@@ -1,18 +1,15 @@
 #include "recorder/stacks/goroutines.h"
 
+#include "recorder/stacks/go_variables.h"
 #include "recorder/text/print.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/hash.h"
 #include "runtime/base/text.h"
 
-#include <elf.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    MOST_SECTIONS = 128,
-    MOST_SYMBOLS = 1 << 22,
     MOST_GOROUTINES = 10000,
     MOST_STACKS = 128,
     MOST_FRAMES = 64
@@ -36,69 +33,6 @@ struct goroutine {
     uint64_t frame_pointers[2]; /* Go 1.25 moved it from the second to the first */
 };
 
-static bool read_file(int file, void *to, size_t size, uint64_t offset)
-{
-    return syscall(SYS_pread64, file, to, size, offset) == (long)size;
-}
-
-static bool has_name(int file, const Elf64_Shdr *names, uint32_t offset, const char *name)
-{
-    char found[16];
-    size_t size = strlen(name) + 1;
-    return size <= sizeof found && read_file(file, found, size, names->sh_offset + offset) &&
-           memcmp(found, name, size) == 0;
-}
-
-static bool read_section(int file, const Elf64_Ehdr *header, uint32_t index, Elf64_Shdr *section)
-{
-    return read_file(file, section, sizeof *section, header->e_shoff + index * sizeof *section);
-}
-
-/* False for a program that is not Go's, whose table may be very large. */
-static bool find_symbol_table(int file, Elf64_Shdr *symbols, Elf64_Shdr *names)
-{
-    Elf64_Ehdr header;
-    Elf64_Shdr section;
-    if (!read_file(file, &header, sizeof header, 0) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        !read_section(file, &header, header.e_shstrndx, names)) {
-        return false;
-    }
-    bool is_go = false;
-    *symbols = (Elf64_Shdr){0};
-    for (uint32_t index = 0; index < flr_min(header.e_shnum, MOST_SECTIONS) &&
-                             read_section(file, &header, index, &section);
-         index++) {
-        is_go |= has_name(file, names, section.sh_name, ".go.buildinfo");
-        *symbols = section.sh_type == SHT_SYMTAB ? section : *symbols;
-    }
-    return is_go && read_section(file, &header, symbols->sh_link, names);
-}
-
-/* Its address in the file, or 0. */
-static uint64_t find_list(int file)
-{
-    Elf64_Shdr table;
-    Elf64_Shdr names;
-    Elf64_Sym symbols[128];
-    uint64_t total = find_symbol_table(file, &table, &names)
-                         ? flr_min(table.sh_size / sizeof *symbols, MOST_SYMBOLS)
-                         : 0;
-    for (uint64_t first = 0, count; first < total; first += count) {
-        count = flr_min(total - first, sizeof symbols / sizeof *symbols);
-        if (!read_file(file, symbols, count * sizeof *symbols,
-                       table.sh_offset + first * sizeof *symbols)) {
-            return 0;
-        }
-        for (const Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++) {
-            if (symbol->st_size == sizeof(struct slice) &&
-                has_name(file, &names, symbol->st_name, "runtime.allgs")) {
-                return symbol->st_value;
-            }
-        }
-    }
-    return 0;
-}
-
 /* Its address in the process, or 0. `room` is for the executable's path. */
 static uint64_t locate_list(uint32_t thread, const struct flr_modules *modules,
                             struct flr_row_room *room)
@@ -112,11 +46,12 @@ static uint64_t locate_list(uint32_t thread, const struct flr_modules *modules,
         return 0;
     }
     room->extra[length] = '\0';
-    uint64_t address = find_list(file);
+    struct flr_go_variable list = {"runtime.allgs", sizeof(struct slice), 0};
+    bool is_found = flr_find_go_variables(file, &list, 1);
     close(file);
-    for (size_t index = 0; address != 0 && index < modules->count; index++) {
+    for (size_t index = 0; is_found && index < modules->count; index++) {
         if (strcmp(modules->modules[index].path, room->extra) == 0) {
-            return modules->modules[index].bias + address;
+            return modules->modules[index].bias + list.address;
         }
     }
     return 0;

@@ -309,7 +309,7 @@ static bool read_fatal_line(const struct reading *in, size_t index, struct fatal
     return is_fatal;
 }
 
-/* Rust's comes first. */
+/* Rust's comes first, and then Go's. */
 static bool (*const readers[])(const struct reading *, size_t index, struct fatal_message *) = {
     read_rust_panic, read_go_panic,  read_python_traceback, read_stack_trace,  read_terminate,
     read_fatal_log,  read_sanitizer, read_fatal_line,       read_endless_trace};
@@ -321,14 +321,17 @@ struct fatal_message message_on_stderr(const struct capture *capture, uint64_t s
                                &capture->start, arena, false};
     struct fatal_message last = {.line = SIZE_MAX};
     for (size_t index = in.count; index-- > 0;) {
-        /* A panic may be of any age if it was passed on, or if unwinding took long. */
+        /* A panic may be of any age if it was passed on, if unwinding took long, or if the stacks
+         * of many goroutines came after what was kept. */
         bool is_recent = last.kind == FATAL_NONE && in.lines[index].time_ns >= since_ns;
         bool is_unwound = last.kind == FATAL_NONE && in.start->exit_status == RUST_PANIC_STATUS;
-        if (!is_recent && !is_unwound && !is_consequence(&last)) {
+        bool may_be_cut = last.kind == FATAL_NONE && !in.lines[index].from_file &&
+                          in.start->exit_status == GO_PANIC_STATUS;
+        if (!is_recent && !is_unwound && !may_be_cut && !is_consequence(&last)) {
             break;
         }
         struct fatal_message found;
-        for (size_t i = 0; i < (is_recent ? COUNT_OF(readers) : 1); i++) {
+        for (size_t i = 0; i < (is_recent ? COUNT_OF(readers) : may_be_cut ? 2 : 1); i++) {
             if (readers[i](&in, index, &found)) {
                 last = found;
                 last.line = index;
