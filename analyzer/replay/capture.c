@@ -153,6 +153,14 @@ static void add_last_words(struct capture *capture, const struct metadata *row)
     if (keeps(capture, row->stderr_line.record, words->lines.count < MOST_STDERR_LINES)) {
         *ARRAY_ADD_IN(capture->arena, words->lines) = row->stderr_line;
     }
+    for (size_t i = 0; row->later_stderr != NULL && i < json_object_array_length(row->later_stderr);
+         i++) {
+        struct flr_text line = value_as_text(json_object_array_get_idx(row->later_stderr, i));
+        if (line.length > 0 && words->later_lines.count < MOST_STDERR_LINES) {
+            *ARRAY_ADD_IN(capture->arena, words->later_lines) =
+                text_copy_in(capture->arena, line).bytes;
+        }
+    }
 }
 
 static void add_metadata(struct capture *capture, const struct metadata *row)

@@ -50,6 +50,7 @@ struct last_words {
     ARRAY_OF(struct failed_call) calls;
     ARRAY_OF(struct failed_child) children;
     ARRAY_OF(struct stderr_line) lines; /* in the order of writing */
+    ARRAY_OF(const char *) later_lines; /* from after a crash's dump, so they cannot be its cause */
 };
 
 struct capture {

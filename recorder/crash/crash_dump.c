@@ -15,6 +15,7 @@
 #include "recorder/output/dump/dump.h"
 #include "recorder/region/sender.h"
 #include "recorder/region/words_area.h"
+#include "recorder/snapshot/word_rows.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -94,6 +95,11 @@ static void list_modules(void *job)
     flr_dump_list_modules(job);
 }
 
+static bool keeps_stderr(const struct flr_recording *recording)
+{
+    return FLR_PEEK(&recording->backing.region.header->keeps_stderr) != 0;
+}
+
 static void write_file(void *argument)
 {
     struct flr_dump_job *job = argument;
@@ -108,6 +114,12 @@ static void write_file(void *argument)
     size_t from = adds_modules ? crash.modules_offset : note;
     flr_metadata_area_post(metadata_area, FLR_BOARD_CRASH, image->data + from, image->used - from);
     flr_sweep_note(crash.sweep, &job->snapshot);
+    if (crash.sweep) {
+        flr_sweep_note_own_script(crash.sweep, &job->history.modules, &job->snapshot);
+    }
+    if (crash.may_survive && keeps_stderr(job->recording)) {
+        flr_note_room_for_later_lines(&job->snapshot);
+    }
     flr_dump_write(job);
 }
 
@@ -211,26 +223,43 @@ static bool may_survive(struct flr_crash_prompt prompt)
     return !prompt.is_final || prompt.is_cut_off;
 }
 
-static void mark_as_crashed(void *path)
+/* What the files have yet to be told. */
+struct news {
+    const struct flr_recording *recording;
+    const struct flr_crash_files *files;
+    bool has_crashed;
+};
+
+static void tell_file(const char *path, bool has_crashed, struct flr_text later_lines)
 {
-    flr_mark_dump_as_crashed(path);
+    if (has_crashed) {
+        flr_mark_dump_as_crashed(path);
+    }
+    if (later_lines.length > 0) {
+        flr_amend_dump(path, FLR_ROOM_FOR_LATER_LINES, later_lines);
+    }
 }
 
-static void tell_of_crash(const char *path, int guard_signal)
+static void tell_files(void *argument)
 {
-    flr_guard_run(mark_as_crashed, (void *)(uintptr_t)path, guard_signal,
-                  flr_monotonic_ns() + OPTIONAL_STEP_NS);
+    const struct news *news = argument;
+    struct flr_text lines = {0};
+    if (keeps_stderr(news->recording) && take_memory(news->recording)) {
+        lines = flr_later_lines(&news->recording->backing.region, news->files->taken_ns, memory);
+    }
+    tell_file(news->files->path, news->has_crashed, lines);
+    if (news->files->output == FLR_OUTPUT_WRITTEN) {
+        tell_file(news->recording->settings.exit_dump, news->has_crashed, lines);
+    }
 }
 
 void flr_crash_dump_complete(const struct flr_recording *recording, const struct flr_fault *fault,
                              struct flr_crash_prompt prompt, struct flr_crash_files *files)
 {
-    if (files->may_survive && !may_survive(prompt)) {
-        files->may_survive = false;
-        tell_of_crash(files->path, prompt.signal);
-        if (files->output == FLR_OUTPUT_WRITTEN) {
-            tell_of_crash(recording->settings.exit_dump, prompt.signal);
-        }
+    if (files->may_survive && prompt.is_final) {
+        files->may_survive = may_survive(prompt);
+        flr_guard_run(tell_files, &(struct news){recording, files, !files->may_survive},
+                      prompt.signal, flr_monotonic_ns() + 2 * OPTIONAL_STEP_NS);
     }
     if (prompt.is_final && files->output == FLR_OUTPUT_WAITS && take_memory(recording)) {
         crash.fault = fault;
@@ -272,6 +301,7 @@ void flr_crash_dump_write(const struct flr_recording *recording, const struct fl
     crash.fault = fault;
     crash.guard_signal = prompt.signal;
     begin_dump(recording, (struct flr_dump_target){.provisional = !prompt.is_final}, deadline_ns);
+    files->taken_ns = flr_monotonic_ns();
     if (!prompt.is_final || prompt.is_exit) {
         flr_drainer_release();
     }

@@ -19,6 +19,7 @@ struct flr_crash_files {
     bool is_whole; /* the dump in the dump folder, which is at `path` */
     char path[PATH_MAX];
     bool may_survive;         /* as the files have it: their outcome is unknown */
+    uint64_t taken_ns;        /* they have the lines of stderr from before this */
     uint64_t outermost_frame; /* of their backtrace, or 0 if that does not reach it */
     /* A preloaded recorder's exit dump. It waits for a final prompt if it could not be taken back,
      * as a pipe. */
@@ -37,7 +38,8 @@ void flr_crash_dump_unprepare(void);
 void flr_crash_dump_write(const struct flr_recording *recording, const struct flr_fault *fault,
                           struct flr_crash_prompt prompt, struct flr_crash_files *files);
 
-/* If the prompt is final, writes the output that waits, and tells the files of the outcome. */
+/* If the prompt is final, writes the output that waits, and tells the files of the outcome and of
+ * what the host has written to stderr since. */
 void flr_crash_dump_complete(const struct flr_recording *recording, const struct flr_fault *fault,
                              struct flr_crash_prompt prompt, struct flr_crash_files *files);
 

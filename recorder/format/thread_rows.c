@@ -13,8 +13,9 @@ const char *const flr_resource_names[FLR_RESOURCE_COUNT] = {FLR_RESOURCES(SPELLI
 
 bool flr_wait_writes(const struct flr_wait *wait)
 {
-    return wait->call.length != 0 && (memmem(wait->call.bytes, wait->call.length, "write", 5) ||
-                                      memmem(wait->call.bytes, wait->call.length, "send", 4));
+    return wait->is_for_writing ||
+           (wait->call.length != 0 && (memmem(wait->call.bytes, wait->call.length, "write", 5) ||
+                                       memmem(wait->call.bytes, wait->call.length, "send", 4)));
 }
 
 const char *flr_sweep_limit_text(enum flr_sweep_limit limit)
@@ -93,6 +94,7 @@ struct flr_text flr_put_stack_row(struct flr_bytes *extra, const struct flr_stac
 static void put_wait(struct flr_bytes *extra, const struct flr_wait *wait)
 {
     put_flag(extra, "is_private", wait->is_private);
+    put_flag(extra, "is_for_writing", wait->is_for_writing);
     put_text(extra, "call", wait->call);
     put_word(extra, "on", flr_wait_kind_names[wait->on]);
     if (wait->descriptor >= 0) {

@@ -96,6 +96,8 @@ struct flr_wait {
     uint32_t owner;
     uint32_t holders; /* how many processes have that end, or 1 if the owner still has the lock */
     bool is_private;  /* a futex that no other process can wake */
+    /* It opens a file only to write to it; or it polls one socket alone, for room to write. */
+    bool is_for_writing;
     uint64_t address; /* of a futex */
     uint64_t timeout_ns;
     uint64_t deadline_ns;
@@ -112,7 +114,7 @@ static inline bool flr_waits_for_process(const struct flr_wait *wait)
            wait->on == FLR_WAIT_ON_CHILD;
 }
 
-/* Whether its call puts data into the descriptor. */
+/* Whether it puts data into the descriptor, or waits to be able to. */
 bool flr_wait_writes(const struct flr_wait *wait);
 
 /* `flightrec.thread_state`. The state began between `earliest_ns` and `since_ns`, and ended between

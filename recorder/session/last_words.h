@@ -14,7 +14,7 @@
 struct flr_region;
 void flr_last_words_begin(const struct flr_region *region);
 
-/* From now on, what is written to stderr is kept. */
+/* From now on, what is written to stderr is kept. This one is for a constructor alone. */
 FLR_API void flr_preload_keep_stderr_(void);
 
 /* After a write to stdout or stderr that took `taken` bytes, or -1 if it failed for good. */

@@ -15,6 +15,8 @@
 #define SEARCHED_BYTES (256 * FLR_KIB) /* of the file's end */
 #define TAIL_BYTES (4 * FLR_KIB)
 #define REPORT_BYTES (2 * FLR_KIB)
+#define LATER_BYTES (4 * FLR_KIB)
+#define OUR_PREFIX "flightrec: "
 
 struct room {
     char row[ROW_BYTES];
@@ -34,6 +36,11 @@ static struct line line_at(const char *start, const char *end_of_text)
 {
     const char *newline = memchr(start, '\n', (size_t)(end_of_text - start));
     return (struct line){start, newline ? newline : end_of_text};
+}
+
+static struct flr_text text_of(struct line line)
+{
+    return (struct flr_text){line.start, (uint32_t)(line.end - line.start)};
 }
 
 static bool starts_with(struct line line, const char *prefix)
@@ -99,13 +106,12 @@ static void note_failure(struct flr_snapshot *snapshot, struct room *room,
 static void note_line(struct flr_snapshot *snapshot, struct room *room, struct line line,
                       struct flr_stderr_mark mark, const char *flags)
 {
-    if (starts_with(line, "flightrec: ")) {
+    if (starts_with(line, OUR_PREFIX)) {
         return;
     }
     struct flr_bytes extra = FLR_BYTES_OVER(room->row);
     FLR_PUT_LITERAL(&extra, "\"stderr\":{\"text\":");
-    struct flr_text text = {line.start, (uint32_t)(line.end - line.start)};
-    if (!flr_put_json_text(&extra, text, LINE_BYTES)) {
+    if (!flr_put_json_text(&extra, text_of(line), LINE_BYTES)) {
         FLR_PUT_LITERAL(&extra, ",\"cut\":true");
     }
     flr_put_json_nonzero(&extra, "time_ns", mark.time_ns);
@@ -133,6 +139,28 @@ static const char *first_line_in(const char *start, const char *end, bool starts
     return starts_a_line || next >= end ? start : next;
 }
 
+/* Returns where the first begins. */
+static const char *read_lines(const struct flr_region *region, struct flr_stderr_copy *copy)
+{
+    flr_read_stderr(region, copy);
+    return first_line_in(copy->text, copy->text + copy->size, copy->starts_a_line);
+}
+
+/* Passes over empty ones. */
+static bool next_line(const struct flr_stderr_copy *copy, const char **at, struct line *line,
+                      struct flr_stderr_mark *mark)
+{
+    for (const char *end = copy->text + copy->size; *at < end;) {
+        *line = line_at(*at, end);
+        *at = line->end + 1;
+        if (line->end > line->start) {
+            *mark = mark_of(copy, flr_min((size_t)(line->end - copy->text), copy->size - 1));
+            return true;
+        }
+    }
+    return false;
+}
+
 void flr_note_last_words(struct flr_snapshot *snapshot, const struct flr_region *region)
 {
     struct room *room = snapshot->workspace;
@@ -146,16 +174,40 @@ void flr_note_last_words(struct flr_snapshot *snapshot, const struct flr_region 
             note_failure(snapshot, room, &failure);
         }
     }
-    flr_read_stderr(region, copy);
-    const char *end = copy->text + copy->size;
-    for (const char *at = first_line_in(copy->text, end, copy->starts_a_line); at < end;) {
-        struct line line = line_at(at, end);
-        size_t last = flr_min((size_t)(line.end - copy->text), copy->size - 1);
-        if (line.end > line.start) {
-            note_line(snapshot, room, line, mark_of(copy, last), "");
-        }
-        at = line.end + 1;
+    const char *at = read_lines(region, copy);
+    struct flr_stderr_mark mark;
+    for (struct line line; next_line(copy, &at, &line, &mark);) {
+        note_line(snapshot, room, line, mark, "");
     }
+}
+
+void flr_note_room_for_later_lines(struct flr_snapshot *snapshot)
+{
+    struct room *room = snapshot->workspace;
+    memset(room->row, ' ', LATER_BYTES);
+    memcpy(room->row, FLR_ROOM_FOR_LATER_LINES, strlen(FLR_ROOM_FOR_LATER_LINES));
+    room->row[LATER_BYTES] = ']';
+    flr_snapshot_note(snapshot, flr_text_of("flightrec: lines on stderr after the dump"),
+                      (struct flr_text){room->row, LATER_BYTES + 1});
+}
+
+struct flr_text flr_later_lines(const struct flr_region *region, uint64_t since_ns, void *workspace)
+{
+    struct room *room = workspace;
+    struct flr_bytes list = FLR_BYTES_OVER(room->row);
+    size_t fitting = 0;
+    /* Without the space, it is no longer taken for room. */
+    flr_put(&list, FLR_ROOM_FOR_LATER_LINES, strlen(FLR_ROOM_FOR_LATER_LINES) - 1);
+    const char *at = read_lines(region, &room->copy);
+    struct flr_stderr_mark mark;
+    for (struct line line; list.used <= LATER_BYTES && next_line(&room->copy, &at, &line, &mark);) {
+        if (mark.time_ns > since_ns && !starts_with(line, OUR_PREFIX)) {
+            flr_print(&list, "%s", fitting > 0 ? "," : "");
+            flr_put_json_text(&list, text_of(line), LINE_BYTES);
+            fitting = list.used <= LATER_BYTES ? list.used : fitting;
+        }
+    }
+    return (struct flr_text){room->row, (uint32_t)fitting};
 }
 
 static bool has_line(const struct flr_stderr_copy *copy, struct line line)

@@ -13,4 +13,13 @@ void flr_note_last_words(struct flr_snapshot *snapshot, const struct flr_region 
 void flr_note_stderr_file(struct flr_snapshot *snapshot, const struct flr_region *region, int file,
                           uint64_t first_offset);
 
+/* A row with an empty list, padded so that lines can be written into the finished file. */
+#define FLR_ROOM_FOR_LATER_LINES "\"later_stderr\":[ "
+void flr_note_room_for_later_lines(struct flr_snapshot *snapshot);
+
+/* What to write over that room: the first lines from after `since_ns`, as many as fit. It is empty
+ * if there are none. `workspace` is as large as a snapshot's, and holds the result. */
+struct flr_text flr_later_lines(const struct flr_region *region, uint64_t since_ns,
+                                void *workspace);
+
 #endif

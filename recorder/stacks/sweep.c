@@ -510,6 +510,21 @@ void flr_sweep_note(struct flr_sweep *sweep, struct flr_snapshot *snapshot)
     }
 }
 
+void flr_sweep_note_own_script(struct flr_sweep *sweep, const struct flr_modules *modules,
+                               struct flr_snapshot *snapshot)
+{
+    bool has_python = false; /* which spares other programs a search of every module's exports */
+    for (size_t index = 0; index < modules->count; index++) {
+        has_python |= strstr(modules->modules[index].path, "python") != NULL;
+    }
+    if (has_python) {
+        flr_memory_reader_open(&sweep->reader, FLR_THIS_PROCESS);
+        flr_python_stack_rows(&sweep->reader, modules, &sweep->room, add_note,
+                              &(struct notes){snapshot, false});
+        flr_memory_reader_close(&sweep->reader);
+    }
+}
+
 void flr_sweep_note_news(struct flr_sweep *sweep, uint64_t *after_ns, struct flr_snapshot *snapshot)
 {
     flr_table_rows(&sweep->table, (struct flr_row_choice){*after_ns, .news_only = true},

@@ -59,6 +59,10 @@ void flr_sweep_rows(struct flr_sweep *sweep, uint64_t window_start_ns, flr_sweep
  * goroutines. Harmless if `sweep` is NULL. */
 void flr_sweep_note(struct flr_sweep *sweep, struct flr_snapshot *snapshot);
 
+/* After this process's own look: adds the stacks of its script, if a module is named for Python. */
+void flr_sweep_note_own_script(struct flr_sweep *sweep, const struct flr_modules *modules,
+                               struct flr_snapshot *snapshot);
+
 /* Adds a `sweep` row that says that others are missing. */
 void flr_sweep_note_no_room(struct flr_snapshot *snapshot, struct flr_sweep_row row);
 

@@ -219,13 +219,19 @@ static void unpack_stack(const struct item *item, struct flr_stack_row *stack)
     }
 }
 
+enum {
+    WAIT_IS_PRIVATE = 1,
+    WAIT_IS_FOR_WRITING = 2
+};
+
 static void pack_wait(struct flr_bytes *packed, const struct flr_wait *wait)
 {
     flr_put_varint(packed, wait->on);
     flr_put_varint(packed, (uint32_t)wait->descriptor + 1U);
     flr_put_varint(packed, wait->owner);
     flr_put_varint(packed, wait->holders);
-    flr_put_byte(packed, wait->is_private);
+    flr_put_byte(packed, (wait->is_private ? WAIT_IS_PRIVATE : 0) |
+                             (wait->is_for_writing ? WAIT_IS_FOR_WRITING : 0));
     flr_put_varint(packed, wait->address);
     flr_put_varint(packed, wait->timeout_ns);
     flr_put_varint(packed, wait->deadline_ns);
@@ -242,7 +248,9 @@ static void unpack_wait(struct flr_cursor *cursor, struct flr_wait *wait)
     wait->descriptor = (int32_t)((uint32_t)flr_get_varint(cursor) - 1U);
     wait->owner = (uint32_t)flr_get_varint(cursor);
     wait->holders = (uint32_t)flr_get_varint(cursor);
-    wait->is_private = flr_get_byte(cursor) != 0;
+    uint8_t flags = flr_get_byte(cursor);
+    wait->is_private = (flags & WAIT_IS_PRIVATE) != 0;
+    wait->is_for_writing = (flags & WAIT_IS_FOR_WRITING) != 0;
     wait->address = flr_get_varint(cursor);
     wait->timeout_ns = flr_get_varint(cursor);
     wait->deadline_ns = flr_get_varint(cursor);

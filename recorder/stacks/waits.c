@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,6 +35,9 @@ struct inquiry {
     struct flr_bytes path;
     uint32_t polled; /* descriptors so far */
     int last_polled;
+    uint32_t sockets; /* among those that are listed */
+    int last_socket;
+    bool last_socket_awaits_room;
 };
 
 static bool peek(const struct inquiry *inquiry, uint64_t address, void *to, size_t size)
@@ -116,7 +120,7 @@ static void describe_path(struct inquiry *inquiry, int folder, uint64_t address)
     }
 }
 
-static void list_polled(struct inquiry *inquiry, int descriptor)
+static void list_polled(struct inquiry *inquiry, int descriptor, bool awaits_room)
 {
     inquiry->last_polled = descriptor;
     if (inquiry->polled++ >= LISTED_DESCRIPTORS) {
@@ -125,6 +129,11 @@ static void list_polled(struct inquiry *inquiry, int descriptor)
     struct flr_bytes *list = &inquiry->path;
     const char *link = link_of(inquiry, descriptor);
     const struct flr_socket *socket = socket_of(inquiry, descriptor, link);
+    if (starts_with(link, SOCKET_PREFIX)) {
+        inquiry->sockets++;
+        inquiry->last_socket = descriptor;
+        inquiry->last_socket_awaits_room = awaits_room;
+    }
     flr_print(list, "%s", inquiry->polled > 1 ? ", " : "");
     if (socket && socket->protocol[0] != '\0' && (socket->local[0] | socket->peer[0]) != 0) {
         flr_print(list, "%s%s%s%s%s", socket->protocol, socket->local[0] != '\0' ? " " : "",
@@ -136,7 +145,8 @@ static void list_polled(struct inquiry *inquiry, int descriptor)
     }
 }
 
-/* With a single descriptor, a poll is as a rule a read or a write with a time limit. */
+/* With a single descriptor, a poll is as a rule a read or a write with a time limit. So is one for
+ * room in its only socket, whatever else may wake it. */
 static void close_polled(struct inquiry *inquiry, bool has_more)
 {
     struct flr_wait *wait = &inquiry->wait;
@@ -145,8 +155,10 @@ static void close_polled(struct inquiry *inquiry, bool has_more)
         FLR_PUT_LITERAL(&inquiry->path, " and more");
     } else if (inquiry->polled > LISTED_DESCRIPTORS) {
         flr_print(&inquiry->path, " and %u more", inquiry->polled - LISTED_DESCRIPTORS);
-    } else if (inquiry->polled == 1) {
-        wait->descriptor = inquiry->last_polled;
+    } else if (inquiry->polled == 1 ||
+               (inquiry->sockets == 1 && inquiry->last_socket_awaits_room)) {
+        wait->is_for_writing = inquiry->last_socket_awaits_room;
+        wait->descriptor = wait->is_for_writing ? inquiry->last_socket : inquiry->last_polled;
         set_addresses(wait,
                       socket_of(inquiry, wait->descriptor, link_of(inquiry, wait->descriptor)));
     }
@@ -161,7 +173,7 @@ static void describe_poll(struct inquiry *inquiry)
          peek(inquiry, inquiry->arguments[0] + index * sizeof each, &each, sizeof each);
          index++) {
         if (each.fd >= 0) {
-            list_polled(inquiry, each.fd);
+            list_polled(inquiry, each.fd, (each.events & POLLOUT) != 0);
         }
     }
     close_polled(inquiry, count > SEARCHED_DESCRIPTORS);
@@ -172,15 +184,17 @@ static void describe_select(struct inquiry *inquiry)
 {
     uint32_t count = (uint32_t)inquiry->arguments[0];
     for (uint32_t first = 0; first < flr_min(count, SEARCHED_DESCRIPTORS); first += 64) {
-        uint64_t any = 0;
-        for (int set = 1; set <= 3; set++) {
+        uint64_t sets[3]; /* to read, to write, and for exceptions */
+        for (int set = 0; set < 3; set++) {
             uint64_t word = 0;
-            uint64_t address = inquiry->arguments[set];
-            any |=
+            uint64_t address = inquiry->arguments[1 + set];
+            sets[set] =
                 address != 0 && peek(inquiry, address + first / 8, &word, sizeof word) ? word : 0;
         }
+        uint64_t any = sets[0] | sets[1] | sets[2];
         for (; any != 0 && first + (uint32_t)__builtin_ctzll(any) < count; any &= any - 1) {
-            list_polled(inquiry, (int)first + __builtin_ctzll(any));
+            int bit = __builtin_ctzll(any);
+            list_polled(inquiry, (int)first + bit, (sets[1] >> bit & 1) != 0);
         }
     }
     close_polled(inquiry, count > SEARCHED_DESCRIPTORS);
@@ -199,11 +213,22 @@ static bool has_few_descriptors(const struct inquiry *inquiry)
     return flr_number_after(status, "\nFDSize:") <= FEW;
 }
 
+/* A line is "tfd: DESCRIPTOR events: MASK data: ...". An edge-triggered entry asks for room all the
+ * time, whether or not there is anything to write. */
+static bool entry_awaits_room(const char *line)
+{
+    const char *at = strstr(line, "events:");
+    at = at ? at + strlen("events:") : "";
+    at += strspn(at, " ");
+    return (flr_take_hex(&at) & (EPOLLOUT | EPOLLET)) == EPOLLOUT;
+}
+
 static void describe_epoll(struct inquiry *inquiry)
 {
     struct flr_sockets *sockets = &inquiry->lookup->sockets;
     int set = (int)inquiry->arguments[0];
     int descriptors[LISTED_DESCRIPTORS];
+    bool await_room[LISTED_DESCRIPTORS];
     uint32_t count = 0;
     inquiry->lookup->has_left_set_out = sockets->may_search &&
                                         !inquiry->lookup->may_list_large_sets &&
@@ -216,11 +241,12 @@ static void describe_epoll(struct inquiry *inquiry)
         for (const char *line; (line = flr_lines_next(&lines)) != NULL;) {
             if (starts_with(line, "tfd:") && count++ < LISTED_DESCRIPTORS) {
                 descriptors[count - 1] = (int)flr_number_after(line, "tfd:");
+                await_room[count - 1] = entry_awaits_room(line);
             }
         }
     }
     for (uint32_t index = 0; index < flr_min(count, LISTED_DESCRIPTORS); index++) {
-        list_polled(inquiry, descriptors[index]);
+        list_polled(inquiry, descriptors[index], await_room[index]);
     }
     inquiry->polled = count;
     inquiry->wait.descriptor = set;
@@ -429,6 +455,14 @@ static uint64_t timeout_of(const struct inquiry *inquiry, const struct flr_block
                : read_time(inquiry, argument, call->timeout_form == FLR_TIMEOUT_TIMEVAL ? 1000 : 1);
 }
 
+static bool opens_to_write(const struct flr_blocking_call *call, const uint64_t *arguments)
+{
+    uint64_t flags = strcmp(call->name, "openat") == 0 ? arguments[2]
+                     : strcmp(call->name, "open") == 0 ? arguments[1]
+                                                       : O_RDONLY;
+    return (flags & O_ACCMODE) == O_WRONLY || strcmp(call->name, "creat") == 0;
+}
+
 struct flr_wait flr_find_wait(struct flr_wait_lookup *lookup, const struct flr_task *task,
                               const struct flr_kernel_entry *entry)
 {
@@ -443,6 +477,7 @@ struct flr_wait flr_find_wait(struct flr_wait_lookup *lookup, const struct flr_t
     if (call) {
         flr_print(&name, "%s", call->name);
         inquiry.wait.timeout_ns = timeout_of(&inquiry, call);
+        inquiry.wait.is_for_writing = opens_to_write(call, entry->arguments);
         describe_object(&inquiry, (enum flr_call_object)call->object);
     } else if (entry->number != FLR_NO_SYSTEM_CALL) {
         flr_print(&name, "system call %ld", entry->number);

@@ -29,12 +29,17 @@ static void wrote(uint64_t age_ms, const char *lines)
     }
 }
 
-static void failed(uint64_t age_ms, const char *call, int error, int count)
+static void failed_for(uint64_t span_ms, uint64_t age_ms, const char *call, int error, int count)
 {
     row(1, "app.info",
         "'flightrec':{'failed_call':{'call':'%s','subject':'/s','error':%d,'count':%d,'thread':1,"
         "'first_ns':%" PRIu64 ",'time_ns':%" PRIu64 "}}",
-        call, error, count, ns_before_end(age_ms + 100), ns_before_end(age_ms));
+        call, error, count, ns_before_end(age_ms + span_ms), ns_before_end(age_ms));
+}
+
+static void failed(uint64_t age_ms, const char *call, int error, int count)
+{
+    failed_for(100, age_ms, call, error, count);
 }
 
 static void assert_verdict(const char *expected)
@@ -151,7 +156,7 @@ TEST(test_a_refusal_is_named_if_the_program_is_silent_or_names_it)
         "Exited with status 1, 5.00 ms after open of /s failed with EACCES (Permission denied).");
 }
 
-TEST(test_a_live_process_is_failing_only_while_it_keeps_meeting_a_shortage)
+TEST(test_a_live_process_is_failing_while_it_keeps_meeting_a_shortage)
 {
     begin_dump(ASKED);
     failed(5, "accept", EMFILE, 90);
@@ -326,7 +331,7 @@ TEST(test_a_silent_exit_by_a_bare_system_call_says_what_was_not_seen)
     assert_first_screen_has("Not seen: what it wrote to a pipe");
 }
 
-TEST(test_a_refusal_that_is_retried_is_told_but_is_no_finding)
+TEST(test_a_refusal_that_is_retried_in_a_burst_is_told_but_is_no_finding)
 {
     begin_dump(ASKED);
     failed(5, "connect", ECONNREFUSED, 9);
@@ -415,6 +420,60 @@ TEST(test_a_damaged_heap_is_not_laid_at_the_call_that_found_it)
     assert_contains(output_at("/0/evidence"), "may only have found the damage");
 }
 
+static void assert_verdict_with_a_thread(const char *state, const char *expected)
+{
+    row(1, "app.info", "'text':'x','flightrec':{'sweep':{'threads':1}}");
+    row(1, "app.info",
+        "'text':'x','flightrec':{'thread_state':{'thread':1,'since_ns':15000000000,"
+        "'taken_ns':20000000000,'seen_ns':20000000000,%s}}",
+        state);
+    examine(0);
+    assert_row("/0", expected);
+}
+
+#define POLLS "'state':'blocked','call':'epoll_wait','on':'poll'"
+
+TEST(test_a_refusal_that_goes_on_is_the_verdict_unless_a_thread_has_stalled)
+{
+    static const struct {
+        uint64_t span_ms, age_ms;
+        int count;
+        const char *state, *expected;
+    } cases[] = {{3000, 500, 4, POLLS, "verdict='failing' findings=1"},
+                 {10000, 4000, 3, POLLS, "verdict='failing'"},
+                 {3000, 4000, 30, POLLS, "verdict='requested' findings=0"},
+                 {3000, 500, 2, POLLS, "verdict='requested' findings=0"},
+                 {3000, 500, 4, "'state':'busy'", "verdict='requested' findings=0"},
+                 {3000, 500, 4, "'state':'blocked','call':'write','on':'pipe'",
+                  "verdict='hang' findings=1"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        begin_dump(ASKED);
+        failed_for(cases[i].span_ms, cases[i].age_ms, "connect", ECONNREFUSED, cases[i].count);
+        assert_verdict_with_a_thread(cases[i].state, cases[i].expected);
+    }
+}
+
+TEST(test_one_shortage_is_the_verdict_if_the_program_complains_of_it)
+{
+    static const char *const cases[][2] = {
+        {"ERROR: could not write: No space left on device\n", "verdict='failing' findings=1"},
+        {"warning: No space left on device, so using /tmp\n", "verdict='requested' findings=0"},
+        {"ERROR: no such user\n", "verdict='requested' findings=0"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        begin_dump(ASKED);
+        failed(4000, "write", ENOSPC, 1);
+        wrote(3999, cases[i][0]);
+        assert_verdict_with_a_thread(POLLS, cases[i][1]);
+    }
+}
+
+TEST(test_a_go_panic_counts_however_long_its_other_goroutines_took_to_print)
+{
+    begin_dump(EXIT(2) ",'by_watcher':true");
+    wrote(9000, "panic: no\ngoroutine 1 [running]:\nmain.load()\n\t/a/p.go:12 +0x2\n");
+    assert_verdict("Exited with status 2: panic \"no\" in main.load (p.go:12).");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -422,7 +481,7 @@ int main(void)
         cmocka_unit_test(test_a_report_that_is_cut_anywhere_is_still_read),
         cmocka_unit_test(test_old_or_unrelated_words_are_context_and_never_the_cause),
         cmocka_unit_test(test_a_refusal_is_named_if_the_program_is_silent_or_names_it),
-        cmocka_unit_test(test_a_live_process_is_failing_only_while_it_keeps_meeting_a_shortage),
+        cmocka_unit_test(test_a_live_process_is_failing_while_it_keeps_meeting_a_shortage),
         cmocka_unit_test(test_a_shortage_that_the_program_got_over_is_not_named),
         cmocka_unit_test(test_a_fatal_line_is_found_above_pages_of_a_report),
         cmocka_unit_test(test_a_line_loses_its_time_stamp_and_nothing_else),
@@ -437,7 +496,7 @@ int main(void)
             test_a_warning_or_a_remark_is_no_complaint_and_an_error_is_none_before_a_fault),
         cmocka_unit_test(test_a_trace_that_has_pushed_its_exception_out_is_still_told),
         cmocka_unit_test(test_a_silent_exit_by_a_bare_system_call_says_what_was_not_seen),
-        cmocka_unit_test(test_a_refusal_that_is_retried_is_told_but_is_no_finding),
+        cmocka_unit_test(test_a_refusal_that_is_retried_in_a_burst_is_told_but_is_no_finding),
         cmocka_unit_test(
             test_a_childs_status_is_told_if_there_are_no_better_words_and_its_death_always),
         cmocka_unit_test(test_a_live_processs_recent_complaint_is_told_but_is_no_finding),
@@ -445,6 +504,9 @@ int main(void)
         cmocka_unit_test(
             test_a_shortage_counts_as_repeated_over_several_paths_and_is_mentioned_if_it_came_once),
         cmocka_unit_test(test_a_damaged_heap_is_not_laid_at_the_call_that_found_it),
+        cmocka_unit_test(test_a_refusal_that_goes_on_is_the_verdict_unless_a_thread_has_stalled),
+        cmocka_unit_test(test_one_shortage_is_the_verdict_if_the_program_complains_of_it),
+        cmocka_unit_test(test_a_go_panic_counts_however_long_its_other_goroutines_took_to_print),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -79,7 +79,8 @@ target_compile_definitions(run_last_words_test PRIVATE
 flr_add_test(run_languages_test SOURCES languages_test.c LIBRARIES test_support flightrec)
 add_dependencies(run_languages_test flightrec_command)
 target_compile_definitions(run_languages_test PRIVATE
-  CHECKING="${CMAKE_CURRENT_SOURCE_DIR}/programs/checking.cpp")
+  CHECKING="${CMAKE_CURRENT_SOURCE_DIR}/programs/checking.cpp"
+  PANICKING="${CMAKE_CURRENT_SOURCE_DIR}/programs/panicking.go")
 
 add_executable(heaping programs/heaping.c)
 target_link_libraries(heaping PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -72,6 +72,39 @@ TEST(test_two_rust_panics_are_two_groups_whether_they_abort_or_unwind)
     }
 }
 
+static void build_panicking(void)
+{
+#ifndef __x86_64__
+    SKIP("Go's prints are seen only on x86-64");
+#endif
+    skip_without("go");
+    command(0, "GOCACHE=$PWD/cache GOPATH=$PWD/path CGO_ENABLED=1 go build -o app " PANICKING);
+}
+
+static const char *screen_after(const char *script)
+{
+    command(0, "rm -f *.jsonl; %s", script);
+    await_watchers();
+    return command(0, "flightrec postmortem *.jsonl | sed -n 1,24p");
+}
+
+TEST(test_a_go_panic_is_kept_whatever_stderr_is_and_the_program_runs_as_it_would)
+{
+    static const char panic[] = "status 2: panic \"shard 7 is gone\" in main.load (panicking.go:";
+    build_panicking();
+    assert_has(screen_after("flightrec run ./app log 2>&1 | cat"), panic);
+    assert_has(screen_after("flightrec run ./app log 2>/dev/null || true"), panic);
+    assert_has(screen_after("flightrec run ./app log 2>log || true"), panic);
+    assert_string_equal(command(0, "grep -c 'text.:.loading' *.jsonl; grep -c 'is gone' *.jsonl"),
+                        "1\n1\n");
+    assert_null(strstr(screen_after("flightrec run --no-stderr ./app log 2>&1 | cat"), "shard"));
+
+    assert_has(screen_after("GOTRACEBACK=all flightrec run ./app crowd 2>&1 | cat >/dev/null"),
+               "fatal error \"sync: unlock of unlocked mutex\" in main.unlockTwice (panicking.go:");
+    assert_same_when_recorded("", "$RUN ./app chatter 2>&1 | grep -E '^(at|panic)' | sort | cksum; "
+                                  "$RUN ./app log 2>&1; $RUN ./app log 2>/dev/full");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -80,6 +113,7 @@ int main(void)
         HOST_TEST(test_the_first_screen_has_the_programs_frame_however_deep_it_lies),
         HOST_TEST(test_two_failed_checks_are_two_groups),
         HOST_TEST(test_two_rust_panics_are_two_groups_whether_they_abort_or_unwind),
+        HOST_TEST(test_a_go_panic_is_kept_whatever_stderr_is_and_the_program_runs_as_it_would),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

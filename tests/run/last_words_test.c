@@ -189,10 +189,11 @@ TEST(test_an_exit_with_no_descriptor_left_has_a_dump_that_names_the_first_failur
     assert_no_files_left();
 }
 
-TEST(test_a_script_tells_an_interpreters_processes_apart_and_its_arguments_stay_out)
+TEST(test_a_script_tells_an_interpreters_processes_apart_and_its_arguments_and_environment_stay_out)
 {
     command(0, "echo 'flightrec ps >list; exit 3' >one.sh; echo 'exit 3' >two.sh; "
-               "for name in one two two; do flightrec run sh -e $name.sh hunter2 || true; done");
+               "for name in one two two; do KEY=hunter2 flightrec run sh -e $name.sh hunter2 || "
+               "true; done");
     await_watchers();
     command(0, "grep -q 'sh  *one.sh' list; ! grep -q hunter2 *-*-*.jsonl");
     assert_string_equal(command(0, "flightrec triage --format jsonl *-*-*.jsonl | "
@@ -249,6 +250,38 @@ TEST(test_stdout_stays_out_where_both_streams_are_a_terminal)
     assert_string_equal(stderr_lines(), EVERY_WAY);
 }
 
+TEST(test_what_a_handler_reports_after_the_dump_is_added_to_it_and_is_not_taken_for_the_cause)
+{
+    static const char *const ends[] = {"return", "abort", "exit"};
+    for (size_t index = 0; index < 2 * COUNT_OF(ends); index++) {
+        command(
+            0,
+            "rm -f *-*-* out.*; FLIGHTREC_FORMAT=%s flightrec run -o out.dump speaking every_way "
+            "report_and_%s 2>&1 | cat >/dev/null",
+            index % 2 ? "flight" : "jsonl", ends[index / 2]);
+        await_watchers();
+        command(0, "for dump in *-*-* out.dump; do flightrec check $dump; flightrec postmortem "
+                   "$dump >text; "
+                   "flightrec export $dump --to jsonl -o - >rows; grep -q 'a .report' text; grep "
+                   "-q 'a ..report' rows; done");
+        const char *text = command(0, "flightrec postmortem *-*-* >text; cat text");
+        assert_has(text,
+                   "\nOn stderr after the fault\n  fatal: a \"report\" \xef\xbf\xbd\n  one of its");
+        assert_has(text, " ago: by syscall\n");
+        assert_has(command(0, "head -n 1 text"), "Crash: SIGSEGV");
+        assert_null(strstr(command(0, "head -n 1 text"), "fatal"));
+        assert_in_range(
+            strtol(command(0, "flightrec postmortem *-*-* --format jsonl | grep -c 'later.:true'"),
+                   NULL, 10),
+            100, 200);
+        if (index % 2 == 0) {
+            load_the_dump();
+        }
+    }
+    command(0, "rm *-*-*; flightrec run --no-stderr speaking report_and_return 2>log || true; "
+               "! grep -qE 'later_stderr|its many' *-*-*.jsonl");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,9 +297,12 @@ int main(void)
         HOST_TEST(test_the_streams_behave_as_they_do_unrecorded),
         HOST_TEST(test_failed_calls_have_their_address_or_path_and_routine_ones_are_left_out),
         HOST_TEST(test_an_exit_with_no_descriptor_left_has_a_dump_that_names_the_first_failure),
-        HOST_TEST(test_a_script_tells_an_interpreters_processes_apart_and_its_arguments_stay_out),
+        HOST_TEST(
+            test_a_script_tells_an_interpreters_processes_apart_and_its_arguments_and_environment_stay_out),
         HOST_TEST(test_only_a_script_is_taken_from_a_command_line),
         HOST_TEST(test_stdout_stays_out_where_both_streams_are_a_terminal),
+        HOST_TEST(
+            test_what_a_handler_reports_after_the_dump_is_added_to_it_and_is_not_taken_for_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

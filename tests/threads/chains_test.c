@@ -163,6 +163,56 @@ TEST(test_a_reader_is_named_only_to_a_process_that_has_begun_to_write)
     assert_null(strstr(last.out, "holds a lock"));
 }
 
+#define BACKED_UP                                                                                 \
+    "cat >send.py <<END\nimport contextlib, os, select, socket, sys\n"                            \
+    "server = socket.create_server(('127.0.0.1', 0)); wake, _ = os.pipe()\n"                      \
+    "peer = socket.create_connection(server.getsockname()); peer.setblocking(False)\n"            \
+    "def by_select(): select.select([wake], [peer], [])\n"                                        \
+    "def wait(set, flags=0, other=wake):\n"                                                       \
+    "  set.register(peer, select.POLLOUT | flags); set.register(other, select.POLLIN); "          \
+    "set.poll()\n"                                                                                \
+    "def by_poll(): wait(select.poll())\ndef by_epoll(): wait(select.epoll())\n"                  \
+    "def by_edge(): wait(select.epoll(), select.EPOLLET)\n"                                       \
+    "def as_server(): wait(select.epoll(), 0, socket.create_server(('127.0.0.1', 0)).detach())\n" \
+    "while True:\n  with contextlib.suppress(BlockingIOError):\n    while True: "                 \
+    "peer.send(bytes(65536))\n"                                                                   \
+    "  globals()[sys.argv[1]]()\nEND\n"
+
+TEST(test_a_poll_for_room_in_its_only_socket_is_a_write_and_a_servers_is_not)
+{
+    SKIP_IF_SANITIZED("Python is built without the sanitizer that the library needs");
+    need_python();
+    shell(0, RUN_IN_OWN_FOLDERS BACKED_UP
+          "for way in by_select by_poll by_epoll by_edge as_server; do\n"
+          "flightrec run -- ./python send.py $way & others=\"$others $!\"; done\n" ENDS_WITH_SCRIPT
+          "for pid in $others; do " UNTIL(
+              "flightrec postmortem $pid | head -n 1 >said && grep -q '" LASTED
+              "' said") "sed 's/\\(Stuck\\).* to write on tcp 127.* to 127.*/\\1/; "
+                        "s/\\..*//' said; done");
+    assert_string_equal(last.out, "Stuck\nStuck\nStuck\nNo cause found\nNo cause found\n");
+}
+
+TEST(test_a_wait_to_open_a_fifo_is_stuck_only_if_that_is_to_write)
+{
+    SKIP_IF_SANITIZED("tee is built without the sanitizer that the library needs");
+    shell(0, RUN_IN_OWN_FOLDERS
+          "mkfifo unread unwritten; flightrec run -- tee unread </dev/null & "
+          "pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD("^Stuck: .*, to write to /.*/unread"));
+    shell(0, RUN_IN_OWN_FOLDERS
+          "flightrec run -- cat unwritten & pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD(LASTED));
+    assert_contains(last.out, "No cause found. ");
+}
+
+TEST(test_address_space_is_held_to_its_limit)
+{
+    need_python();
+    shell(0, "cat >full.py <<END\nimport mmap, resource, time\n"
+             "used = int(open('/proc/self/statm').read().split()[0]) * mmap.PAGESIZE\n"
+             "resource.setrlimit(resource.RLIMIT_AS, (used + 4096,) * 2); time.sleep(600)\nEND\n"
+             "./python full.py & pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD("a limit: .*RLIMIT_AS"));
+    assert_contains(last.out, "address space");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -182,6 +232,9 @@ int main(void)
             test_a_parent_is_told_of_its_children_that_failed_but_not_of_one_that_was_stopped),
         cmocka_unit_test(test_a_nameless_hold_that_keeps_nobody_waiting_takes_no_line),
         cmocka_unit_test(test_a_reader_is_named_only_to_a_process_that_has_begun_to_write),
+        cmocka_unit_test(test_a_poll_for_room_in_its_only_socket_is_a_write_and_a_servers_is_not),
+        cmocka_unit_test(test_a_wait_to_open_a_fifo_is_stuck_only_if_that_is_to_write),
+        cmocka_unit_test(test_address_space_is_held_to_its_limit),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

@@ -11,7 +11,8 @@ TEST(test_goroutines_that_wait_for_locks_lead_and_those_alike_are_counted)
                  "grep -q '300 in ' said && grep -q go:39 said && grep -q ' 2 goroutines wait for "
                  "a lock' said && ! grep "
                  "-q finish said") "cat said");
-    assert_contains(last.out, " for a lock, in main.move (parked.go:16) > sync.(*Mutex).Lock.");
+    assert_contains(last.out, "No cause found. 2 goroutines wait for a lock, in main.move "
+                              "(parked.go:16) > sync.(*Mutex).Lock.");
     assert_contains(last.out, " > main.work (parked.go:21) > runtime.chanrecv1\n");
     assert_contains(last.out, " 1 in main.main (parked.go:39) > time.Sleep\n");
     shell(0, "flightrec show stacks dump.flight");

@@ -69,11 +69,12 @@ TEST(test_the_verdict_names_the_scripts_own_function)
 TEST(test_a_script_that_has_ended_and_waits_for_a_thread_says_so)
 {
     need_known_python();
-    shell(0,
-          "cat >app.py <<END\nimport threading, time\ndef beat(): time.sleep(600)\n"
-          "threading.Thread(target=beat).start()\nEND\n"
-          "./python app.py & pid=$!\n" ENDS_WITH_SCRIPT UNTIL(
-              "flightrec postmortem $pid >said && grep -q 'The script has ended' said") "cat said");
+    shell(0, "cat >app.py <<END\nimport threading, time\ndef beat(): open('beats', 'w'); "
+             "time.sleep(600)\n"
+             "threading.Thread(target=beat).start()\nEND\n"
+             "./python app.py & pid=$!\n" ENDS_WITH_SCRIPT UNTIL(
+                 "[ -e beats ] && flightrec postmortem $pid >said && grep -q 'The script has "
+                 "ended' said") "cat said");
     assert_contains(last.out, "script beat (app.py:2)");
     assert_null(strstr(last.out, "who holds a lock"));
 }
@@ -137,6 +138,38 @@ TEST(test_structures_that_are_no_interpreters_give_no_frames)
     assert_null(strstr(last.out, "script_stack"));
 }
 
+TEST(test_a_call_that_blocks_asyncios_loop_is_stuck_and_one_that_awaits_is_not)
+{
+    SKIP_IF_SANITIZED("Python is built without the sanitizer that the library needs");
+    need_known_python();
+    shell(0, RUN_IN_OWN_FOLDERS
+          "cat >app.py <<END\nimport asyncio, sys, time\nasync def blocks(): time.sleep(600)\n"
+          "async def awaits(): await asyncio.sleep(600)\nasync def prompts(): input()\n"
+          "asyncio.run(globals()[sys.argv[1]]())\nEND\n"
+          "flightrec run -- ./python app.py blocks & pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD(
+              "^Stuck: a call blocks asyncio.s event loop"));
+    assert_contains(last.out, " is in blocks (app.py:2)");
+    for (int prompts = 0; prompts <= 1; prompts++) {
+        shell(0,
+              RUN_IN_OWN_FOLDERS
+              "rm -f typed; mkfifo typed; flightrec run -- ./python app.py %s 0<>typed & "
+              "pid=$!\n" ENDS_WITH_SCRIPT AWAIT_HEAD(LASTED),
+              prompts ? "prompts" : "awaits");
+        assert_contains(last.out, "No cause found. ");
+    }
+}
+
+TEST(test_a_crash_has_the_scripts_function)
+{
+    SKIP_IF_SANITIZED("Python is built without the sanitizer that the library needs");
+    need_known_python();
+    shell(0, RUN_IN_OWN_FOLDERS
+          "cat >app.py <<END\nimport ctypes\ndef peek(): ctypes.string_at(0)\npeek()\nEND\n"
+          "ulimit -c 0; flightrec run -- ./python app.py || flightrec postmortem dumps/*crash*");
+    assert_contains(last.out, ", under peek (app.py:2) > string_at, on thread ");
+    assert_contains(last.out, "  script <module> > peek (app.py:2) > string_at\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +181,8 @@ int main(void)
         cmocka_unit_test(test_the_main_thread_has_its_frames_among_any_number_of_others),
         cmocka_unit_test(test_a_name_that_is_freed_as_it_is_read_gives_no_text_of_the_programs),
         cmocka_unit_test(test_structures_that_are_no_interpreters_give_no_frames),
+        cmocka_unit_test(test_a_call_that_blocks_asyncios_loop_is_stuck_and_one_that_awaits_is_not),
+        cmocka_unit_test(test_a_crash_has_the_scripts_function),
     };
     return cmocka_run_group_tests(tests, shell_setup, shell_teardown);
 }

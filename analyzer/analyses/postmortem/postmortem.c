@@ -114,6 +114,15 @@ static void find_caveats(const struct postmortem *postmortem, struct diagnosis *
     }
 }
 
+/* A server may retry something that it can do without, and hang for another reason. */
+static bool is_otherwise_well(const struct diagnosis *diagnosis)
+{
+    const struct hang *hang = &diagnosis->hang;
+    return hang->shape == HANG_UNPROVEN && hang->thread != NULL && hang->thread != hang->stall &&
+           hang->thread->activity > ACTIVITY_STUCK &&
+           diagnosis->deadlocks.count + diagnosis->long_waits.count + diagnosis->limits.count == 0;
+}
+
 static void diagnose(struct postmortem *postmortem)
 {
     struct target *target = &postmortem->target;
@@ -137,6 +146,9 @@ static void diagnose(struct postmortem *postmortem)
     find_trends(target, &postmortem->trends, diagnosis);
     weigh_against_history(target, diagnosis);
     find_usage(target, diagnosis);
+    if (was_asked_for(&capture->start) && is_otherwise_well(diagnosis)) {
+        blame_retried_call(&diagnosis->explanation);
+    }
     find_inversions(target, &postmortem->orders, diagnosis);
     find_threads(target, failing_thread(target, diagnosis->slow), diagnosis);
     find_caveats(postmortem, diagnosis);

@@ -203,6 +203,18 @@ static bool has_threading_frame(const struct named_stack *script, size_t count,
     return has_one;
 }
 
+/* A callback may run a loop of its own, so the innermost counts. */
+bool script_is_in_callback(const struct named_stack *script)
+{
+    for (size_t i = 0; i < script->frames.count; i++) {
+        const struct named_frame *frame = &script->frames.items[i];
+        if (matches_any(frame->function, "Handle._run *._run_once")) {
+            return matches_any(record_get_string(frame->place, "file"), "*/asyncio/events.py");
+        }
+    }
+    return false;
+}
+
 bool script_joins(const struct named_stack *script)
 {
     return has_threading_frame(script, 2, "Thread.join _shutdown");

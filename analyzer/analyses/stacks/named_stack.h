@@ -55,6 +55,7 @@ bool stack_takes_lock(const struct named_stack *stack);
 /* How many of the program's frames lead out to one that takes a lock of its own making; or 0. */
 size_t stack_lock_depth(const struct named_stack *stack);
 
+bool script_is_in_callback(const struct named_stack *script); /* of asyncio's event loop */
 bool script_joins(const struct named_stack *script);
 bool script_has_ended(const struct named_stack *script); /* and waits for its other threads */
 

@@ -31,6 +31,7 @@ void put_episode_wait(const struct episodes *episodes, json_object *row,
     if (episode->owner != 0 && (wait->on == FLR_WAIT_ON_FUTEX || wait->on == FLR_WAIT_ON_THREAD)) {
         put_known(row, "owner_name", episodes_thread_name(episodes, episode->owner));
     }
+    record_put_flag(row, "is_for_writing", wait->is_for_writing);
     record_put_nonzero(row, "holders", wait->holders);
     record_put_nonzero(row, "timeout_ns", wait->timeout_ns);
     record_put_nonzero(row, "deadline_ns", wait->deadline_ns);

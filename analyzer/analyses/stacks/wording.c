@@ -42,13 +42,16 @@ static void append_owner(struct buffer *text, const char *before, const struct e
 
 static void append_descriptor(struct buffer *text, const struct flr_wait *wait)
 {
-    if (wait->on != FLR_WAIT_ON_POLL && wait->local.length + wait->peer.length > 0) {
-        buffer_print(text, " on");
+    if ((wait->on != FLR_WAIT_ON_POLL || wait->is_for_writing) &&
+        wait->local.length + wait->peer.length > 0) {
+        buffer_print(text, wait->is_for_writing ? " to write on" : " on");
         append_text(text, " ", wait->protocol, WIDEST_NAME, "");
         append_text(text, " ", wait->local, WIDEST_PATH, "");
         append_text(text, " to ", wait->peer, WIDEST_PATH, "");
     } else {
-        append_text(text, " on ", wait->path, WIDEST_PATH, "");
+        append_text(text,
+                    wait->is_for_writing && wait->on == FLR_WAIT_ON_FILE ? " to write to " : " on ",
+                    wait->path, WIDEST_PATH, "");
     }
     if (wait->descriptor != FLR_NO_DESCRIPTOR && wait->on != FLR_WAIT_ON_POLL) {
         buffer_print(text, text->size > 0 ? " (fd %d)" : " on fd %d", wait->descriptor);

@@ -356,6 +356,7 @@ struct metadata {
     struct failed_call failed_call;
     struct failed_child failed_child;
     struct stderr_line stderr_line;
+    json_object *later_stderr; /* a list */
     struct shortfall unavailable;
     struct clock_jump clock_jump;
     struct thread_ledger ledger;

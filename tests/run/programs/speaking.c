@@ -183,6 +183,50 @@ static void die(void)
     raise(SIGKILL);
 }
 
+static void (*after_report)(void);
+
+static void report(int signal)
+{
+    (void)signal;
+    put(STDERR_FILENO, "fatal: a \"report\" \xff\n");
+    for (int line = 0; line < 300; line++) {
+        put(STDERR_FILENO, "one of its many other lines\n");
+    }
+    after_report();
+}
+
+static void fault_and_report(void (*after)(void))
+{
+    after_report = after;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report, .sa_flags = (int)SA_RESETHAND},
+              NULL);
+    *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 0;
+}
+
+static void go_on(void)
+{
+}
+
+static void give_up(void)
+{
+    _exit(3);
+}
+
+static void report_and_return(void)
+{
+    fault_and_report(go_on);
+}
+
+static void report_and_abort(void)
+{
+    fault_and_report(abort);
+}
+
+static void report_and_exit(void)
+{
+    fault_and_report(give_up);
+}
+
 static void exit_unseen(void)
 {
 #ifdef __x86_64__
@@ -210,6 +254,9 @@ int main(int count, char **words)
                  {"probe_huge_pages", probe_huge_pages},
                  {"leak", leak},
                  {"withdraw", withdraw},
+                 {"report_and_return", report_and_return},
+                 {"report_and_abort", report_and_abort},
+                 {"report_and_exit", report_and_exit},
                  {"die", die},
                  {"free_twice", free_twice},
                  {"exit_unseen", exit_unseen}};

@@ -333,6 +333,8 @@ static inline bool is_likely_first_fault(const struct diagnosis *diagnosis)
            record_get_string(json_object_array_get_idx(handed->frames, 0), "module") != NULL;
 }
 
+bool blocks_event_loop(const struct episode *episode);
+
 /* Whether it is how the thread idles, such as a sleep where it sleeps again. */
 bool is_routine_stall(const struct episodes *episodes, const struct episode *stall);
 

@@ -3,6 +3,8 @@
  */
 #include "analyzer/analyses/postmortem/findings/findings.h"
 
+#include <unistd.h>
+
 #define LONG_WAIT_NS FLR_NS_PER_S
 #define START_UP_NS FLR_NS_PER_S
 #define NOTABLE_STALL_NS (500 * FLR_NS_PER_MS)
@@ -140,6 +142,14 @@ static bool is_deadlock(const struct chain *chain, size_t free_threads)
     return !is_recorded;
 }
 
+/* A prompt is meant to wait. */
+bool blocks_event_loop(const struct episode *episode)
+{
+    return episode->row.state == FLR_THREAD_BLOCKED && episode->row.ended_ns == 0 &&
+           episode_length(episode) >= LONG_WAIT_NS && episode->script != NULL &&
+           script_is_in_callback(episode->script) && episode->row.wait.descriptor != STDIN_FILENO;
+}
+
 /* Whether it is a wait that a healthy program does not stay in. */
 static bool is_obstructed(const struct chain *chain, const struct wait_link *link)
 {
@@ -150,6 +160,9 @@ static bool is_obstructed(const struct chain *chain, const struct wait_link *lin
     if (link->thread == NULL) { /* seen at one instant, a full pipe may be no more than slow */
         return wait->on == FLR_WAIT_ON_FILE_LOCK ||
                (chain->cycle != NO_CYCLE && flr_wait_writes(wait));
+    }
+    if (blocks_event_loop(link->thread)) {
+        return true;
     }
     if (link->thread->activity != ACTIVITY_STUCK || episode_length(link->thread) < LONG_WAIT_NS) {
         return false;

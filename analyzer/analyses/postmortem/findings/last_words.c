@@ -10,6 +10,7 @@
 #define LEAST_REPEATS 3 /* of a failure in a process that goes on */
 #define MOST_LINES_BACK 24
 #define LATELY_NS (10 * FLR_NS_PER_S) /* in a process that goes on */
+#define LONGEST_BURST_NS FLR_NS_PER_S
 #define ONE_REPORT_NS (100 * FLR_NS_PER_MS)
 
 /* Linux numbers these alike on every supported processor. A shortage seldom has a harmless reading,
@@ -144,12 +145,16 @@ static bool went_on_after(const struct explanation *explanation, const struct la
     return false;
 }
 
+static bool tells_of(const struct stderr_line *line, const struct failed_call *call)
+{
+    return line->time_ns >= call->first_ns && (strcasestr(line->text, error_words(call->error)) ||
+                                               strstr(line->text, error_name(call->error)));
+}
+
 static bool is_mentioned(const struct last_words *words, const struct failed_call *call)
 {
     for (size_t i = 0; i < words->lines.count; i++) {
-        const struct stderr_line *line = &words->lines.items[i];
-        if (line->time_ns >= call->first_ns && (strcasestr(line->text, error_words(call->error)) ||
-                                                strstr(line->text, error_name(call->error)))) {
+        if (tells_of(&words->lines.items[i], call)) {
             return true;
         }
     }
@@ -170,6 +175,12 @@ static uint64_t count_alike(const struct last_words *words, const struct failed_
     return count;
 }
 
+/* A program that finds a port taken may go on to the next. */
+static bool is_lasting_shortage(const struct failed_call *call)
+{
+    return error_numbered(call->error).is_shortage && call->error != EADDRINUSE;
+}
+
 /* The program's own words come first: a call that they do not bear out counts only if it met a
  * shortage, or if there are none, and only if the program did not get over it. A process that goes
  * on has to keep meeting a shortage. */
@@ -178,7 +189,7 @@ static bool fits(const struct capture *capture, const struct explanation *explan
 {
     bool is_shortage = error_numbered(call->error).is_shortage;
     if (!explanation->has_failed || capture->start.sender.record != NULL) {
-        return is_shortage && call->error != EADDRINUSE &&
+        return is_lasting_shortage(call) &&
                count_alike(&capture->last_words, call) >= LEAST_REPEATS;
     }
     bool is_silent = explanation->message.kind == FATAL_NONE && explanation->complaint == NULL;
@@ -273,6 +284,27 @@ void explain_end(const struct capture *capture, json_object *backtrace, struct a
     explanation->child = find_child(capture, explanation);
 }
 
+/* Tries in a burst are how programs search and probe, and those that have ceased are over. */
+static bool is_still_retried(const struct failed_call *call, uint64_t end_ns)
+{
+    uint64_t span_ns = flr_excess(call->time_ns, call->first_ns);
+    return call->count >= LEAST_REPEATS && span_ns >= LONGEST_BURST_NS &&
+           flr_excess(end_ns, call->time_ns) <=
+               flr_max(JUST_BEFORE_NS, span_ns / (call->count - 1) * 2);
+}
+
+void blame_retried_call(struct explanation *explanation)
+{
+    const struct failed_call *call = explanation->retried;
+    if (call != NULL && explanation->call == NULL && explanation->of_thread.kind == FATAL_NONE &&
+        (explanation->child == NULL || explanation->child->signal == 0) &&
+        (is_still_retried(call, explanation->end_ns) ||
+         (is_lasting_shortage(call) && explanation->grievance != NULL &&
+          tells_of(explanation->grievance, call)))) {
+        explanation->call = call;
+    }
+}
+
 static void put_message(json_object *record, const struct fatal_message *message)
 {
     static const char *const kinds[] = {NULL,    "assertion", "libc",     "exception",
@@ -329,5 +361,10 @@ void add_last_word_rows(const struct capture *capture, const struct explanation 
         record_put_u64(row, "age_ns", flr_excess(explanation->end_ns, line->time_ns));
         record_put_nonzero(row, "thread", line->thread);
         record_put_flag(row, "from_file", line->from_file);
+    }
+    for (size_t i = 0; i < capture->last_words.later_lines.count && !capture->is_cut_short; i++) {
+        json_object *row = table_add_row(table);
+        record_put_string(row, "text", capture->last_words.later_lines.items[i]);
+        record_put_flag(row, "later", true);
     }
 }

@@ -30,6 +30,10 @@ static inline bool last_words_matter(const struct explanation *explanation)
 void explain_end(const struct capture *capture, json_object *backtrace, struct arena *arena,
                  struct explanation *explanation);
 
+/* For a live process with nothing else amiss: makes `retried` the `call`, if that goes on failing,
+ * or if it met a shortage that the program complains of. */
+void blame_retried_call(struct explanation *explanation);
+
 /* For programs: `message` in the head, and a row for each failed call and each line. */
 void add_last_word_rows(const struct capture *capture, const struct explanation *explanation,
                         struct results *results);

@@ -113,6 +113,10 @@ void print_crash_site(struct printer *out)
         record_put_shared(out->results->head, keys[i],
                           json_object_object_get(frame.symbol, keys[i]));
     }
+    if (thread != NULL && thread->episode != NULL && thread->episode->script != NULL) {
+        print(out, out->line.bytes[out->line.size - 1] == ',' ? " under" : ", under");
+        print_script_place(out, " ", thread->episode);
+    }
     if (thread != NULL) {
         print(out, out->line.bytes[out->line.size - 1] == ',' ? " on " : ", on ");
         print_actor(out, thread->actors[0]->id);

@@ -64,8 +64,7 @@ static void print_path(struct printer *out, const char *before, const struct nam
     }
 }
 
-static void print_script_place(struct printer *out, const char *before,
-                               const struct episode *episode)
+void print_script_place(struct printer *out, const char *before, const struct episode *episode)
 {
     print_path(out, before, episode->script, 1, true);
 }
@@ -337,6 +336,8 @@ static void print_heading(struct printer *out, const struct hang *hang)
     } else if (is_all_stopped(threads)) {
         print(out, "the process %s stopped, by a signal such as SIGSTOP or by a debugger. ",
               by_tense(out, "is", "was"));
+    } else if (blocks_event_loop(hang->chain.items[0].thread)) {
+        print(out, "a call blocks asyncio's event loop. ");
     }
 }
 
@@ -432,6 +433,9 @@ void print_whereabouts(struct printer *out)
         print_episode(out, hang->stall);
         print(out, ". ");
     }
+    if (first->activity > ACTIVITY_STUCK) { /* Go's idle threads say nothing of the program */
+        print_chief_goroutines(out);
+    }
     if (hang->thread == hang->stall && first->row.thread == hang->stall->row.thread &&
         !awaits_owner(hang->chain.items)) {
         print(out, "%s", by_tense(out, "Now it", "At the end it"));
@@ -469,9 +473,6 @@ void print_whereabouts(struct printer *out)
     if (hang->stall != NULL && hang->thread != hang->stall) {
         print(out, ". ");
         print_episode(out, hang->stall);
-    }
-    if (first->activity > ACTIVITY_STUCK) {
-        print_chief_goroutines(out);
     }
     print_outlived_words(out);
 }

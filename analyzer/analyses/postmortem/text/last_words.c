@@ -346,6 +346,21 @@ static void print_lines(struct printer *out, const struct explanation *explanati
     }
 }
 
+/* A handler's report says what matters first. */
+static void print_later_lines(struct printer *out)
+{
+    static const struct table_layout layout = {.title = "On stderr after the fault"};
+    const struct last_words *words = &out->target->capture->last_words;
+    begin_section(out, &layout);
+    for (size_t i = 0; i < flr_min(words->later_lines.count, MOST_LINES); i++) {
+        print_words(out, "", without_stamp(out, words->later_lines.items[i]), WIDEST_LINE);
+        end_line(out);
+    }
+    if (words->later_lines.count > MOST_LINES) {
+        print_line(out, "`--format jsonl` has %zu of them.", words->later_lines.count);
+    }
+}
+
 void print_last_words(struct printer *out)
 {
     const struct explanation *explanation = &out->diagnosis->explanation;
@@ -358,4 +373,5 @@ void print_last_words(struct printer *out)
     } else {
         print_lines(out, explanation);
     }
+    print_later_lines(out);
 }

@@ -41,6 +41,7 @@ bool leads_with_threads(const struct printer *out);
 void print_whereabouts(struct printer *out);
 void print_unseen(struct printer *out); /* a line, if no cause was found */
 void print_other_processes(struct printer *out);
+void print_script_place(struct printer *out, const char *before, const struct episode *episode);
 bool is_sweep_deadlock(const struct hang *hang);
 
 /* usage.c */
@@ -77,7 +78,7 @@ void print_last_words(struct printer *out);
 /* stacks.c: what the sweep saw. */
 void print_native_state(struct printer *out, const struct thread_state *threads, size_t count);
 void print_earlier_stalls(struct printer *out);
-void print_chief_goroutines(struct printer *out); /* a sentence after ". "; or nothing */
+void print_chief_goroutines(struct printer *out); /* a whole sentence and a space; or nothing */
 void print_goroutines(struct printer *out);
 
 void print_past_stalls(struct printer *out); /* history.c */

@@ -7,6 +7,15 @@
 #define INTERPRETER_FUNCTIONS 2
 #define LEADING_PATH_FUNCTIONS 8 /* of the thread that matters most */
 
+static bool print_script(struct printer *out, const struct episode *episode_or_null, size_t most)
+{
+    const struct named_stack *script = episode_or_null != NULL ? episode_or_null->script : NULL;
+    if (script != NULL) {
+        print_line(out, "  script %s", spell_call_path(out->target->arena, script, most, true));
+    }
+    return script != NULL;
+}
+
 /* The members of a group agree in the kind of their episodes, and in the path that is shown. */
 void print_native_state(struct printer *out, const struct thread_state *threads, size_t count)
 {
@@ -14,6 +23,7 @@ void print_native_state(struct printer *out, const struct thread_state *threads,
     bool has_backtrace = threads->role == ROLE_FAILING && is_crash(out->target->capture) &&
                          json_object_array_length(out->diagnosis->crash.frames) > 0;
     if (first == NULL || has_backtrace) {
+        print_script(out, first, LEADING_PATH_FUNCTIONS);
         return;
     }
     if (count == 1 && first->row.thread == out->start->pid && first->stack != NULL &&
@@ -28,8 +38,7 @@ void print_native_state(struct printer *out, const struct thread_state *threads,
     print_line(out, "  state  %s", spell_summary(&summary));
     size_t most = count == 1 && first == out->diagnosis->hang.thread ? LEADING_PATH_FUNCTIONS
                                                                      : PATH_FUNCTIONS;
-    if (first->script != NULL) {
-        print_line(out, "  script %s", spell_call_path(summary.arena, first->script, most, true));
+    if (print_script(out, first, most)) {
         most = INTERPRETER_FUNCTIONS;
     }
     if (first->stack != NULL) {
@@ -84,7 +93,7 @@ void print_chief_goroutines(struct printer *out)
                      ? group->count
                      : 0;
     }
-    print(out, ". %s goroutine%s wait%s %s, in %s", spell_count(count).text, plural(count),
+    print(out, "%s goroutine%s wait%s %s, in %s. ", spell_count(count).text, plural(count),
           count == 1 ? "s" : "", objects[groups->items->wait], place);
 }
 
