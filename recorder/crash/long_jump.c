@@ -45,8 +45,8 @@ static bool look_at_runner(struct look *look, uint32_t thread, bool has_perf,
         }
     }
     bool is_taken = false;
-    for (uint64_t until_ns = flr_max(flr_monotonic_ns(), probe.spin.due_ns) + PATIENCE_NS;
-         !is_taken && !probe.spin.is_given_up && flr_monotonic_ns() < until_ns;) {
+    for (uint64_t until_ns = flr_monotonic_ns() + PATIENCE_NS;
+         !is_taken && flr_monotonic_ns() < until_ns;) {
         flr_sleep(NAP_NS);
         flr_memory_reader_open(&look->reader, look->process);
         is_taken = method->poll(&probe, &look->source);

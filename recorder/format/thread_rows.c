@@ -36,7 +36,7 @@ const char *flr_sweep_limit_text(enum flr_sweep_limit limit)
             "so it no longer looks at its threads. `flightrec dump PID` can",
         [FLR_SWEEP_LIMIT_NOT_SAMPLED] =
             "a running thread could not be sampled. Allow perf events (kernel.perf_event_paranoid "
-            "at most 2, and no seccomp filter), or if it only spins use `flightrec dump PID`. "
+            "at most 2, and no seccomp filter), or on x86-64 use `flightrec dump PID`. "
             "A linked program can also leave SIGURG unused and unblocked",
         [FLR_SWEEP_LIMIT_NO_TIME] = "the thread did not hold still, or got no CPU, in the time "
                                     "that the look had",

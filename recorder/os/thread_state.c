@@ -5,6 +5,7 @@
 #include "runtime/base/system.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #define NS_PER_CLOCK_TICK 10000000 /* USER_HZ is 100 on both processors */
 
@@ -61,16 +62,21 @@ char flr_read_name_and_state(const struct flr_task *task, char *name, size_t siz
     return *state;
 }
 
-struct flr_ticks flr_ticks_of(const struct flr_task *task)
+/* Returns where the user time is, which the system time follows; or NULL. */
+static const char *read_times(const struct flr_task *task, char text[STAT_BYTES])
 {
-    char text[STAT_BYTES];
     const char *at = read_stat(task, text);
     for (int field = 0; at && field < FIELDS_FROM_STATE_TO_USER_TIME; field++) {
         at = strchr(at + 1, ' ');
     }
-    at = at ? at : "";
-    uint64_t user = flr_take_number(&at);
-    return (struct flr_ticks){user, flr_take_number(&at)};
+    return at;
+}
+
+uint64_t flr_user_ticks(const struct flr_task *task)
+{
+    char text[STAT_BYTES];
+    const char *at = read_times(task, text);
+    return at ? flr_take_number(&at) : FLR_NO_NUMBER;
 }
 
 /* Some kernels have no `schedstat`, or only zeros in it. */
@@ -81,11 +87,13 @@ bool flr_read_cpu_time(const struct flr_task *task, uint64_t *cpu_ns)
         *cpu_ns = exact_ns;
         return true;
     }
-    struct flr_ticks ticks = flr_ticks_of(task);
-    if (ticks.user != FLR_NO_NUMBER) {
-        *cpu_ns = (ticks.user + ticks.system) * NS_PER_CLOCK_TICK;
+    char text[STAT_BYTES];
+    const char *at = read_times(task, text);
+    if (at) {
+        uint64_t user_ticks = flr_take_number(&at);
+        *cpu_ns = (user_ticks + flr_take_number(&at)) * NS_PER_CLOCK_TICK;
     }
-    return ticks.user != FLR_NO_NUMBER;
+    return at != NULL;
 }
 
 uint64_t flr_times_blocked(const struct flr_task *task)
@@ -119,11 +127,16 @@ uint64_t flr_filters_in_status(const char *status)
     return mode == 0 ? 0 : flr_max(filters != FLR_NO_NUMBER ? filters : 0, 1);
 }
 
-uint64_t flr_own_seccomp_filters(void)
+uint64_t flr_seccomp_filters_of(const struct flr_task *task)
 {
     char status[STATUS_BYTES];
-    flr_read_small_file("/proc/thread-self", "status", status, sizeof status);
+    flr_read_small_file(task->folder, "status", status, sizeof status);
     return flr_filters_in_status(status);
+}
+
+uint64_t flr_own_seccomp_filters(void)
+{
+    return flr_seccomp_filters_of(&(struct flr_task){"/proc/thread-self"});
 }
 
 uintptr_t flr_sleeping_stack_pointer(const struct flr_task *task)
@@ -134,20 +147,47 @@ uintptr_t flr_sleeping_stack_pointer(const struct flr_task *task)
                : 0;
 }
 
-uint64_t flr_blocked_signals_in_status(const char *status)
+/* One bit for each signal. `otherwise` is for a set that is missing. */
+static uint64_t signals_at(const char *status, const char *key, uint64_t otherwise)
 {
-    static const char key[] = "\nSigBlk:\t";
     const char *set = strstr(status, key);
     if (!set) {
-        return FLR_NO_NUMBER;
+        return otherwise;
     }
     set += strlen(key);
     return flr_take_hex(&set);
+}
+
+uint64_t flr_blocked_signals_in_status(const char *status)
+{
+    return signals_at(status, "\nSigBlk:\t", FLR_NO_NUMBER);
+}
+
+static uint64_t bit_of(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
 }
 
 bool flr_is_unblocked_in(const struct flr_task *task, int signal)
 {
     char status[STATUS_BYTES];
     flr_read_small_file(task->folder, "status", status, sizeof status);
-    return !(flr_blocked_signals_in_status(status) & FLR_BIT(signal - 1));
+    return !(flr_blocked_signals_in_status(status) & bit_of(signal));
+}
+
+bool flr_is_ignored_in(const struct flr_task *task, int signal)
+{
+    char status[STATUS_BYTES];
+    flr_read_small_file(task->folder, "status", status, sizeof status);
+    uint64_t by_default = bit_of(SIGCHLD) | bit_of(SIGCONT) | bit_of(SIGURG) | bit_of(SIGWINCH);
+    return bit_of(signal) & (signals_at(status, "\nSigIgn:\t", 0) |
+                             (by_default & ~signals_at(status, "\nSigCgt:\t", UINT64_MAX)));
+}
+
+bool flr_has_pending_signal(const struct flr_task *task)
+{
+    char status[STATUS_BYTES];
+    flr_read_small_file(task->folder, "status", status, sizeof status);
+    return (signals_at(status, "\nSigPnd:\t", 0) | signals_at(status, "\nShdPnd:\t", 0)) &
+           ~flr_blocked_signals_in_status(status);
 }

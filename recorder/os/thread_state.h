@@ -26,13 +26,8 @@ char flr_read_name_and_state(const struct flr_task *task, char *name, size_t siz
  */
 bool flr_read_cpu_time(const struct flr_task *task, uint64_t *cpu_ns);
 
-/* In hundredths of a second; or FLR_NO_NUMBER. */
-struct flr_ticks {
-    uint64_t user;
-    uint64_t system;
-};
-
-struct flr_ticks flr_ticks_of(const struct flr_task *task);
+/* The time that it has spent in its own code, in hundredths of a second; or FLR_NO_NUMBER. */
+uint64_t flr_user_ticks(const struct flr_task *task);
 
 /* How often it has given up its CPU of its own accord, or FLR_NO_NUMBER. */
 uint64_t flr_times_blocked(const struct flr_task *task);
@@ -44,7 +39,8 @@ uint64_t flr_innermost_thread_id(const struct flr_task *task);
  * only tells none from some. */
 uint64_t flr_filters_in_status(const char *status);
 
-/* The same for the calling thread, or FLR_NO_NUMBER. */
+/* The same for a thread, and for the calling one; or FLR_NO_NUMBER. */
+uint64_t flr_seccomp_filters_of(const struct flr_task *task);
 uint64_t flr_own_seccomp_filters(void);
 
 /* The stack pointer of a thread that sleeps in a system call. Otherwise, or if unknown, 0. */
@@ -56,5 +52,7 @@ uint64_t flr_blocked_signals_in_status(const char *status);
 
 /* False also if it is unknown. */
 bool flr_is_unblocked_in(const struct flr_task *task, int signal);
+bool flr_is_ignored_in(const struct flr_task *task, int signal);
+bool flr_has_pending_signal(const struct flr_task *task); /* that it does not block */
 
 #endif

@@ -1,21 +1,33 @@
-/* interrupted_call.h: has a system call that a ptrace stop met begin again, where the kernel would
- * not and that is safe. It is one change of one register, so a tracer may be killed at any moment.
- * Context: the tracer of a stopped thread; async-signal-safe. */
+/* interrupted_call.h: undoes what a ptrace stop did to a system call that it met.
+ * The kernel restarts most calls by itself. Those such as epoll_wait fail with EINTR instead, and a
+ * transfer that has begun returns a short count. This is for x86-64: on AArch64 the result has
+ * replaced the call's first argument by the time of the stop.
+ * Context: the tracer of a thread that is in the stop which it asked for; async-signal-safe. */
 #ifndef FLR_STACKS_INTERRUPTED_CALL_H
 #define FLR_STACKS_INTERRUPTED_CALL_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/user.h>
+#include "recorder/stacks/tracee.h"
 
-/* On AArch64, the result has replaced the call's first argument by the time of the stop. */
-#ifdef __x86_64__
-#define FLR_CAN_RESTART_CALLS true
-#else
-#define FLR_CAN_RESTART_CALLS false
-#endif
+/* A call that would not have returned before it had moved all of its bytes. */
+struct flr_transfer {
+    long call; /* one that moves a single buffer the same way */
+    uint64_t flags;
+    uint64_t device;
+    uint64_t inode;
+    uint64_t moved;
+    struct iovec rest; /* of the buffer that it has got to */
+    uint64_t vector;   /* the address of the thread's array of the buffers after that */
+    uint64_t buffers;
+};
 
-/* Returns whether it has changed `user`, which the thread must then be given. */
-bool flr_restart_call(uint32_t task, struct user_regs_struct *user);
+/* Has a call that failed with EINTR begin again. Returns whether it is rather a transfer that was
+ * cut short, which flr_finish_transfer must then be given. */
+bool flr_resume_call(uint32_t task, const struct user_regs_struct *user,
+                     struct flr_transfer *transfer);
+
+/* Has the thread move the rest, and sets its result to the total. That takes as long as the call
+ * would have, and the tracer must last. Returns the stop that the thread is then in. */
+int flr_finish_transfer(uint32_t task, const struct user_regs_struct *user,
+                        struct flr_transfer *transfer);
 
 #endif

@@ -8,8 +8,7 @@
 /* How long a thread is watched before the fallback is used, or after perf has failed it. */
 #define FALLBACK_AFTER_NS FLR_NS_PER_MS
 #define PERF_PATIENCE_NS (10 * FLR_NS_PER_MS)
-/* One that may not be stopped can still be caught as it blocks. */
-#define BLOCKING_PATIENCE_NS (30 * FLR_NS_PER_MS)
+#define PTRACE_PATIENCE_NS (30 * FLR_NS_PER_MS)
 #define STILL_USEFUL_NS FLR_NS_PER_S
 
 static const struct flr_unwind_source *source_for(struct flr_sweep *sweep,
@@ -310,7 +309,6 @@ static bool begin_method(struct flr_request *request, const struct flr_probe_met
     end_method(request);
     request->probe.task = request->thread->task;
     request->probe.copy = (struct flr_memory_window){0};
-    request->probe.spin = (struct flr_spin){0};
     request->method = method->begin(&request->probe) ? method : NULL;
     return request->method != NULL;
 }
@@ -338,7 +336,9 @@ static void begin_request(struct flr_sweep *sweep, struct flr_request *request,
 static bool is_time_for_fallback(const struct flr_sweep *sweep, const struct flr_request *request)
 {
     uint64_t cpu_ns = request->cpu_ns;
-    if (request->has_tried_fallback || request->waited_ns < FALLBACK_AFTER_NS) {
+    if (request->has_tried_fallback ||
+        request->waited_ns <
+            (sweep->means.fallback->can_interrupt ? PTRACE_PATIENCE_NS : FALLBACK_AFTER_NS)) {
         return false;
     }
     return flr_read_cpu_clock(sweep, request->thread, &cpu_ns) &&
@@ -370,11 +370,14 @@ static bool tend_request(struct flr_sweep *sweep, struct flr_request *request)
     }
     if (is_time_for_fallback(sweep, request)) {
         request->has_tried_fallback = true;
-        begin_method(request, sweep->means.fallback);
+        /* One that can interrupt acts when it is polled, so do that while the thread still runs. */
+        if (begin_method(request, sweep->means.fallback) && request->method->can_interrupt &&
+            has_sample(sweep, request)) {
+            return true;
+        }
     }
-    if (request->method
-            ? request->probe.spin.is_given_up && request->waited_ns >= BLOCKING_PATIENCE_NS
-            : request->has_tried_fallback && request->waited_ns >= PERF_PATIENCE_NS) {
+    if (request->has_tried_fallback && request->waited_ns >= PERF_PATIENCE_NS &&
+        (!request->method || request->method->can_interrupt)) {
         do_without_stack(sweep, thread, FLR_THREAD_RUNNING, FLR_SWEEP_LIMIT_NOT_SAMPLED);
         return true;
     }

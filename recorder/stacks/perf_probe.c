@@ -95,4 +95,4 @@ static bool poll_event(struct flr_probe *probe, const struct flr_unwind_source *
     return true;
 }
 
-const struct flr_probe_method flr_probe_by_perf = {begin_event, poll_event, end_event};
+const struct flr_probe_method flr_probe_by_perf = {begin_event, poll_event, end_event, false};

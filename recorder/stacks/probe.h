@@ -1,10 +1,9 @@
-/* probe.h: gets the stack of a thread that is running.
+/* probe.h: gets the stack of a thread that is running, without ever interrupting a system call.
  * Context: async-signal-safe; may change errno. */
 #ifndef FLR_STACKS_PROBE_H
 #define FLR_STACKS_PROBE_H
 
 #include "recorder/format/thread_rows.h"
-#include "recorder/os/thread_state.h"
 #include "recorder/stacks/unwind.h"
 
 #include <stdatomic.h>
@@ -19,24 +18,13 @@ struct flr_inner_frames {
     bool ran_out_of_work;
 };
 
-/* The evidence that a thread spins, which a ptrace stop waits for. Zeros for other methods. */
-struct flr_spin {
-    uint64_t activity;      /* what must not change */
-    struct flr_ticks first; /* as the wait began */
-    struct flr_ticks last;  /* at the last poll */
-    uint64_t due_ns;        /* no stop comes sooner */
-    uint32_t chances;       /* how often a change may yet start the wait anew */
-    bool is_given_up;
-};
-
 /* One request for one thread's stack. */
 struct flr_probe {
     uint32_t task; /* the thread's id, as the caller's own system calls take it */
-    int handle;    /* the method's, as are the next four */
+    int handle;    /* the method's, as are the next three */
     uint32_t slot;
     uint32_t tries;
     uint8_t *memory;
-    struct flr_spin spin;
     struct flr_inner_frames inner;
     struct flr_memory_window copy; /* of the stack, if the method makes one */
 };
@@ -47,6 +35,7 @@ struct flr_probe_method {
     /* True once `inner` and `copy` are set. `source` reads the process's live memory. */
     bool (*poll)(struct flr_probe *probe, const struct flr_unwind_source *source);
     void (*end)(struct flr_probe *probe);
+    bool can_interrupt; /* a thread that blocks just then; so it is only for one that never does */
 };
 
 extern const struct flr_probe_method flr_probe_by_perf;

@@ -1,132 +1,125 @@
-/* ptrace_probe.c: the last resort from outside. It stops a thread for as long as it takes to copy
- * its registers and stack. A stop ends a call that is about to block, and nothing shows from
- * outside whether a running thread is in one. So only a thread that spins is stopped: one that has
- * neither blocked nor moved a byte for a while, and has just run its own code.
+/* ptrace_probe.c: the last resort from outside. It stops a running thread for as long as it takes
+ * to copy its registers and stack. The thread stops only when it has a CPU, and is let go at once,
+ * so this method waits for it; the others do not.
  *
  * The tracer is a child process that lives for one stop. A thread in an uninterruptible sleep or a
  * vfork does not stop, and the kernel lets go of such a one only when its tracer ends. The child
- * also finishes its work if the caller is stopped meanwhile. */
-#include "recorder/os/small_file.h"
+ * also finishes its work if the caller is stopped meanwhile. It outlives the probe only to see a
+ * transfer through that the stop has cut short. Where that cannot be done, no thread is stopped. */
+#include "recorder/os/descriptors.h"
 #include "recorder/os/thread_state.h"
 #include "recorder/stacks/interrupted_call.h"
 #include "recorder/stacks/probe.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/system.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <signal.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#define QUIET_NS (100 * FLR_NS_PER_MS)
-#define OWN_CODE_PATIENCE_NS (400 * FLR_NS_PER_MS)
+#ifdef __x86_64__
+
 #define TRACER_LIFE_NS (250 * FLR_NS_PER_MS)
 #define NAP_NS (FLR_NS_PER_MS / 5)
 
-enum {
-    USER_TICKS_PER_SYSTEM_TICK = 8,
-    CHANCES = 2 /* a stop by the periodic sweep looks like a moment's block */
+/* Whichever of the tracer and the caller changes it first has decided. */
+enum tracer_fate {
+    UNDECIDED,
+    STAYS,
+    IS_KILLED
 };
 
 /* In memory that the tracer shares with the caller. */
 struct findings {
     _Atomic bool are_whole;
+    _Atomic enum tracer_fate fate;
     struct flr_registers registers;
     size_t stack_bytes;
     uint8_t stack[FLR_STACK_COPY_BYTES];
 };
 
-/* A sum that grows when the thread blocks, and when a read or a write of its own moves data; or
- * FLR_NO_NUMBER. */
-static uint64_t activity_of(const struct flr_task *task)
+static bool begin_stop(struct flr_probe *probe)
 {
-    char text[256];
-    flr_read_small_file(task->folder, "io", text, sizeof text);
-    uint64_t read_bytes = flr_number_after(text, "rchar:");
-    uint64_t times_blocked = flr_times_blocked(task); /* last, so that it is the most recent */
-    return read_bytes != FLR_NO_NUMBER && times_blocked != FLR_NO_NUMBER
-               ? read_bytes + flr_number_after(text, "wchar:") + times_blocked
-               : FLR_NO_NUMBER;
+    /* A seccomp filter of the thread's own may forbid the call that would finish a transfer. */
+    struct flr_task task = flr_task_of_process(probe->task, probe->task);
+    if (flr_seccomp_filters_of(&task) > flr_own_seccomp_filters()) {
+        errno = EPERM;
+        return false;
+    }
+    /* Populated, so that the thread does not wait for pages to be found. */
+    probe->memory = mmap(NULL, sizeof(struct findings), PROT_READ | PROT_WRITE,
+                         MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    probe->tries = 0;
+    return probe->memory != MAP_FAILED;
 }
 
-static bool trace(long request, uint32_t task, uintptr_t data)
+static void end_stop(struct flr_probe *probe)
 {
-    return syscall(SYS_ptrace, request, (long)task, 0L, data) == 0;
-}
-
-/* Returns the signal that the thread has stopped for, or 0. With WNOWAIT, that signal outlives a
- * tracer that is killed. */
-static int await_stop(uint32_t task)
-{
-    siginfo_t stop = {0};
-    syscall(SYS_waitid, (long)P_PID, (long)task, &stop,
-            (long)(WSTOPPED | WEXITED | WNOWAIT | __WALL), NULL);
-    return stop.si_code == CLD_TRAPPED && stop.si_status < NSIG ? stop.si_status : 0;
-}
-
-/* `request` is PTRACE_GETREGSET or PTRACE_SETREGSET. False for a thread in 32-bit code. */
-static bool pass_registers(long request, uint32_t task, struct user_regs_struct *user)
-{
-    struct iovec all = {user, sizeof *user};
-    return syscall(SYS_ptrace, request, (long)task, (long)NT_PRSTATUS, &all) == 0 &&
-           all.iov_len == sizeof *user;
+    munmap(probe->memory, sizeof(struct findings));
 }
 
 static void copy_thread(uint32_t task, const struct user_regs_struct *user,
                         struct findings *findings)
 {
-    flr_registers_from_ptrace(&findings->registers, user);
-    struct iovec here = {findings->stack, sizeof findings->stack};
-    struct iovec there = {(void *)findings->registers.values[FLR_SP], sizeof findings->stack};
-    long copied = syscall(SYS_process_vm_readv, (long)task, &here, 1L, &there, 1L, 0L);
-    findings->stack_bytes = copied > 0 ? (size_t)copied : 0;
+    const uint64_t by_number[FLR_REGISTER_COUNT] = {
+        user->rax, user->rdx, user->rcx, user->rbx, user->rsi, user->rdi,
+        user->rbp, user->rsp, user->r8,  user->r9,  user->r10, user->r11,
+        user->r12, user->r13, user->r14, user->r15, user->rip};
+    memcpy(findings->registers.values, by_number, sizeof by_number);
+    findings->registers.known = FLR_BIT(FLR_REGISTER_COUNT) - 1;
+    findings->stack_bytes =
+        flr_read_tracee(task, findings->stack, user->rsp, sizeof findings->stack);
     atomic_store(&findings->are_whole, true);
 }
 
-static void stop_and_copy(uint32_t task, struct findings *findings)
+static bool decide(struct findings *findings, enum tracer_fate fate)
 {
-    if (!trace(PTRACE_SEIZE, task, 0) || !trace(PTRACE_INTERRUPT, task, 0)) {
-        return;
-    }
-    int signal = await_stop(task);
+    return atomic_compare_exchange_strong(&findings->fate, &(enum tracer_fate){UNDECIDED}, fate);
+}
+
+static void stop_and_copy(uint32_t task, struct findings *findings, int life_timer)
+{
+    int stop =
+        flr_trace(PTRACE_SEIZE, task, PTRACE_O_TRACESYSGOOD) && flr_trace(PTRACE_INTERRUPT, task, 0)
+            ? flr_await_stop(task)
+            : 0;
     struct user_regs_struct user = {0};
-    if (pass_registers(PTRACE_GETREGSET, task, &user)) {
-        struct user_regs_struct restarted = user;
-        if (flr_restart_call(task, &restarted)) {
-            pass_registers(PTRACE_SETREGSET, task, &restarted);
-        }
+    struct flr_transfer transfer;
+    if (stop != 0 && flr_trace_registers(PTRACE_GETREGSET, task, &user)) {
         copy_thread(task, &user, findings);
+        if (stop == FLR_STOP_ASKED_FOR && flr_resume_call(task, &user, &transfer) &&
+            syscall(SYS_timer_delete, (long)life_timer) == 0 && decide(findings, STAYS)) {
+            setsid();                    /* a signal for the caller's group must not end it now */
+            flr_unshare_descriptors(-1); /* or whoever reads the caller's output would wait too */
+            stop = flr_finish_transfer(task, &user, &transfer);
+        }
     }
-    trace(PTRACE_DETACH, task, (uintptr_t)signal);
+    flr_trace(PTRACE_DETACH, task, (uintptr_t)flr_signal_of_stop(stop));
 }
 
 /* SIGKILL ends a tracer that waits, and also one that has been stopped. */
-static bool limit_own_life(void)
+static bool limit_own_life(int *timer)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     struct itimerspec life = {.it_value.tv_nsec = TRACER_LIFE_NS};
-    int timer = 0;
-    return syscall(SYS_timer_create, (long)CLOCK_MONOTONIC, &event, &timer) == 0 &&
-           syscall(SYS_timer_settime, (long)timer, 0L, &life, NULL) == 0;
+    return syscall(SYS_timer_create, (long)CLOCK_MONOTONIC, &event, timer) == 0 &&
+           syscall(SYS_timer_settime, (long)*timer, 0L, &life, NULL) == 0;
 }
 
 /* Returns its pid, or -1. The raw call runs no fork handler, and asks for no SIGCHLD. */
-static pid_t start_tracer(const struct flr_probe *probe, const struct flr_task *task)
+static pid_t start_tracer(const struct flr_probe *probe, struct findings *findings)
 {
+    struct flr_task task = flr_task_of_process(probe->task, probe->task);
+    uint64_t times_blocked = flr_times_blocked(&task);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     pid_t tracer = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
     if (tracer == 0) {
-        /* Nothing else comes between the last look and the stop. */
-        if (limit_own_life() && activity_of(task) == probe->spin.activity) {
-            stop_and_copy(probe->task, (struct findings *)probe->memory);
+        /* A thread that has blocked while the tracer was starting is left alone. */
+        int timer = 0;
+        if (limit_own_life(&timer) && flr_times_blocked(&task) == times_blocked) {
+            stop_and_copy(probe->task, findings, timer);
         }
         syscall(SYS_exit_group, 0L);
     }
@@ -134,11 +127,12 @@ static pid_t start_tracer(const struct flr_probe *probe, const struct flr_task *
     return tracer;
 }
 
-/* False if it has not ended in time. */
-static bool reap_tracer(pid_t tracer)
+/* False if it has neither ended in time nor chosen to stay. */
+static bool reap_tracer(pid_t tracer, const struct findings *findings)
 {
     for (uint64_t napped_ns = 0; napped_ns < 2 * TRACER_LIFE_NS; napped_ns += NAP_NS) {
-        if (syscall(SYS_wait4, (long)tracer, NULL, (long)(WNOHANG | __WALL), NULL) != 0) {
+        if (syscall(SYS_wait4, (long)tracer, NULL, (long)(WNOHANG | __WALL), NULL) != 0 ||
+            findings->fate == STAYS) {
             return true;
         }
         flr_sleep(NAP_NS);
@@ -146,20 +140,21 @@ static bool reap_tracer(pid_t tracer)
     return false;
 }
 
-/* The thread stops only when it has a CPU, and is let go at once, so this waits for it. */
-static bool stop_once(struct flr_probe *probe, const struct flr_task *task,
-                      const struct flr_unwind_source *source)
+static bool poll_stop(struct flr_probe *probe, const struct flr_unwind_source *source)
 {
-    /* Populated, so that the thread does not wait for pages to be found. */
-    probe->memory = mmap(NULL, sizeof(struct findings), PROT_READ | PROT_WRITE,
-                         MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    pid_t tracer = probe->memory != MAP_FAILED ? start_tracer(probe, task) : -1;
-    if (tracer > 0 && !reap_tracer(tracer)) {
-        kill(tracer, SIGKILL);
-        reap_tracer(tracer);
+    struct findings *findings = (struct findings *)probe->memory;
+    /* Tracers that stayed. No other child of ours ends without a signal. */
+    while (syscall(SYS_wait4, -1L, NULL, (long)(WNOHANG | __WCLONE), NULL) > 0) {
     }
-    const struct findings *findings = (const struct findings *)probe->memory;
-    if (tracer < 0 || !atomic_load(&findings->are_whole)) {
+    pid_t tracer = probe->tries++ == 0 ? start_tracer(probe, findings) : -1;
+    if (tracer < 0) {
+        return false;
+    }
+    if (!reap_tracer(tracer, findings) && decide(findings, IS_KILLED)) {
+        kill(tracer, SIGKILL);
+        reap_tracer(tracer, findings);
+    }
+    if (!atomic_load(&findings->are_whole)) {
         return false;
     }
     probe->copy = (struct flr_memory_window){findings->registers.values[FLR_SP],
@@ -168,64 +163,17 @@ static bool stop_once(struct flr_probe *probe, const struct flr_task *task,
     return true;
 }
 
-static struct flr_spin spin_from_now(const struct flr_task *task, uint32_t chances)
-{
-    struct flr_ticks ticks = flr_ticks_of(task);
-    return (struct flr_spin){.activity = activity_of(task),
-                             .first = ticks,
-                             .last = ticks,
-                             .due_ns = flr_monotonic_ns() + QUIET_NS,
-                             .chances = chances};
-}
+const struct flr_probe_method flr_probe_by_ptrace = {begin_stop, poll_stop, end_stop, true};
 
-/* Where no call can be restarted, one that neither blocks nor is counted must be kept clear of too.
- * Interrupts are charged as system time, so a thread that makes no call still has some. */
-static bool keeps_out_of_kernel(const struct flr_spin *spin)
-{
-    return FLR_CAN_RESTART_CALLS ||
-           spin->last.system - spin->first.system <=
-               1 + (spin->last.user - spin->first.user) / USER_TICKS_PER_SYSTEM_TICK;
-}
+#else
 
-static bool begin_watch(struct flr_probe *probe)
+static bool refuse(struct flr_probe *probe)
 {
-    struct flr_task task = flr_task_of_process(probe->task, probe->task);
-    probe->memory = MAP_FAILED;
-    probe->spin = spin_from_now(&task, CHANCES);
+    (void)probe;
     errno = ENOTSUP;
-    return probe->spin.activity != FLR_NO_NUMBER;
-}
-
-static bool stop_if_spinning(struct flr_probe *probe, const struct flr_unwind_source *source)
-{
-    struct flr_task task = flr_task_of_process(probe->task, probe->task);
-    struct flr_spin *spin = &probe->spin;
-    if (spin->is_given_up) {
-        return false;
-    }
-    uint64_t now_ns = flr_monotonic_ns();
-    uint64_t earlier_ticks = spin->last.user;
-    bool is_due = now_ns >= spin->due_ns;
-    spin->last = flr_ticks_of(&task);
-    bool has_spun = activity_of(&task) == spin->activity && spin->activity != FLR_NO_NUMBER &&
-                    (!is_due || keeps_out_of_kernel(spin));
-    if (has_spun && is_due && spin->last.user != earlier_ticks) {
-        spin->is_given_up = !stop_once(probe, &task, source);
-        return !spin->is_given_up;
-    }
-    if (!has_spun && spin->chances != 0) {
-        *spin = spin_from_now(&task, spin->chances - 1);
-    } else {
-        spin->is_given_up = !has_spun || now_ns >= spin->due_ns + OWN_CODE_PATIENCE_NS;
-    }
     return false;
 }
 
-static void end_watch(struct flr_probe *probe)
-{
-    if (probe->memory != MAP_FAILED) {
-        munmap(probe->memory, sizeof(struct findings));
-    }
-}
+const struct flr_probe_method flr_probe_by_ptrace = {.begin = refuse, .can_interrupt = true};
 
-const struct flr_probe_method flr_probe_by_ptrace = {begin_watch, stop_if_spinning, end_watch};
+#endif

@@ -1,7 +1,6 @@
 #include "recorder/stacks/registers.h"
 
 #include <string.h>
-#include <sys/user.h>
 
 #define ALL_KNOWN (FLR_BIT(FLR_REGISTER_COUNT) - 1)
 
@@ -35,15 +34,6 @@ void flr_registers_from_perf(struct flr_registers *registers,
     }
 }
 
-void flr_registers_from_ptrace(struct flr_registers *registers, const struct user_regs_struct *user)
-{
-    *registers = (struct flr_registers){
-        .known = ALL_KNOWN,
-        .values = {user->rax, user->rdx, user->rcx, user->rbx, user->rsi, user->rdi, user->rbp,
-                   user->rsp, user->r8, user->r9, user->r10, user->r11, user->r12, user->r13,
-                   user->r14, user->r15, user->rip}};
-}
-
 #else
 
 /* The fault's address comes first, and then the registers in DWARF's order. */
@@ -59,12 +49,6 @@ void flr_registers_from_perf(struct flr_registers *registers,
 {
     *registers = (struct flr_registers){.known = ALL_KNOWN};
     memcpy(registers->values, words, sizeof registers->values);
-}
-
-void flr_registers_from_ptrace(struct flr_registers *registers, const struct user_regs_struct *user)
-{
-    *registers = (struct flr_registers){.known = ALL_KNOWN};
-    memcpy(registers->values, user, sizeof registers->values);
 }
 
 #endif

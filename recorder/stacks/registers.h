@@ -58,10 +58,6 @@ static inline struct flr_registers flr_registers_at(uint64_t pc, uint64_t sp)
 
 void flr_registers_from_context(struct flr_registers *registers, const void *machine_context);
 
-struct user_regs_struct;
-void flr_registers_from_ptrace(struct flr_registers *registers,
-                               const struct user_regs_struct *user);
-
 /* A perf event's sample_regs_user, and the words that a sample then has after its ABI. */
 #ifdef __x86_64__
 #define FLR_PERF_REGISTER_MASK UINT64_C(0xFF01FF)

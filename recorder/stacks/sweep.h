@@ -30,10 +30,10 @@ struct flr_sweep *flr_sweep_init(void *memory, uint32_t pid);
  * it is, and the stalls that are over. The region is untrusted. False if it has none. */
 bool flr_sweep_load(struct flr_sweep *sweep, const struct flr_region *region);
 
-/* Looks at every thread now, and gives up on the rest at `deadline_ns`. From outside, a
- * spinning thread that perf cannot sample is stopped by ptrace for a moment. What may not be looked
- * at keeps what was loaded. Two looks some 250 ms apart also show which threads are busy, and which
- * stay blocked. Returns what stood in the way, if anything did. */
+/* Looks at every thread now, and gives up on the rest at `deadline_ns`. From outside, a running
+ * thread that perf cannot sample is stopped by ptrace for a moment. What may not be looked at keeps
+ * what was loaded. Two looks some 250 ms apart also show which threads are busy, and which stay
+ * blocked. Returns what stood in the way, if anything did. */
 enum flr_sweep_limit flr_sweep_look(struct flr_sweep *sweep, uint64_t deadline_ns);
 
 /* A periodic look, within a budget of CPU time. It reads each thread's CPU clock, and takes the

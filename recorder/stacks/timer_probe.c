@@ -180,4 +180,4 @@ static bool poll_timer(struct flr_probe *probe, const struct flr_unwind_source *
     return !arm(probe);
 }
 
-const struct flr_probe_method flr_probe_by_timer = {begin_timer, poll_timer, end_timer};
+const struct flr_probe_method flr_probe_by_timer = {begin_timer, poll_timer, end_timer, false};

@@ -5,7 +5,7 @@
 
 #include "recorder/stacks/probe.h"
 
-/* The ptrace probe, but after a longer spin, and seldom. */
+/* A ptrace stop, but seldom, and only of a thread that shows no sign of a call to cut short. */
 extern const struct flr_probe_method flr_probe_of_spinners;
 
 #endif

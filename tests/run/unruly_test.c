@@ -91,13 +91,17 @@ TEST(test_an_end_that_the_kernel_does_not_tell_is_learnt_from_the_parent)
 #define WITHOUT_PERF(scene) \
     "SCRIPT='exec flightrec run unruly " scene "' unruly run_the_script_without_perf & "
 
+static void skip_without_ptrace_stops(void)
+{
+#ifndef __x86_64__
+    SKIP("only on x86-64 is a running thread stopped");
+#endif
+}
+
 TEST(test_without_perf_a_kill_still_shows_where_a_thread_was_spinning)
 {
-    static const char *const scenes[] = {"spin",
-#ifdef __x86_64__
-                                         "spin_and_yield"
-#endif
-    };
+    skip_without_ptrace_stops();
+    static const char *const scenes[] = {"spin", "spin_and_yield"};
     skip_unless("test -r /proc/self/io", "needs a kernel that counts each thread's I/O");
     for (size_t i = 0; i < COUNT_OF(scenes); i++) {
         /* clang-format off */
@@ -134,29 +138,15 @@ TEST(test_threads_that_went_down_with_their_process_are_not_said_to_have_ended)
     }
 }
 
-TEST(test_without_perf_nothing_stops_a_thread_that_moves_data)
+TEST(test_without_perf_only_a_dump_that_is_asked_for_stops_a_thread_that_moves_data)
 {
+    skip_without_ptrace_stops();
     /* clang-format off */
     command(128 + SIGTERM, WITHOUT_PERF("spin_and_write") "sleep 1.2; "
             AWAIT("flightrec export --to jsonl -o - regions/* 2>&1 | grep -q not_sampled")
             "kill -USR2 $!; " AWAIT("ls *-signal.jsonl") "kill $!; wait $!");
     /* clang-format on */
-    assert_has(command(0, "flightrec show stacks *-signal.jsonl"), "could not be sampled");
-}
-
-TEST(test_without_perf_a_dump_and_a_look_at_an_unrecorded_process_show_where_a_thread_spins)
-{
-    skip_unless("test -r /proc/self/io", "needs a kernel that counts each thread's I/O");
-    /* clang-format off */
-    command(128 + SIGTERM, WITHOUT_PERF("spin") AWAIT("flightrec show stacks regions/* 2>&1 | grep -q busy")
-            "kill -USR2 $!; " AWAIT("ls *-signal.jsonl") "kill $!; wait $!");
-    assert_has(command(0, "flightrec show stacks *-signal.jsonl"), " spin ");
-    skip_unless("! grep -qs '[1-3]' /proc/sys/kernel/yama/ptrace_scope", "needs Yama to be off");
-    const char *story = command(128 + SIGTERM, "unruly spin & for try in $(seq 20); do "
-            "SCRIPT=\"flightrec postmortem $!\" unruly run_the_script_without_perf > story; "
-            "grep -q '> spin' story && break; done; cat story; kill $!; wait $!");
-    /* clang-format on */
-    assert_has(story, "main > spin");
+    assert_has(command(0, "flightrec show stacks *-signal.jsonl"), "spin_and_write");
 }
 
 #define WITH_STREAM " env FLIGHTREC_STREAM=stream-%%p.jsonl "
@@ -328,9 +318,7 @@ int main(void)
         HOST_TEST(test_without_perf_a_kill_still_shows_where_a_thread_was_spinning),
         HOST_TEST(test_without_perf_samples_take_no_thread_and_leave_the_program_its_signals),
         HOST_TEST(test_threads_that_went_down_with_their_process_are_not_said_to_have_ended),
-        HOST_TEST(test_without_perf_nothing_stops_a_thread_that_moves_data),
-        HOST_TEST(
-            test_without_perf_a_dump_and_a_look_at_an_unrecorded_process_show_where_a_thread_spins),
+        HOST_TEST(test_without_perf_only_a_dump_that_is_asked_for_stops_a_thread_that_moves_data),
         HOST_TEST(
             test_a_stream_in_another_pid_or_time_namespace_takes_no_thread_but_a_run_of_its_own),
         HOST_TEST(
