@@ -61,17 +61,24 @@ static bool unmatched_has_end(uint64_t id)
     return false;
 }
 
+/* Of the chunk in a frame. It lasts until the next call. */
+static struct flr_chunk_reader *reader_of(const void *frame)
+{
+    static struct flr_chunk_reader reader;
+    struct flr_cursor cursor = flr_frame_at(frame, 0).payload;
+    struct flr_chunk chunk;
+    assert_true(flr_get_chunk_header(&cursor, &chunk));
+    flr_chunk_reader_open(&reader, &chunk, cursor);
+    return &reader;
+}
+
 static void check_chunk(void *unused, const void *frame, size_t size)
 {
     (void)unused;
     (void)size;
-    static struct flr_chunk_reader reader;
-    struct flr_cursor cursor = flr_frame_at(frame, 0).payload;
-    struct flr_chunk chunk;
+    struct flr_chunk_reader *reader = reader_of(frame);
     struct flr_event event;
-    assert_true(flr_get_chunk_header(&cursor, &chunk));
-    flr_chunk_reader_open(&reader, &chunk, cursor);
-    while (flr_chunk_reader_next(&reader, &event)) {
+    while (flr_chunk_reader_next(reader, &event)) {
         assert_true(model.rows_read < model.count);
         const struct zone_row *expected = &model.rows[model.rows_read++];
         struct zone_row row = zone_row_of(&event);
@@ -183,16 +190,13 @@ static void compare_open_states(void *unused, const void *frame, size_t size)
 {
     (void)unused;
     (void)size;
-    static struct flr_chunk_reader reader;
-    struct flr_cursor cursor = flr_frame_at(frame, 0).payload;
-    struct flr_chunk chunk;
+    struct flr_chunk_reader *reader = reader_of(frame);
     struct flr_event event;
-    assert_true(flr_get_chunk_header(&cursor, &chunk));
-    for (flr_chunk_reader_open(&reader, &chunk, cursor); flr_chunk_reader_next(&reader, &event);) {
+    while (flr_chunk_reader_next(reader, &event)) {
         flr_open_state_apply(&open_states[0], TRACK, &event);
     }
     struct flr_unmatched_walk walk = {0};
-    for (; flr_unmatched_next(&packer.unmatched, &chunk, &walk, &event); unmatched_count++) {
+    for (; flr_unmatched_next(&packer.unmatched, &packer.chunk, &walk, &event); unmatched_count++) {
         flr_open_state_apply(&open_states[1], TRACK, &event);
     }
     static uint8_t rooms[2][64 * FLR_KIB];
