@@ -301,6 +301,10 @@ static void obtain(const struct step *step)
 static void release(const struct step *step)
 {
     struct lock_state *lock = step->lock;
+    if (is_carried_hand_over(step->event)) {
+        lock->changes_hands = true;
+        return;
+    }
     struct lock_claim *own = hold_of(step->claimant, lock->id);
     if (own != NULL) {
         if (own->depth-- == 0) {

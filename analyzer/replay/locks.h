@@ -97,6 +97,12 @@ static inline bool is_new_lock_row(const struct flr_event *event)
     return event->kind == FLR_KIND_LOCK_NAME && !flr_event_has(event, FLR_FIELD_NAME);
 }
 
+/* A release is carried only to say that its lock has changed hands. It ends no hold. */
+static inline bool is_carried_hand_over(const struct flr_event *event)
+{
+    return event->kind == FLR_KIND_LOCK_RELEASE && event->carried && !event->history;
+}
+
 void lock_tracker_init(struct lock_tracker *tracker, struct arena *arena,
                        struct zone_tracker *zones);
 

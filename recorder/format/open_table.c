@@ -19,7 +19,8 @@ _Static_assert(FLR_MAX_OPEN_STATE_BYTES / sizeof(struct flr_open_state_entry) <=
 
 static enum flr_open_state_share share_of(enum flr_kind kind)
 {
-    /* A release here is one that is owed, and must never push out a name. */
+    /* A release here is one that is owed or that shows a hand-over, and must never push out a name.
+     */
     return (OPENING_KINDS | ZONE_ANNOTATION_KINDS | FLR_BIT(FLR_KIND_LOCK_RELEASE)) & FLR_BIT(kind)
                ? FLR_OPEN_STATE_OPEN
                : FLR_OPEN_STATE_NAMES;

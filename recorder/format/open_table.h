@@ -72,6 +72,8 @@ struct flr_open_state {
     size_t held_bytes[FLR_OPEN_STATE_SHARES];
     size_t used_bytes; /* of `arena`, with entries that have been dropped */
     uint32_t adds_until_shed;
+    uint32_t hand_overs;       /* noted so far; this and the next are not in a checkpoint */
+    uint64_t holds_missing_ns; /* the latest time at which a hold may have gone unnoticed */
     uint64_t left_out;
     uint64_t unsure_until_ns; /* what opened up to then may have a close that is lost or left out */
     uint32_t slots[FLR_OPEN_STATE_SLOTS];    /* a hash index: 1 + an entry's offset, or 0 */

@@ -199,15 +199,27 @@ static bool drain_in_order(const struct lock_step *steps, size_t count, size_t o
     return true;
 }
 
+static bool has_changed_hands(void)
+{
+    bool has = false;
+    struct flr_open_state_entry *entry = NULL;
+    FOR_EACH_ENTRY (entry, &open_state) {
+        has |= entry->kind == FLR_KIND_LOCK_RELEASE && !(entry->flags & FLR_ENTRY_CLOSED);
+    }
+    return has;
+}
+
 /* The thread whose hold would be carried, or 0. */
 static uint64_t holder(void)
 {
     uint64_t thread = 0;
     struct flr_open_state_entry *entry = NULL;
     FOR_EACH_ENTRY (entry, &open_state) {
-        thread = entry->flags & FLR_ENTRY_CLOSED ? thread : entry->thread;
+        thread = entry->flags & FLR_ENTRY_CLOSED || entry->kind == FLR_KIND_LOCK_RELEASE
+                     ? thread
+                     : entry->thread;
     }
-    assert_int_equal(count_carried(false), thread != 0);
+    assert_int_equal(count_carried(false), (thread != 0) + has_changed_hands());
     return thread;
 }
 
@@ -286,6 +298,59 @@ TEST(test_a_release_of_what_another_thread_obtained_ends_that_hold)
     expect_holder_in_any_order(handed_over, 4, 0);
 }
 
+/* Each hold is of a thread, or of a fiber that runs on its track. With `hands_over`, one is
+ * released by the next thread. The tracks are then drained in a random order. */
+static void drain_random_holds(uint64_t *seed, bool has_fibers, bool hands_over)
+{
+    enum {
+        STEPS = 16
+    };
+    uint32_t tracks[STEPS];
+    uint64_t threads[STEPS];
+    for (size_t step = 0; step < STEPS; step += 2) {
+        uint32_t track = 1 + (uint32_t)random_below(seed, LOCK_TRACKS);
+        tracks[step] = tracks[step + 1] = track;
+        threads[step] = threads[step + 1] =
+            has_fibers && random_below(seed, 3) == 0 ? FLR_FIRST_FIBER + track : track;
+    }
+    if (hands_over) {
+        threads[STEPS - 1] = tracks[STEPS - 1] = 1 + tracks[STEPS - 1] % LOCK_TRACKS;
+    }
+    size_t next[LOCK_TRACKS + 1] = {0};
+    flr_open_state_init(&open_state, 0, false);
+    for (size_t done = 0; done < STEPS;) {
+        uint32_t track = 1 + (uint32_t)random_below(seed, LOCK_TRACKS);
+        size_t step = next[track]++;
+        if (step < STEPS && tracks[step] == track) {
+            apply_as(threads[step], track, step % 2 ? FLR_KIND_LOCK_RELEASE : FLR_KIND_LOCK_OBTAIN,
+                     LOCK, step + 1);
+            done++;
+        }
+    }
+}
+
+TEST(test_a_lock_is_said_to_change_hands_only_if_it_did_in_whatever_order_tracks_are_drained)
+{
+    uint64_t seed = 1;
+    unsigned noticed = 0;
+    for (unsigned turn = 0; turn < 1000; turn++) {
+        drain_random_holds(&seed, turn % 2, false);
+        assert_false(has_changed_hands());
+        drain_random_holds(&seed, false, true);
+        noticed += has_changed_hands();
+    }
+    assert_int_equal(noticed, 1000);
+}
+
+TEST(test_a_release_whose_obtain_may_be_lost_is_no_hand_over)
+{
+    flr_open_state_init(&open_state, 0, false);
+    apply(1, FLR_KIND_LOCK_OBTAIN, LOCK, 1);
+    flr_open_state_note_loss(&open_state, 2, FLR_LOSS_OVERRUN, &(struct flr_tally){0}, 5);
+    apply(2, FLR_KIND_LOCK_RELEASE, LOCK, 6);
+    assert_false(has_changed_hands());
+}
+
 TEST(test_the_live_state_matches_a_plain_model_through_many_compactions)
 {
     bool open[100] = {false};
@@ -320,6 +385,9 @@ int main(void)
             test_a_release_recorded_late_leaves_the_hold_of_whoever_has_the_lock_by_then),
         cmocka_unit_test(
             test_a_late_release_is_still_known_after_a_checkpoint_but_is_not_awaited_for_ever),
+        cmocka_unit_test(
+            test_a_lock_is_said_to_change_hands_only_if_it_did_in_whatever_order_tracks_are_drained),
+        cmocka_unit_test(test_a_release_whose_obtain_may_be_lost_is_no_hand_over),
         cmocka_unit_test(test_a_migrating_fiber_and_a_hand_over_owe_no_release),
         cmocka_unit_test(test_a_release_of_what_another_thread_obtained_ends_that_hold),
         cmocka_unit_test(test_the_live_state_matches_a_plain_model_through_many_compactions),

@@ -196,6 +196,14 @@ static void forget_what_ended(struct open_state *open_state)
     }
 }
 
+/* Whether a release is the first by which its lock is known to change hands. */
+static bool shows_hand_over(struct open_state *open_state, uint64_t lock)
+{
+    const struct lock_state *state = lock_with_id(&open_state->replay.locks, lock);
+    return state != NULL && state->changes_hands &&
+           top_of(open_state, key_of(FLR_KIND_LOCK_RELEASE, lock, 0)) == NULL;
+}
+
 /* A hold keeps a row for each level of its recursion. */
 static void add_lock_row(struct open_state *open_state, const struct flr_event *event,
                          uint64_t lock)
@@ -207,6 +215,8 @@ static void add_lock_row(struct open_state *open_state, const struct flr_event *
         set(open_state, claim_key(&claimant->wait), event);
     } else if (kind & OBTAIN_KINDS && hold != NULL) {
         push(open_state, claim_key(hold), event, MOST_NESTED);
+    } else if (event->kind == FLR_KIND_LOCK_RELEASE && shows_hand_over(open_state, lock)) {
+        set(open_state, key_of(FLR_KIND_LOCK_RELEASE, lock, 0), event);
     } else if (kind & RELEASE_KINDS && hold != NULL && hold->depth + 1 < MOST_NESTED) {
         pop(open_state, claim_key(hold));
     } else if (kind & LOCK_LIFE_KINDS && !is_new_lock_row(event)) {
@@ -214,6 +224,7 @@ static void add_lock_row(struct open_state *open_state, const struct flr_event *
         clear(open_state, key_of(FLR_KIND_LOCK_NAME, lock, 0));
         if (event->kind == FLR_KIND_LOCK_TERMINATE) {
             clear(open_state, key_of(FLR_KIND_LOCK_ANNOUNCE, lock, 0));
+            clear(open_state, key_of(FLR_KIND_LOCK_RELEASE, lock, 0));
         } else {
             set(open_state, key_of(event->kind, lock, 0), event);
         }
