@@ -31,4 +31,6 @@ target_link_options(history_truth_test PRIVATE LINKER:--wrap=flr_buffer_append
                     LINKER:--wrap=flr_double_buffer_post LINKER:--wrap=flr_reap_if_due)
 flr_add_test(history_test SOURCES history_test.c LIBRARIES stepped)
 flr_add_test(quiet_sources_test SOURCES quiet_sources_test.c LIBRARIES stepped)
+flr_add_test(history_cost_test SOURCES history_cost_test.c LIBRARIES stepped)
+target_link_options(history_cost_test PRIVATE LINKER:--wrap=flr_drainer_create)
 flr_add_test(hand_overs_test SOURCES hand_overs_test.c LIBRARIES stepped)

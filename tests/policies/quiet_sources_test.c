@@ -177,6 +177,51 @@ TEST(test_so_does_a_message_with_a_colour_and_a_severity_as_tracy_has)
     assert_quiet_ones_stay(play_scene, &scenes[0]);
 }
 
+static void *say_like_the_flood(void *by_site)
+{
+    const char *text = fill_in(by_site ? "siteR" : "threadR");
+    if (by_site) {
+        FLR_LOG("%s", text);
+    } else {
+        flr_message(text);
+    }
+    return NULL;
+}
+
+/* Each of the two quiet texts is new, and is one more word in a flood of random words. */
+static void say_random_words(void)
+{
+    static uint64_t turn;
+    const char *word = fill_in("R");
+    if (++turn % 2 == 0) {
+        FLR_LOG("%s", word);
+    } else {
+        flr_message(word);
+    }
+    if (turn % BUSY_PER_SECOND == BUSY_PER_SECOND / 2) {
+        say_like_the_flood(&turn);
+        pthread_join(start_thread(say_like_the_flood, 0), NULL);
+    }
+}
+
+static void play_random_words(void)
+{
+    flood_around(say_random_words, &scenes[0]);
+    flood_with_text(16 * FLR_MIB);
+}
+
+static uint64_t count_beginning_with(const char *start)
+{
+    return strtoull(command(0, "grep -E '\"%s[a-z]{8}\"' history.jsonl | wc -l", start), NULL, 10);
+}
+
+TEST(test_a_text_just_like_a_floods_stays_if_it_has_a_site_or_a_thread_of_its_own)
+{
+    assert_quiet_ones_stay(play_random_words, &scenes[0]);
+    assert_int_equal(count_beginning_with("site"), SECONDS - QUIET_SECONDS);
+    assert_int_equal(count_beginning_with("thread"), SECONDS - QUIET_SECONDS);
+}
+
 static void say_one_of_two(void)
 {
     flr_message(fill_in(random_below(&seed, 10) == 0 ? "worker X sent #" : "worker X read #"));
@@ -236,6 +281,7 @@ int main(void)
         HOST_TEST(test_a_quiet_plain_message_stays_among_busy_ones_that_vary_in_any_way),
         HOST_TEST(test_so_does_a_zone_with_a_name_made_at_run_time_and_its_totals),
         HOST_TEST(test_so_does_a_message_with_a_colour_and_a_severity_as_tracy_has),
+        HOST_TEST(test_a_text_just_like_a_floods_stays_if_it_has_a_site_or_a_thread_of_its_own),
         HOST_TEST(test_two_busy_kinds_of_plain_message_get_equal_shares),
         HOST_TEST(
             test_ten_thousand_plain_messages_that_come_once_all_stay_among_busy_ones_like_them),
