@@ -5,7 +5,7 @@ target_sources(flr_analyzer_objects PRIVATE
   explain/alignment.c explain/comparison.c explain/flow.c explain/following.c
   explain/journeys.c explain/outliers.c explain/past.c explain/split.c explain/timeline.c
   frames/discrepancy.c frames/frames.c
-  history/slowest.c history/totals.c postmortem/findings/baseline.c postmortem/text/history.c
+  history/others.c history/slowest.c history/totals.c postmortem/findings/baseline.c postmortem/text/history.c
   listings/events.c listings/messages.c
   postmortem/postmortem.c postmortem/rows.c
   postmortem/findings/abort_message.c postmortem/findings/last_words.c

@@ -9,10 +9,14 @@
 
 enum {
     OTHERS = 0x80,
+    BRIEF = 0x40,
     /* A period begins with the seconds since the last one ended, above these bits. */
     IS_LONG = 1,
     IS_PARTIAL = 2,
-    FLAG_BITS = 2
+    FLAG_BITS = 2,
+    /* A brief one begins with its count, above these. With no lead it is the next second, whole. */
+    HAS_LEAD = 1,
+    LACKS_HISTOGRAM = 2
 };
 
 #define MOST_SECONDS (INT64_MAX / FLR_NS_PER_S)
@@ -40,6 +44,7 @@ void flr_period_add(struct flr_period *sum, const struct flr_period *period)
 {
     sum->count += period->count;
     sum->is_partial |= period->is_partial;
+    sum->lacks_histogram |= period->lacks_histogram;
     sum->total_ns += period->total_ns;
     sum->max_ns = flr_max(sum->max_ns, period->max_ns);
     flr_widen_range(&sum->range, period->range);
@@ -58,7 +63,8 @@ static bool is_of_lock(const struct flr_series *series)
 void flr_put_series(struct flr_bytes *bytes, struct flr_series *series)
 {
     series->end_second = 0;
-    flr_put_byte(bytes, (uint8_t)(series->kind | (series->is_others ? OTHERS : 0)));
+    flr_put_byte(bytes, (uint8_t)(series->kind | (series->is_others ? OTHERS : 0) |
+                                  (series->is_brief ? BRIEF : 0)));
     if (!series->is_others && is_of_lock(series)) {
         flr_put_varint(bytes, series->lock);
     } else if (!series->is_others) {
@@ -69,12 +75,13 @@ void flr_put_series(struct flr_bytes *bytes, struct flr_series *series)
 void flr_get_series(struct flr_cursor *cursor, struct flr_series *series)
 {
     uint8_t lead = flr_get_byte(cursor);
-    *series = (struct flr_series){.is_others = lead & OTHERS, .name = FLR_TEXT("")};
-    if (lead % OTHERS >= FLR_TOTAL_KINDS) {
+    *series = (struct flr_series){
+        .is_others = lead & OTHERS, .is_brief = lead & BRIEF, .name = FLR_TEXT("")};
+    if (lead % BRIEF >= FLR_TOTAL_KINDS) {
         flr_cursor_fail(cursor);
         return;
     }
-    series->kind = (enum flr_total_kind)(lead % OTHERS);
+    series->kind = (enum flr_total_kind)(lead % BRIEF);
     if (!series->is_others && is_of_lock(series)) {
         series->lock = flr_get_varint(cursor);
     } else if (!series->is_others) {
@@ -120,12 +127,21 @@ static void get_range(struct flr_cursor *cursor, struct flr_period *period)
     }
 }
 
+/* What the longest is stored as an excess over. */
+static uint64_t base_of_max(const struct flr_series *series, const struct flr_period *period)
+{
+    return series->is_brief ? period->total_ns / period->count : 0;
+}
+
 /* The count of the last bucket is what the others leave. */
-static void put_lengths(struct flr_bytes *bytes, const struct flr_period *period)
+static void put_lengths(struct flr_bytes *bytes, const struct flr_series *series,
+                        const struct flr_period *period)
 {
     flr_put_varint(bytes, period->total_ns);
     if (period->count > 1) {
-        flr_put_varint(bytes, period->max_ns);
+        flr_put_varint(bytes, period->max_ns - base_of_max(series, period));
+    }
+    if (period->count > 1 && !period->lacks_histogram) {
         flr_put_varint(bytes, period->used_buckets);
         for (uint64_t rest = period->used_buckets; (rest & (rest - 1)) != 0; rest &= rest - 1) {
             flr_put_varint(bytes, period->buckets[first_of(rest)]);
@@ -133,13 +149,15 @@ static void put_lengths(struct flr_bytes *bytes, const struct flr_period *period
     }
 }
 
-static void get_lengths(struct flr_cursor *cursor, struct flr_period *period)
+static void get_lengths(struct flr_cursor *cursor, const struct flr_series *series,
+                        struct flr_period *period)
 {
     period->max_ns = period->total_ns = flr_get_varint(cursor);
     period->used_buckets = FLR_BIT(flr_total_bucket(period->total_ns));
     if (period->count > 1) {
-        period->max_ns = flr_get_varint(cursor);
-        period->used_buckets = flr_get_below(cursor, FLR_BIT(FLR_TOTAL_BUCKETS));
+        period->max_ns = flr_get_varint(cursor) + base_of_max(series, period);
+        period->used_buckets =
+            period->lacks_histogram ? 0 : flr_get_below(cursor, FLR_BIT(FLR_TOTAL_BUCKETS));
     }
     uint64_t left = period->count;
     for (uint64_t rest = period->used_buckets; rest != 0; rest &= rest - 1) {
@@ -151,16 +169,27 @@ static void get_lengths(struct flr_cursor *cursor, struct flr_period *period)
 void flr_put_period(struct flr_bytes *bytes, struct flr_series *series,
                     const struct flr_period *period)
 {
-    flr_put_varint(bytes, (period->second - series->end_second) << FLAG_BITS |
-                              (period->seconds != 1 ? IS_LONG : 0) |
-                              (period->is_partial ? IS_PARTIAL : 0));
+    uint64_t lead = (period->second - series->end_second) << FLAG_BITS |
+                    (period->seconds != 1 ? IS_LONG : 0) | (period->is_partial ? IS_PARTIAL : 0);
+    if (series->is_brief) {
+        flr_put_varint(bytes,
+                       period->count << FLAG_BITS | (lead != 0 ? HAS_LEAD : 0) |
+                           (period->count > 1 && period->lacks_histogram ? LACKS_HISTOGRAM : 0));
+    }
+    if (!series->is_brief || lead != 0) {
+        flr_put_varint(bytes, lead);
+    }
     if (period->seconds != 1) {
         flr_put_varint(bytes, period->seconds);
     }
     series->end_second = period->second + period->seconds;
-    flr_put_varint(bytes, period->count);
-    if (period->count != 0) {
-        (series->kind == FLR_TOTAL_PLOT ? put_range : put_lengths)(bytes, period);
+    if (!series->is_brief) {
+        flr_put_varint(bytes, period->count);
+    }
+    if (period->count != 0 && series->kind == FLR_TOTAL_PLOT) {
+        put_range(bytes, period);
+    } else if (period->count != 0) {
+        put_lengths(bytes, series, period);
     }
 }
 
@@ -169,14 +198,18 @@ bool flr_get_period(struct flr_cursor *cursor, struct flr_series *series, struct
     if (!flr_cursor_has_more(cursor)) {
         return false;
     }
-    uint64_t lead = flr_get_varint(cursor);
+    uint64_t brief = series->is_brief ? flr_get_varint(cursor) : HAS_LEAD;
+    uint64_t lead = brief & HAS_LEAD ? flr_get_varint(cursor) : 0;
     flr_period_reset(period, series->end_second + (lead >> FLAG_BITS),
                      lead & IS_LONG ? flr_get_below(cursor, MOST_SECONDS) : 1);
     period->is_partial = lead & IS_PARTIAL;
+    period->lacks_histogram = brief & LACKS_HISTOGRAM;
     series->end_second = period->second + period->seconds;
-    period->count = flr_get_varint(cursor);
-    if (period->count != 0) {
-        (series->kind == FLR_TOTAL_PLOT ? get_range : get_lengths)(cursor, period);
+    period->count = series->is_brief ? brief >> FLAG_BITS : flr_get_varint(cursor);
+    if (period->count != 0 && series->kind == FLR_TOTAL_PLOT) {
+        get_range(cursor, period);
+    } else if (period->count != 0) {
+        get_lengths(cursor, series, period);
     }
     if (series->end_second > MOST_SECONDS) {
         flr_cursor_fail(cursor);
@@ -239,9 +272,11 @@ void flr_put_totals_row(struct flr_bytes *extra, struct flr_totals_head head,
         put_real_member(extra, "most", period->range.most);
         put_real_member(extra, "last", period->range.last);
     }
-    if (period->used_buckets != 0) {
+    if (period->count != 0 && series->kind != FLR_TOTAL_PLOT) {
         flr_put_json_number(extra, "total_ns", period->total_ns);
         flr_put_json_number(extra, "max_ns", period->max_ns);
+    }
+    if (period->used_buckets != 0) {
         put_histogram(extra, period);
     }
     flr_print(extra, "%s}", period->is_partial ? ",\"partial\":true" : "");

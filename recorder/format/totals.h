@@ -27,6 +27,7 @@ extern const char *const flr_total_kind_names[FLR_TOTAL_KINDS];
 struct flr_series {
     enum flr_total_kind kind;
     bool is_others; /* the sum of the sources that had no room of their own */
+    bool is_brief;  /* its periods are packed tighter, and may lack histograms */
     uint64_t lock;
     struct flr_text name;
     uint64_t end_second; /* of the last period that was put or read */
@@ -45,6 +46,7 @@ struct flr_period {
     uint64_t seconds;
     uint64_t count;
     bool is_partial; /* some events may be missing from it */
+    bool lacks_histogram;
     uint64_t total_ns;
     uint64_t max_ns;
     struct flr_plot_range range;
@@ -77,6 +79,8 @@ void flr_period_reset(struct flr_period *period, uint64_t second, uint64_t secon
 void flr_period_add(struct flr_period *sum, const struct flr_period *period);
 
 void flr_put_series(struct flr_bytes *bytes, struct flr_series *series);
+
+/* Only a brief series may be given one that lacks its histogram. */
 void flr_put_period(struct flr_bytes *bytes, struct flr_series *series,
                     const struct flr_period *period);
 

@@ -13,8 +13,8 @@
 #define FLR_HISTORY_HISTORY_H
 
 #include "recorder/format/heap.h"
-#include "recorder/format/open_table.h"
-#include "recorder/history/journal.h"
+#include "recorder/history/demand.h"
+#include "recorder/history/item.h"
 #include "recorder/history/patterns.h"
 #include "recorder/history/rate.h"
 #include "recorder/history/table.h"
@@ -26,8 +26,6 @@
 #define FLR_EARLY_ENDS 32
 #define FLR_FINE_PERIODS 192
 #define FLR_COARSE_PERIODS 64
-
-#define FLR_MOST_ITEM_ROWS (4 + 2 * FLR_MOST_ANNOTATIONS_OF_A_KIND)
 
 /* A source on one thread is quiet while it keeps to this. */
 #define FLR_QUIET ((struct flr_frequency){.per_second = 32, .at_once = 256})
@@ -132,16 +130,17 @@ struct flr_history_facts {
     struct flr_interval spills[FLR_CLASSES]; /* in which events found no room for their source */
     uint64_t loss_count;
     struct flr_interval losses[FLR_HISTORY_LOSSES]; /* that later totals may still overlap */
+    struct flr_demand demand;                       /* a region may have been stored without this */
 };
 
-/* The item that is being put together. */
-struct flr_item_draft {
-    struct flr_source *source;
-    struct flr_allowance *payer; /* NULL unless it is kept as a rare one */
-    struct flr_journal_head head;
-    uint64_t thread;
-    struct flr_bytes bytes;
-    struct flr_field_context context;
+/* Scratch for late_notes.h, which the stack of a host's thread may have no room for. */
+struct flr_note_joining {
+    struct flr_item_reader zone_reader;
+    struct flr_item_reader note_reader;
+    struct flr_item_writer writer;
+    struct flr_event row;
+    struct flr_event note;
+    uint64_t fingerprints[FLR_MOST_ITEM_ROWS]; /* of the rows that the zone had */
 };
 
 struct flr_history {
@@ -165,11 +164,16 @@ struct flr_history {
         source_by_kind[FLR_KIND_COUNT]; /* as offsets, where the kind alone is the source; or 0 */
     uint32_t sites_end;                 /* `source_by_site` is zero from here on */
     uint32_t early_end_count;
+    bool may_have_late_notes;
+    uint32_t least_full_score; /* a series below this is merged without its histograms */
+    struct flr_demand_meter meter;
     struct flr_heap marks;
     struct flr_history_facts facts;
     struct flr_journal journal;
 
-    struct flr_item_draft draft;
+    struct flr_item_writer draft; /* the item that is being put together */
+    struct flr_source *draft_source;
+    struct flr_allowance *draft_payer; /* NULL unless it is kept as a rare one */
     struct flr_event event;
     uint8_t entry[FLR_MOST_ENTRY_BYTES];
     uint16_t
@@ -178,6 +182,7 @@ struct flr_history {
     struct flr_heap_item mark_order[FLR_WAITING_MARKS];
     struct flr_frame_mark waiting_marks[FLR_WAITING_MARKS];
     struct flr_period periods[FLR_COARSE_PERIODS + FLR_FINE_PERIODS]; /* scratch, for a merge */
+    struct flr_note_joining joining;
 };
 
 /* The items that ended before this are dropped. */

@@ -9,7 +9,8 @@ enum {
     SECONDS_PER_HOUR = 3600,
     PERIODS = FLR_COARSE_PERIODS + FLR_FINE_PERIODS,
     MOST_WIDENINGS = 4,
-    MOST_ROUNDS = MOST_WIDENINGS + 4,
+    MOST_ROUNDS = MOST_WIDENINGS + 5,
+    FULL_PARTS = 8, /* when room is short, series with histograms get one such part of it */
     /* A source's weight is its time in the window, and this much for each event. */
     WEIGHT_PER_EVENT_NS = 10000,
     WEIGHT_PER_VALUE_NS = 10000000,
@@ -25,9 +26,21 @@ struct grid {
     uint64_t end_second;
 };
 
+/* As many as the window can touch. */
+static uint64_t seconds_of_window(const struct flr_history *history)
+{
+    return history->window_ns / FLR_NS_PER_S + 2;
+}
+
+void flr_measure_demand(struct flr_history *history)
+{
+    history->facts.demand = flr_read_meter(&history->meter, history->facts.newest_ns / FLR_NS_PER_S,
+                                           flr_min(seconds_of_window(history), FLR_FINE_PERIODS));
+}
+
 static struct grid grid_of(const struct flr_history *history)
 {
-    uint64_t window_seconds = history->window_ns / FLR_NS_PER_S + 2;
+    uint64_t window_seconds = seconds_of_window(history);
     uint64_t reach = flr_max(window_seconds, SECONDS_PER_HOUR + 1);
     struct grid grid = {.coarse_seconds = (uint64_t)SECONDS_PER_MINUTE
                                           << flr_min(history->facts.widenings, MOST_WIDENINGS),
@@ -115,7 +128,9 @@ struct merge {
     struct flr_history *history;
     struct grid grid;
     struct flr_bytes output;
+    bool may_drop_histograms; /* more of them, after this round */
     size_t coarse_bytes;
+    size_t lasting_bytes; /* of the series that have several periods */
 
     /* Of the source at hand. */
     struct flr_journal_head head;
@@ -156,6 +171,7 @@ static void gather(struct merge *merge, const uint64_t *keys, size_t count)
     const struct flr_journal *journal = &merge->history->journal;
     merge->head = flr_head_at(flr_entry_of(journal, keys[0]));
     merge->weight_ns = 0;
+    bool lacks_histograms = false;
     for (size_t index = 0; index < count; index++) {
         const uint8_t *entry = flr_entry_of(journal, keys[index]);
         struct flr_cursor body = flr_body_of(entry);
@@ -165,8 +181,10 @@ static void gather(struct merge *merge, const uint64_t *keys, size_t count)
         merge->head.flags |= flr_head_at(entry).flags;
         for (struct flr_period period; flr_get_period(&body, &series, &period);) {
             add_period(merge, &period);
+            lacks_histograms |= period.lacks_histogram;
         }
     }
+    merge->series.is_brief = lacks_histograms;
     merge->series.is_others |= (merge->head.flags & FLR_IS_FOLDED) != 0;
 }
 
@@ -223,7 +241,11 @@ static void put_source(struct merge *merge)
         FLR_IS_SERIES | FLR_IS_MERGED | (merge->head.flags & FLR_IS_CROWD_SERIES) | class;
     struct flr_period *period = take_period(merge);
     merge->head.score = period ? score_of_series(merge, is_incumbent, period) : 0;
-    size_t start = output->used;
+    bool drops_histograms = merge->head.score < history->least_full_score;
+    merge->series.is_brief |= drops_histograms;
+    size_t source_start = output->used;
+    size_t start = source_start;
+    size_t periods = 0;
     /* A period whose events are all missing has no row to say so. So each row answers for the empty
      * time on both sides of it too. */
     struct seconds around = {.first = merge->grid.first_second};
@@ -242,12 +264,15 @@ static void put_source(struct merge *merge)
         period->is_partial |= lacks_start || overlaps_loss(&history->facts, around) ||
                               (is_named && overlaps(history->facts.spills[class], around));
         lacks_start = false;
+        period->lacks_histogram |= drops_histograms;
+        periods++;
         around.first = period->second + period->seconds;
         flr_put_period(output, &merge->series, period);
         merge->coarse_bytes +=
             period->second < merge->grid.first_fine_second ? output->used - before : 0;
     }
     close_entry(merge, start);
+    merge->lasting_bytes += periods > 1 ? output->used - source_start : 0;
 }
 
 /* Lists the series to be sorted, and chooses the items that stay. */
@@ -298,15 +323,38 @@ static size_t merge_once(struct merge *merge)
     return start;
 }
 
+/* The series that a merge has put from `start` on. */
+static struct flr_journal series_from(const struct flr_history *history, size_t start)
+{
+    return (struct flr_journal){.entries = history->journal.entries + start,
+                                .used = history->journal.used - start};
+}
+
+static void cut_series(struct flr_cut *cut, const struct flr_journal *series, size_t budget)
+{
+    *cut = (struct flr_cut){0};
+    FLR_FOR_EACH_ENTRY (entry, series) {
+        cut->bytes[flr_head_at(entry).score] += flr_head_at(entry).size;
+    }
+    flr_cut_place(cut, budget);
+}
+
+/* Returns whether the next merge will leave out more histograms than the last. */
+static bool give_up_histograms(struct flr_history *history, size_t start, size_t budget)
+{
+    struct flr_journal series = series_from(history, start);
+    struct flr_cut cut;
+    cut_series(&cut, &series, budget / FULL_PARTS);
+    bool are_more = cut.least_score > history->least_full_score;
+    history->least_full_score = cut.least_score;
+    return are_more;
+}
+
 static void fold_least(struct flr_history *history, size_t start, size_t budget)
 {
-    struct flr_journal series = {.entries = history->journal.entries + start,
-                                 .used = history->journal.used - start};
-    struct flr_cut cut = {0};
-    FLR_FOR_EACH_ENTRY (entry, &series) {
-        cut.bytes[flr_head_at(entry).score] += flr_head_at(entry).size;
-    }
-    flr_cut_place(&cut, budget);
+    struct flr_journal series = series_from(history, start);
+    struct flr_cut cut;
+    cut_series(&cut, &series, budget);
     uint64_t last_key = 0;
     bool stays = true;
     FLR_FOR_EACH_ENTRY (entry, &series) {
@@ -327,24 +375,65 @@ static void fold_least(struct flr_history *history, size_t start, size_t budget)
     }
 }
 
-size_t flr_merge_totals(struct flr_history *history, size_t budget)
+/* Changes something so that the next merge comes to less. False if this one is small enough. */
+static bool economize(const struct merge *merge, size_t start, size_t budget, size_t most_bytes)
+{
+    struct flr_history *history = merge->history;
+    size_t bytes = history->journal.used - start;
+    if (bytes <= budget) {
+        history->least_full_score = bytes < budget / 2 ? 0 : history->least_full_score;
+        return false;
+    }
+    /* Names that do not recur, as those with an id, are worth no more room. */
+    size_t room =
+        flr_min(flr_max(merge->lasting_bytes + merge->lasting_bytes / 4, budget), most_bytes);
+    bool may_widen = history->facts.widenings < MOST_WIDENINGS;
+    if (may_widen && merge->coarse_bytes > budget / 2) {
+        history->facts.widenings++;
+    } else if (merge->may_drop_histograms && give_up_histograms(history, start, budget)) {
+        return true;
+    } else if (bytes <= room) {
+        return false;
+    } else if (may_widen && merge->coarse_bytes > budget / 4) {
+        history->facts.widenings++;
+    } else {
+        fold_least(history, start, room - room / 8); /* "others" grows by it */
+    }
+    return true;
+}
+
+size_t flr_merge_totals(struct flr_history *history, size_t budget, size_t most_bytes)
 {
     struct flr_journal *journal = &history->journal;
+    uint32_t least_full_score = history->least_full_score;
     for (unsigned round = 1;; round++) {
         struct merge merge = {.history = history,
                               .grid = grid_of(history),
                               .output = {.data = journal->scratch,
-                                         .capacity = journal->capacity + FLR_MOST_ENTRY_BYTES}};
+                                         .capacity = journal->capacity + FLR_MOST_ENTRY_BYTES},
+                              .may_drop_histograms = history->least_full_score == least_full_score};
         size_t start = merge_once(&merge);
-        size_t bytes = journal->used - start;
-        if (bytes <= budget || round == MOST_ROUNDS) {
+        if (round == MOST_ROUNDS || !economize(&merge, start, budget, most_bytes)) {
             forget_old_losses(history);
-            return bytes;
-        }
-        if (merge.coarse_bytes > budget / 2 && history->facts.widenings < MOST_WIDENINGS) {
-            history->facts.widenings++;
-        } else {
-            fold_least(history, start, budget - budget / 8); /* "others" grows by it */
+            return journal->used - start;
         }
     }
+}
+
+bool flr_has_others_since(const struct flr_history *history, uint64_t since_ns)
+{
+    FLR_FOR_EACH_ENTRY (entry, &history->journal) {
+        struct flr_cursor body = flr_body_of(entry);
+        struct flr_series series = {0};
+        if (flr_head_at(entry).flags & FLR_IS_SERIES) {
+            flr_get_series(&body, &series);
+        }
+        for (struct flr_period period;
+             series.is_others && flr_get_period(&body, &series, &period);) {
+            if (period.count != 0 && series.end_second > since_ns / FLR_NS_PER_S) {
+                return true;
+            }
+        }
+    }
+    return false;
 }

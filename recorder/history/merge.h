@@ -11,9 +11,16 @@ static inline uint64_t flr_key_of_others(enum flr_class class)
     return flr_key_of_pair(class, FLR_CLASSES);
 }
 
-/* Where the totals come to more than `budget`, the coarse periods get longer, or the sources that
- * matter least go to "others". Items that are too old go too. Returns what the totals take. */
-size_t flr_merge_totals(struct flr_history *history, size_t budget);
+/* Where the totals come to more than `budget`, the coarse periods get longer and most series lose
+ * their histograms. Past `most_bytes` the sources that matter least go to "others". Items that are
+ * too old go too. Returns what the totals take. */
+size_t flr_merge_totals(struct flr_history *history, size_t budget, size_t most_bytes);
+
+/* Whether "others" has events in a period that ends after this time. */
+bool flr_has_others_since(const struct flr_history *history, uint64_t since_ns);
+
+/* Brings the facts' demand up to the totals that have been posted. */
+void flr_measure_demand(struct flr_history *history);
 
 /* The start of the oldest period that a merge keeps. */
 uint64_t flr_history_totals_since_ns(const struct flr_history *history);

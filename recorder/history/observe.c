@@ -1,6 +1,8 @@
 #include "recorder/history/observe.h"
 
+#include "recorder/history/late_notes.h"
 #include "recorder/history/merge.h"
+#include "recorder/history/upkeep.h"
 
 /* After a frame this long, the next mark may be the set's last for a long time. */
 #define UNHURRIED_FRAME_NS (100 * FLR_NS_PER_MS)
@@ -52,11 +54,31 @@ static void end_open_zone(struct flr_history *history, struct flr_open_state *op
     flr_count_zone(history, open_state, &history->event, end_ns, end_thread);
 }
 
+static void observe_note(struct flr_history *history, const struct flr_open_state *open_state,
+                         const struct flr_event *note)
+{
+    const struct flr_open_state_entry *zone = flr_open_state_find(
+        open_state,
+        (struct flr_open_state_key){FLR_KIND_ZONE_BEGIN, flr_event_u64(note, FLR_FIELD_ID)});
+    if ((zone && !(zone->flags & FLR_ENTRY_CLOSED)) || note->time_ns >= history->wanted_until_ns) {
+        return;
+    }
+    flr_item_begin(&history->draft, history->entry, flr_head_of_late_note(note), note->thread);
+    flr_add_item_row(history, note);
+    if (flr_item_finish(&history->draft)) {
+        flr_history_append(history);
+        history->may_have_late_notes = true;
+    }
+}
+
 /* An end from another track may have come first, and is then what the open state holds. */
 void flr_observe_zone(struct flr_history *history, struct flr_open_state *open_state,
                       uint32_t track, const struct flr_event *event)
 {
     if (event->kind != FLR_KIND_ZONE_BEGIN && event->kind != FLR_KIND_ZONE_END) {
+        if (FLR_BIT(event->kind) & ZONE_ANNOTATION_KINDS) {
+            observe_note(history, open_state, event);
+        }
         return;
     }
     if (history->early_end_count == FLR_EARLY_ENDS) {

@@ -27,8 +27,8 @@ void flr_end_zone_item(struct flr_history *history, uint64_t id, uint64_t thread
 void flr_count_zone(struct flr_history *history, struct flr_open_state *open_state,
                     const struct flr_event *begin, uint64_t end_ns, uint64_t end_thread);
 
-/* Pairs the ends of any other zone. Call it with each such event just before the open state gets
- * it. */
+/* Pairs the ends of any other zone, and sees to its late notes. Call it with each such event just
+ * before the open state gets it. */
 void flr_observe_zone(struct flr_history *history, struct flr_open_state *open_state,
                       uint32_t track, const struct flr_event *event);
 

@@ -10,10 +10,7 @@
 enum {
     /* A hold counts as this much longer, so that a wait that stays has the hold that it was for. */
     HOLD_WEIGHT = 4,
-    OUTLIER_FACTOR = 16,
-    /* The room that annotations leave for an item's last row, and texts for all other rows. */
-    ITEM_END_BYTES = 512,
-    AFTER_TEXT_BYTES = 3 * 1024
+    OUTLIER_FACTOR = 16
 };
 
 static struct flr_source *add(struct flr_history *history, enum flr_class class, uint64_t key)
@@ -60,6 +57,9 @@ struct flr_source *flr_add_source(struct flr_history *history, enum flr_class cl
                                     : NULL;
     enum flr_total_kind kind = flr_total_kind_of(class);
     if (!source) {
+        if (kind != FLR_TOTAL_KINDS) {
+            flr_meter_source(&history->meter, key, history->facts.newest_ns / FLR_NS_PER_S);
+        }
         return others;
     }
     source->is_of_crowd = origin == FLR_OF_CROWD;
@@ -142,6 +142,10 @@ static void post_totals(struct flr_history *history, struct flr_source *source)
     history->owed_bucket = &history->no_bucket;
     struct flr_period period;
     take_period(source, &period);
+    if (!source->is_others) {
+        flr_meter_source(&history->meter, source->key, period.second);
+        flr_meter_sample(&history->meter, &series, &period);
+    }
     struct flr_bytes bytes = FLR_BYTES_OVER(history->entry);
     bytes.used = sizeof(struct flr_journal_head);
     flr_put_series(&bytes, &series);
@@ -191,19 +195,15 @@ static uint64_t weight_of(const struct flr_source *source)
 void flr_begin_item(struct flr_history *history, struct flr_source *source, uint64_t thread,
                     uint64_t end_ns, uint64_t length_ns)
 {
-    struct flr_item_draft *draft = &history->draft;
-    draft->source = source;
-    draft->payer = NULL;
-    draft->thread = thread;
-    draft->head = (struct flr_journal_head){.flags = (source->is_of_crowd ? FLR_IS_OF_CROWD : 0) |
-                                                     source->class,
-                                            .score = flr_score_of(length_ns * weight_of(source)),
-                                            .source = (uint32_t)(source->key >> 32),
-                                            .end_ns = end_ns};
-    draft->bytes = FLR_BYTES_OVER(history->entry);
-    draft->bytes.used = sizeof draft->head;
-    flr_put_varint(&draft->bytes, thread);
-    flr_field_context_reset(&draft->context);
+    history->draft_source = source;
+    history->draft_payer = NULL;
+    flr_item_begin(&history->draft, history->entry,
+                   (struct flr_journal_head){.flags = (source->is_of_crowd ? FLR_IS_OF_CROWD : 0) |
+                                                      source->class,
+                                             .score = flr_score_of(length_ns * weight_of(source)),
+                                             .source = (uint32_t)(source->key >> 32),
+                                             .end_ns = end_ns},
+                   thread);
 }
 
 bool flr_judge_event(struct flr_history *history, struct flr_source *source, uint64_t thread,
@@ -236,23 +236,9 @@ bool flr_judge_event(struct flr_history *history, struct flr_source *source, uin
         return false;
     }
     flr_begin_item(history, source, thread, end_ns, length_ns);
-    history->draft.payer = is_rare ? allowance : NULL;
+    history->draft_payer = is_rare ? allowance : NULL;
     history->draft.head.flags |= (is_outlier ? FLR_IS_OUTLIER : 0) | (is_quiet ? FLR_IS_QUIET : 0);
     return true;
-}
-
-void flr_add_item_row(struct flr_history *history, const struct flr_event *row)
-{
-    struct flr_item_draft *draft = &history->draft;
-    struct flr_bytes *bytes = &draft->bytes;
-    size_t spared_bytes = row->kind == FLR_KIND_ZONE_TEXT ? AFTER_TEXT_BYTES : ITEM_END_BYTES;
-    if (FLR_BIT(row->kind) & ZONE_ANNOTATION_KINDS &&
-        bytes->used + flr_fields_max_bytes(row) + spared_bytes > bytes->capacity) {
-        return;
-    }
-    flr_put_varint(bytes, draft->head.end_ns - row->time_ns);
-    flr_put_varint(bytes, row->thread ^ draft->thread);
-    flr_put_fields(bytes, &draft->context, row, 0);
 }
 
 /* However small the share, the bucket may have another item in each window. */
@@ -267,8 +253,8 @@ static void spend(const struct flr_history *history, uint64_t *spent_until_ns, u
 
 static void pay_for_draft(struct flr_history *history)
 {
-    struct flr_source *source = history->draft.source;
-    struct flr_allowance *payer = history->draft.payer;
+    struct flr_source *source = history->draft_source;
+    struct flr_allowance *payer = history->draft_payer;
     uint32_t class_bytes = history->share_bytes[source->class];
     if (payer == &source->firsts) {
         spend(history, &payer->spent_until_ns, class_bytes);
@@ -285,15 +271,12 @@ static void pay_for_draft(struct flr_history *history)
 
 void flr_end_item(struct flr_history *history)
 {
-    struct flr_item_draft *draft = &history->draft;
-    if (draft->bytes.full) {
+    if (!flr_item_finish(&history->draft)) {
         return;
     }
-    draft->head.size = (uint16_t)draft->bytes.used;
-    if (draft->payer) {
+    if (history->draft_payer) {
         pay_for_draft(history);
     }
-    flr_set_head(history->entry, draft->head);
     flr_history_append(history);
 }
 
@@ -344,4 +327,5 @@ void flr_settle_sources(struct flr_history *history)
     if (idle > sources->count / 4) {
         forget_idle_sources(history);
     }
+    flr_measure_demand(history);
 }

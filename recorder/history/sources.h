@@ -134,8 +134,11 @@ FLR_SPECIALIZED bool flr_count_span(struct flr_history *history, struct flr_sour
 void flr_begin_item(struct flr_history *history, struct flr_source *source, uint64_t thread,
                     uint64_t end_ns, uint64_t length_ns);
 
-/* An annotation is left out if the item is too large for it. */
-void flr_add_item_row(struct flr_history *history, const struct flr_event *row);
+static inline void flr_add_item_row(struct flr_history *history, const struct flr_event *row)
+{
+    flr_item_put_row(&history->draft, row);
+}
+
 void flr_end_item(struct flr_history *history);
 
 /* An event of this source is missing at this time. */

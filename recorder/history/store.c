@@ -3,11 +3,13 @@
 #include "recorder/history/merge.h"
 #include "recorder/history/observe.h"
 
+#define LEAST_FACTS_BYTES offsetof(struct flr_history_facts, demand)
+
 /* The openings are gathered in the journal's scratch. */
-static size_t room_for_openings(const struct flr_history *history, const struct flr_region *region)
+static size_t room_for_openings(const struct flr_history *history, const struct flr_region *region,
+                                size_t facts_bytes)
 {
-    size_t bytes =
-        flr_min(flr_history_notes_bytes(region) - sizeof history->facts, history->journal.limit);
+    size_t bytes = flr_min(flr_history_notes_bytes(region) - facts_bytes, history->journal.limit);
     return bytes - bytes % sizeof(struct flr_openings);
 }
 
@@ -18,7 +20,7 @@ void flr_history_save(struct flr_history *history, struct flr_history_writer *wr
     flr_count_frames(history);
     flr_settle_sources(history);
     struct flr_bytes open = {.data = journal->scratch,
-                             .capacity = room_for_openings(history, region)};
+                             .capacity = room_for_openings(history, region, sizeof history->facts)};
     for (uint32_t number = 0; number < history->openings.count; number++) {
         const struct flr_openings *openings = flr_table_at(&history->openings, number);
         flr_put(&open, openings, flr_latest_opening_ns(openings) != 0 ? sizeof *openings : 0);
@@ -57,20 +59,23 @@ bool flr_history_load(struct flr_history *history, struct flr_history_writer *wr
                       const struct flr_region *region)
 {
     struct flr_journal *journal = &history->journal;
-    struct flr_history_facts facts;
-    struct flr_history_parts parts = {{journal->entries, journal->limit},
-                                      {&facts, sizeof facts},
-                                      {journal->scratch, room_for_openings(history, region)}};
+    struct flr_history_facts facts = {0};
+    struct flr_history_parts parts = {
+        {journal->entries, journal->limit},
+        {&facts, sizeof facts},
+        {journal->scratch, room_for_openings(history, region, LEAST_FACTS_BYTES)}};
     if (!flr_history_area_read(region, writer, &parts, make_room, journal) ||
-        parts.facts.size != sizeof facts || facts.loss_count > FLR_HISTORY_LOSSES ||
+        parts.facts.size < LEAST_FACTS_BYTES || facts.loss_count > FLR_HISTORY_LOSSES ||
         !flr_journal_adopt(journal, parts.journal.size)) {
         return false;
     }
     history->facts = facts;
+    history->meter.earlier = facts.demand;
+    history->may_have_late_notes = true;
     journal->was_rewritten = false;
     restore_openings(history, parts.openings.words,
                      parts.openings.size / sizeof(struct flr_openings));
-    if (parts.openings.size == room_for_openings(history, region)) {
+    if (parts.openings.size == room_for_openings(history, region, parts.facts.size)) {
         flr_history_note_lost_openings(history, facts.newest_ns);
     }
     return true;

@@ -1,5 +1,6 @@
 #include "recorder/history/upkeep.h"
 
+#include "recorder/history/late_notes.h"
 #include "recorder/history/merge.h"
 #include "recorder/history/thin.h"
 
@@ -79,11 +80,43 @@ struct flr_history *flr_history_init(void *memory, const struct flr_region *regi
     return history;
 }
 
-/* Leaves a quarter of `room` free. */
+/* A quarter of the journal's room is left free. */
+static size_t budget_within(size_t room)
+{
+    return room - room / 4;
+}
+
+static size_t most_for_totals(size_t budget)
+{
+    return budget - budget / 6;
+}
+
+/* The sources' shares are those of has_room in sources.c. */
+static bool meets(struct layout layout, struct flr_demand demand)
+{
+    return demand.journal_bytes <= most_for_totals(budget_within(layout.journal_limit)) &&
+           demand.names <= layout.source_limit * UINT64_C(2) / 3 &&
+           demand.name_bytes <= layout.source_limit * (uint64_t)NAME_BYTES_PER_SOURCE * 3 / 4;
+}
+
+uint64_t flr_buffer_for_totals(struct flr_identity identity, struct flr_demand demand)
+{
+    for (size_t journal_bytes = 0; flr_history_journal_bytes(&identity) > journal_bytes;) {
+        journal_bytes = flr_history_journal_bytes(&identity);
+        identity.buffer_bytes =
+            flr_round_up(identity.buffer_bytes + identity.buffer_bytes / 16, FLR_MIB);
+        if (flr_history_journal_bytes(&identity) > journal_bytes &&
+            meets(layout_of(&identity), demand)) {
+            return identity.buffer_bytes;
+        }
+    }
+    return 0;
+}
+
 static void fit_into(struct flr_history *history, size_t room)
 {
-    size_t budget = room - room / 4;
-    size_t totals_bytes = flr_merge_totals(history, budget - budget / 3);
+    size_t budget = budget_within(room);
+    size_t totals_bytes = flr_merge_totals(history, budget - budget / 3, most_for_totals(budget));
     if (flr_journal_load(&history->journal) > budget) {
         flr_thin_items(history, flr_excess(budget, totals_bytes));
     }
@@ -100,6 +133,7 @@ static void fit_into(struct flr_history *history, size_t room)
 static void make_room(struct flr_history *history)
 {
     struct flr_journal *journal = &history->journal;
+    flr_join_late_notes(history);
     fit_into(history, journal->limit);
     if (flr_journal_load(journal) > journal->capacity / 2 && !flr_journal_grow(journal) &&
         journal->capacity < journal->limit) {

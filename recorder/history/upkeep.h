@@ -14,6 +14,9 @@ size_t flr_history_bytes(const struct flr_identity *identity);
 struct flr_history *flr_history_init(void *memory, const struct flr_region *region, bool zeroed,
                                      bool is_budgeted);
 
+/* A BUFFER, larger than this one, whose history would meet the demand. 0 if none would. */
+uint64_t flr_buffer_for_totals(struct flr_identity identity, struct flr_demand demand);
+
 /* Adds the entry that is in the history's `entry`, for which it may thin the others. */
 void flr_history_append(struct flr_history *history);
 

@@ -1,6 +1,7 @@
 #include "recorder/snapshot/history_frames.h"
 
 #include "recorder/format/rows.h"
+#include "recorder/history/late_notes.h"
 #include "recorder/history/merge.h"
 #include "recorder/history/observe.h"
 #include "recorder/history/store.h"
@@ -93,7 +94,8 @@ static void catch_up(struct flr_history *history, const struct flr_snapshot *sna
     }
     flr_count_frames(history);
     flr_settle_sources(history);
-    flr_merge_totals(history, SIZE_MAX);
+    flr_join_late_notes(history);
+    flr_merge_totals(history, SIZE_MAX, SIZE_MAX);
 }
 
 /* Frames of one type, each closed once it is large enough. */
@@ -127,50 +129,17 @@ static bool make_room(struct frame_run *run, bool *is_new)
     return run->is_open;
 }
 
-struct item_reader {
-    const uint8_t *item;
-    size_t count; /* of the rows that have been read */
-    struct flr_cursor rows;
-    uint64_t end_ns;
-    uint64_t thread;
-    struct flr_field_context context;
-};
-
-static void open_item(struct item_reader *reader, const uint8_t *item)
-{
-    reader->item = item;
-    reader->count = 0;
-    reader->rows = flr_body_of(item);
-    reader->end_ns = flr_head_at(item).end_ns;
-    reader->thread = flr_get_varint(&reader->rows);
-    flr_field_context_reset(&reader->context);
-}
-
-static bool next_row(struct item_reader *reader, struct flr_event *row)
-{
-    if (!flr_cursor_has_more(&reader->rows)) {
-        return false;
-    }
-    uint64_t time_ns = reader->end_ns - flr_get_varint(&reader->rows);
-    uint64_t thread = reader->thread ^ flr_get_varint(&reader->rows);
-    flr_get_fields(&reader->rows, &reader->context, row, 0);
-    reader->count++;
-    row->time_ns = time_ns;
-    row->thread = thread;
-    return !reader->rows.bad;
-}
-
 /* An item is entered when it ends. So where rows have the same time, ends go in the order of their
  * items, and then beginnings in the reverse order. That keeps zones nested under a coarse clock. */
 static void queue_item(struct flr_heap *queue, const struct flr_history_request *request,
                        const struct flr_journal *journal, const uint8_t *item)
 {
-    struct item_reader reader;
+    struct flr_item_reader reader;
     struct flr_event row;
     size_t count = 0;
     uint64_t begin_ns = 0;
     uint64_t offset = (uint64_t)(item - journal->entries);
-    for (open_item(&reader, item); next_row(&reader, &row); count++) {
+    for (flr_item_open(&reader, item); flr_item_next_row(&reader, &row); count++) {
         if (row.time_ns >= request->facts->window_start_ns ||
             row.time_ns < request->region->identity.origin.ns || count == FLR_MOST_ITEM_ROWS ||
             queue->count + count == most_rows(request->region)) {
@@ -189,16 +158,16 @@ static void queue_item(struct flr_heap *queue, const struct flr_history_request 
 }
 
 /* A row depends on those before it, so the reader goes on from where it is if it can. */
-static void read_row(const struct flr_journal *journal, size_t place, struct item_reader *reader,
-                     struct flr_event *row)
+static void read_row(const struct flr_journal *journal, size_t place,
+                     struct flr_item_reader *reader, struct flr_event *row)
 {
     const uint8_t *item =
         flr_entry_of(journal, (place & FLR_BIT(OPENS_BIT) ? ~place : place) >> ROW_BITS);
     size_t number = place % FLR_BIT(ROW_BITS);
     if (reader->item != item || reader->count > number) {
-        open_item(reader, item);
+        flr_item_open(reader, item);
     }
-    while (next_row(reader, row) && reader->count <= number) {
+    while (flr_item_next_row(reader, row) && reader->count <= number) {
     }
 }
 
@@ -240,7 +209,7 @@ static void put_rows(struct flr_snapshot *snapshot, const struct flr_history_req
     struct frame_run run = {.image = &snapshot->image, .type = FLR_FRAME_HISTORY};
     struct shared_rows seen = {0};
     struct flr_row_context context;
-    struct item_reader reader = {0};
+    struct flr_item_reader reader = {0};
     for (bool is_new = false; queue.count > 0 && make_room(&run, &is_new);
          flr_heap_drop_first(&queue)) {
         struct flr_event row;
@@ -296,14 +265,15 @@ void flr_add_history(struct flr_snapshot *snapshot, const struct flr_history_req
         !(has_history || is_short)) {
         return;
     }
-    char room[192];
+    char room[256];
     struct flr_bytes extra = FLR_BYTES_OVER(room);
     uint64_t events_since_ns = window_start_ns;
     uint64_t totals_since_ns = window_start_ns;
+    struct flr_history *history = NULL;
     if (has_history) {
-        struct flr_history *history =
-            request->history ? request->history
-                             : flr_history_init(request->memory, request->region, false, false);
+        history = request->history
+                      ? request->history
+                      : flr_history_init(request->memory, request->region, false, false);
         catch_up(history, snapshot, request);
         events_since_ns =
             flr_min(flr_max(request->wanted_since_ns, flr_history_items_since_ns(history)),
@@ -319,6 +289,13 @@ void flr_add_history(struct flr_snapshot *snapshot, const struct flr_history_req
     flr_put_json_number(&extra, "totals_since_ns", totals_since_ns);
     if (is_short) {
         flr_put_json_number(&extra, "buffer_needed_bytes", buffer_needed_bytes(request));
+    }
+    if (history && flr_has_others_since(history, request->wanted_since_ns)) {
+        uint64_t bytes = flr_buffer_for_totals(*identity, history->facts.demand);
+        FLR_PUT_LITERAL(&extra, ",\"has_others\":true");
+        if (bytes != 0) {
+            flr_put_json_number(&extra, "totals_buffer_bytes", bytes);
+        }
     }
     flr_put_byte(&extra, '}');
     flr_snapshot_note(snapshot,

@@ -2,6 +2,7 @@
  * They get tables of their own, since they cover a longer time than the events do, and only when
  * they do. */
 #include "analyzer/analyses/engine/analysis.h"
+#include "analyzer/analyses/history/others.h"
 
 #include <stdio.h>
 
@@ -168,8 +169,7 @@ static void tabulate_totals(struct totals_table *state, const struct analysis_co
         share_units(results, context->arena, table);
     }
     if (has_others) {
-        list_add_string(table->notes,
-                        "Where the history had no room for a name, it counted under <others>.");
+        add_note_on_others(&context->capture, table->notes);
     }
     if (!results->one_topic) {
         json_object *all = record_get(results->head, "totals", json_type_object);

@@ -1,5 +1,6 @@
 /* ledger.c: how many events were recorded, kept and lost, and where the holes are. */
 #include "analyzer/analyses/engine/analysis.h"
+#include "analyzer/analyses/history/others.h"
 #include "analyzer/support/numbers.h"
 #include "recorder/options/limits.h"
 
@@ -114,6 +115,9 @@ static void advise_on_buffer(const struct capture *capture, json_object *notes)
     } else if (capture->report.lost[FLR_LOSS_EVICTED] > 0 && capture->history.record == NULL) {
         list_add_string(notes, "The buffer holds %s; a larger FLIGHTREC_BUFFER keeps more.",
                         held.text);
+    }
+    if (needed > 0 && capture->history.has_others) {
+        add_note_on_others(capture, notes);
     }
 }
 

@@ -216,7 +216,9 @@ static struct history_span history_span_of(json_object *record)
     return (struct history_span){.record = record,
                                  NUMBER(events_since_ns),
                                  NUMBER(totals_since_ns),
-                                 NUMBER(buffer_needed_bytes)};
+                                 NUMBER(buffer_needed_bytes),
+                                 FLAG(has_others),
+                                 NUMBER(totals_buffer_bytes)};
 }
 
 static struct import import_of(json_object *record)

@@ -254,6 +254,8 @@ struct history_span {
     uint64_t events_since_ns;
     uint64_t totals_since_ns;
     uint64_t buffer_needed_bytes; /* for all of the window; 0 if the buffer held that */
+    bool has_others;              /* in the window's totals */
+    uint64_t totals_buffer_bytes; /* for there to be none; 0 if no buffer would do */
 };
 
 /* The events of one source in one period. An interval counts where it ends. */

@@ -58,9 +58,13 @@ static double usual_mean(const struct period_totals *first, const struct period_
     return high > 1 ? high : 1;
 }
 
-/* How many runs surely took that long. */
+/* How many runs surely took that long. With no histogram it is how many may have, so that a lack of
+ * room in the history does not make a habit look new. */
 static double runs_from(const struct period_totals *period, double least_ns)
 {
+    if (period->bucket_count == 0) {
+        return (double)period->max_ns >= least_ns ? (double)period->total_ns / least_ns : 0;
+    }
     double count = 0;
     for (unsigned i = 0; i < period->bucket_count; i++) {
         if ((double)(UINT64_C(1) << 2 * (period->first_bucket + i)) >= least_ns) {
