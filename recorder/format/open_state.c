@@ -1,6 +1,7 @@
 /* open_state.c: how each kind of event changes the open state. */
 #include "recorder/format/open_state.h"
 
+#include "recorder/format/hand_overs.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/hash.h"
 
@@ -10,8 +11,7 @@
 enum {
     /* Each overrun leaves things open whose close was lost. Only the outermost likely still are. */
     UNCERTAIN_PER_TRACK = 16,
-    MAX_GPU_DEPTH = 64,
-    KEPT_HAND_OVERS = 64
+    MAX_GPU_DEPTH = 64
 };
 
 struct change {
@@ -259,57 +259,11 @@ static bool settle_owed_release(struct change change, uint64_t key)
                                                        thread_key(key, change.event->thread))) != 0;
 }
 
-/* A lock that one thread obtained and another released has no owner to blame for a wait. So one
- * such release is carried for as long as the lock lasts, under the lock's own key. */
-static bool is_hand_over(const struct flr_open_state_entry *entry)
-{
-    return entry->kind == FLR_KIND_LOCK_RELEASE && is_open(entry);
-}
-
-static void forget_old_hand_overs(struct flr_open_state *open_state)
-{
-    size_t count = 0;
-    struct flr_open_state_entry *entry = NULL;
-    FOR_EACH_ENTRY (entry, open_state) {
-        count += is_hand_over(entry);
-    }
-    FOR_EACH_ENTRY (entry, open_state) {
-        if (count > KEPT_HAND_OVERS && is_hand_over(entry)) {
-            count -= flr_open_state_drop(open_state, entry);
-        }
-    }
-}
-
-/* The event and `other` are a release and an obtain, of two threads. The releaser had no hold, but
- * that may only have gone missing: near a loss or a fiber's release, or with little room. */
-static void note_hand_over(struct change change, const struct flr_open_state_entry *other)
-{
-    struct flr_open_state *open_state = change.open_state;
-    const struct flr_event *event = change.event;
-    uint64_t releaser = is_open(other) ? event->thread : other->thread;
-    if (other->thread == event->thread || other->flags & FLR_ENTRY_UNCERTAIN ||
-        !flr_open_state_is_roomy(open_state) ||
-        (open_state->holds_missing_ns != 0 && open_state->holds_missing_ns + LATE_RELEASE_NS >=
-                                                  flr_min(other->time_ns, event->time_ns)) ||
-        find(change, FLR_KIND_LOCK_RELEASE, other->subject)) {
-        return;
-    }
-    struct flr_event release;
-    flr_event_reset(&release, FLR_KIND_LOCK_RELEASE);
-    flr_event_set_u64(&release, FLR_FIELD_ID, number(change, FLR_FIELD_ID));
-    release.thread = releaser;
-    release.time_ns = is_open(other) ? event->time_ns : other->time_ns;
-    flr_open_state_put(open_state, (struct flr_open_state_key){release.kind, other->subject},
-                       is_open(other) ? change.track : other->track, &release, false);
-    if (++open_state->hand_overs % KEPT_HAND_OVERS == 0) {
-        forget_old_hand_overs(open_state);
-    }
-}
-
 /* For an id that comes to mean another lock. */
 static void forget_hand_over(struct change change)
 {
-    clear(change, FLR_KIND_LOCK_RELEASE, step_key(change, FLR_KIND_LOCK_OBTAIN), false);
+    flr_forget_hand_over(change.open_state, step_key(change, FLR_KIND_LOCK_OBTAIN),
+                         change.event->time_ns);
 }
 
 static void obtain_lock(struct change change)
@@ -320,10 +274,9 @@ static void obtain_lock(struct change change)
     const struct flr_open_state_entry *hold = find(change, FLR_KIND_LOCK_OBTAIN, key);
     if (is_open(hold) && hold->thread != change.event->thread) {
         note_owed_release(change, key, hold);
-    } else if (is_newer(hold, change) && !is_open(hold)) {
-        note_hand_over(change, hold);
     }
     set(change, key);
+    flr_sight_obtain(change.open_state, key, change.event);
 }
 
 static void obtain_shared_lock(struct change change)
@@ -356,12 +309,11 @@ static void release_lock(struct change change)
     if (!is_own && !in_fiber(change) && is_open(hold) && is_newer(hold, change)) {
         forgive_owed_releases(change, key);
     }
-    if (in_fiber(
-            change)) { /* it may end, or cancel, the hold of a thread that has yet to release */
-        change.open_state->holds_missing_ns =
-            flr_max(change.open_state->holds_missing_ns, change.event->time_ns);
-    } else if (!is_own && is_open(hold)) {
-        note_hand_over(change, hold);
+    if (in_fiber(change)) {
+        /* It may end, or cancel, the hold of a thread whose release has yet to come. */
+        flr_note_missing_holds(change.open_state, change.event->time_ns);
+    } else if (!is_own) {
+        flr_sight_stray_release(change.open_state, key, change.track, change.event);
     }
     clear(change, FLR_KIND_LOCK_OBTAIN, key, in_fiber(change) || !is_own);
 }
@@ -526,7 +478,7 @@ void flr_open_state_apply(struct flr_open_state *open_state, uint32_t track,
 void flr_open_state_note_loss(struct flr_open_state *open_state, uint32_t track,
                               enum flr_loss cause, const struct flr_tally *tally, uint64_t until_ns)
 {
-    open_state->holds_missing_ns = flr_max(open_state->holds_missing_ns, until_ns);
+    flr_note_missing_holds(open_state, until_ns);
     /* Refusing an event that closes something sets this flag. Without it, no refused event did. */
     bool any_track = (tally->flags & FLR_TALLY_CLOSES_FOREIGN) != 0;
     if (cause == FLR_LOSS_REFUSED && !any_track) {

@@ -147,6 +147,8 @@ static void note_left_out(struct flr_open_state *open_state,
 {
     if (!(entry->flags & FLR_ENTRY_CLOSED)) {
         open_state->left_out += count;
+        flr_note_missing_holds(open_state,
+                               entry->kind == FLR_KIND_LOCK_OBTAIN ? entry->time_ns : 0);
     } else if (share_of(entry->kind) == FLR_OPEN_STATE_OPEN &&
                !(entry->flags & FLR_ENTRY_UNCERTAIN)) {
         open_state->unsure_until_ns = flr_max(open_state->unsure_until_ns, entry->time_ns);

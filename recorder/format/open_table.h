@@ -67,15 +67,30 @@ static inline bool flr_is_early_end(const struct flr_open_state_entry *zone)
     return zone && (zone->flags & FLR_ENTRY_EXPECTED) == FLR_ENTRY_CLOSED;
 }
 
+#define FLR_LOCK_SIGHTINGS 256
+
+/* What has been seen of one lock, for hand_overs.h. A time is 0 if there was no such event. */
+struct flr_lock_sighting {
+    uint64_t key;
+    uint64_t first_obtain_ns;
+    uint64_t last_stray_ns; /* of a release by a thread that had no hold */
+    uint32_t stray_thread;
+    uint32_t stray_track;
+};
+
 struct flr_open_state {
     size_t share_bytes; /* the cap on each share */
     size_t held_bytes[FLR_OPEN_STATE_SHARES];
     size_t used_bytes; /* of `arena`, with entries that have been dropped */
     uint32_t adds_until_shed;
-    uint32_t hand_overs;       /* noted so far; this and the next are not in a checkpoint */
-    uint64_t holds_missing_ns; /* the latest time at which a hold may have gone unnoticed */
     uint64_t left_out;
     uint64_t unsure_until_ns; /* what opened up to then may have a close that is lost or left out */
+
+    /* These three are not in a checkpoint. */
+    uint64_t holds_missing_ns; /* up to then, a hold may have gone unnoticed */
+    uint32_t hand_overs;       /* that have been noted */
+    struct flr_lock_sighting sightings[FLR_LOCK_SIGHTINGS];
+
     uint32_t slots[FLR_OPEN_STATE_SLOTS];    /* a hash index: 1 + an entry's offset, or 0 */
     uint32_t bytes_by_track[FLR_MAX_TRACKS]; /* these two are scratch */
     uint32_t passed_by_track[FLR_MAX_TRACKS];
@@ -83,6 +98,11 @@ struct flr_open_state {
     struct flr_event event;
     alignas(8) uint8_t arena[2 * FLR_MAX_OPEN_STATE_BYTES];
 };
+
+static inline void flr_note_missing_holds(struct flr_open_state *open_state, uint64_t until_ns)
+{
+    open_state->holds_missing_ns = flr_max(open_state->holds_missing_ns, until_ns);
+}
 
 /* The cap on the entries, and so on their packed form, for a flight buffer of this size. */
 size_t flr_open_state_budget(uint64_t buffer_bytes);

@@ -177,14 +177,14 @@ static void finish_with_locks_in_odd_ways(void)
     flood_with_text(FLR_MIB);
 }
 
-TEST(test_a_stray_release_a_retried_or_abandoned_wait_and_a_terminated_hold_leave_nothing_carried)
+TEST(test_of_hand_overs_retried_or_abandoned_waits_and_terminated_holds_one_release_is_carried)
 {
     host_run(finish_with_locks_in_odd_ways, "BUFFER=256K EXIT_DUMP=wrapped.jsonl");
     load_dump("all.jsonl");
     assert_has(lock_steps(),
                "wait wait obtain release announce wait mark obtain terminate obtain release ");
     load_dump("wrapped.jsonl");
-    assert_string_equal(lock_steps(), "announce announce announce ");
+    assert_string_equal(lock_steps(), "announce release announce announce ");
 }
 
 static void lock_in_handler(int signal)
@@ -393,7 +393,7 @@ int main(void)
             test_a_call_that_fails_at_once_leaves_no_wait_and_a_thread_that_blocks_on_itself_does),
         HOST_TEST(test_a_lock_released_by_another_thread_is_not_then_taken_for_recursive),
         HOST_TEST(
-            test_a_stray_release_a_retried_or_abandoned_wait_and_a_terminated_hold_leave_nothing_carried),
+            test_of_hand_overs_retried_or_abandoned_waits_and_terminated_holds_one_release_is_carried),
         HOST_TEST(test_lock_calls_from_a_signal_handler_are_kept_or_counted),
         HOST_TEST(test_under_contention_holds_never_overlap_and_none_is_carried_once_released),
         HOST_TEST(test_zones_and_holds_follow_a_fiber_across_threads_and_leave_no_phantoms),

@@ -180,7 +180,8 @@ enum {
 
 /* The steps are in time order. The digits of `order` say whose next step is drained in each turn.
  * False if they ask a track for more steps than it has. */
-static bool drain_in_order(const struct lock_step *steps, size_t count, size_t order)
+static bool drain_in_order(const struct lock_step *steps, size_t count, size_t order,
+                           bool through_checkpoints)
 {
     size_t next[LOCK_TRACKS] = {0};
     flr_open_state_init(&open_state, 0, false);
@@ -194,7 +195,9 @@ static bool drain_in_order(const struct lock_step *steps, size_t count, size_t o
         }
         apply(steps[*at].track, steps[*at].kind, LOCK, *at + 1);
         ++*at;
-        count_carried(false);
+        if (through_checkpoints) {
+            count_carried(false);
+        }
     }
     return true;
 }
@@ -219,7 +222,8 @@ static uint64_t holder(void)
                      ? thread
                      : entry->thread;
     }
-    assert_int_equal(count_carried(false), (thread != 0) + has_changed_hands());
+    assert_int_equal(count_carried(false), thread != 0 || has_changed_hands());
+    assert_int_equal(count_carried(true), thread != 0 && has_changed_hands());
     return thread;
 }
 
@@ -231,7 +235,7 @@ static void expect_holder_in_any_order(const struct lock_step *steps, size_t cou
     }
     size_t tried = 0;
     for (size_t order = 0; order < orders; order++) {
-        if (drain_in_order(steps, count, order)) {
+        if (drain_in_order(steps, count, order, true)) {
             assert_int_equal(holder(), thread);
             tried++;
         }
@@ -342,12 +346,35 @@ TEST(test_a_lock_is_said_to_change_hands_only_if_it_did_in_whatever_order_tracks
     assert_int_equal(noticed, 1000);
 }
 
-TEST(test_a_release_whose_obtain_may_be_lost_is_no_hand_over)
+/* Each track looks like a mutex's, but for the second one's first release. */
+TEST(test_no_hold_is_called_certain_where_threads_release_for_each_other_in_turn)
+{
+    const struct lock_step steps[] = {{1, FLR_KIND_LOCK_OBTAIN}, {2, FLR_KIND_LOCK_RELEASE},
+                                      {2, FLR_KIND_LOCK_OBTAIN}, {1, FLR_KIND_LOCK_RELEASE},
+                                      {1, FLR_KIND_LOCK_OBTAIN}, {2, FLR_KIND_LOCK_RELEASE},
+                                      {2, FLR_KIND_LOCK_OBTAIN}, {1, FLR_KIND_LOCK_RELEASE}};
+    unsigned tried = 0;
+    for (size_t order = 0; order < 6561; order++) {
+        if (drain_in_order(steps, COUNT_OF(steps), order, false)) {
+            assert_true(has_changed_hands());
+            assert_int_equal(count_carried(false), 1);
+            tried++;
+        }
+    }
+    assert_int_equal(tried, 70);
+}
+
+TEST(test_a_release_whose_obtain_was_lost_or_before_the_recording_is_no_hand_over)
 {
     flr_open_state_init(&open_state, 0, false);
     apply(1, FLR_KIND_LOCK_OBTAIN, LOCK, 1);
     flr_open_state_note_loss(&open_state, 2, FLR_LOSS_OVERRUN, &(struct flr_tally){0}, 5);
     apply(2, FLR_KIND_LOCK_RELEASE, LOCK, 6);
+    assert_false(has_changed_hands());
+
+    flr_open_state_init(&open_state, 0, false);
+    apply(1, FLR_KIND_LOCK_OBTAIN, LOCK, 2);
+    apply(2, FLR_KIND_LOCK_RELEASE, LOCK, 1);
     assert_false(has_changed_hands());
 }
 
@@ -387,7 +414,10 @@ int main(void)
             test_a_late_release_is_still_known_after_a_checkpoint_but_is_not_awaited_for_ever),
         cmocka_unit_test(
             test_a_lock_is_said_to_change_hands_only_if_it_did_in_whatever_order_tracks_are_drained),
-        cmocka_unit_test(test_a_release_whose_obtain_may_be_lost_is_no_hand_over),
+        cmocka_unit_test(
+            test_a_release_whose_obtain_was_lost_or_before_the_recording_is_no_hand_over),
+        cmocka_unit_test(
+            test_no_hold_is_called_certain_where_threads_release_for_each_other_in_turn),
         cmocka_unit_test(test_a_migrating_fiber_and_a_hand_over_owe_no_release),
         cmocka_unit_test(test_a_release_of_what_another_thread_obtained_ends_that_hold),
         cmocka_unit_test(test_the_live_state_matches_a_plain_model_through_many_compactions),

@@ -102,13 +102,13 @@ static void test_slow_phase_that_comes_regularly_is_no_finding(void **state)
     assert_row("/0", "findings=0");
 }
 
-static void write_burst(bool comes_each_minute)
+static void write_burst(bool comes_each_minute, const char *histogram)
 {
     begin_hour(20);
     for (uint64_t minute = 0; minute < 59 && comes_each_minute; minute++) {
         totals(minute * MINUTE, (minute + 1) * MINUTE,
-               "'of':'zone','name':'query','count':600,'total_ns':1550000000,'max_ns':20000000,'"
-               "first_bucket':9,'histogram':[550,0,0,50]");
+               "'of':'zone','name':'query','count':600,'total_ns':1550000000,'max_ns':20000000%s",
+               histogram);
     }
     minutes(0, comes_each_minute ? 0 : 59, 1000);
     seconds(0, 55, 1000);
@@ -119,9 +119,11 @@ static void write_burst(bool comes_each_minute)
 static void test_burst_that_the_minutes_hide_in_their_means_is_no_finding(void **state)
 {
     (void)state;
-    write_burst(false);
+    write_burst(false, "");
     assert_column("slowed_zone", "age_ns", "5000000000");
-    write_burst(true);
+    write_burst(true, ",'first_bucket':9,'histogram':[550,0,0,50]");
+    assert_row("/0", "findings=0");
+    write_burst(true, "");
     assert_row("/0", "findings=0");
 }
 
