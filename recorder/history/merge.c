@@ -387,16 +387,14 @@ static bool economize(const struct merge *merge, size_t start, size_t budget, si
     /* Names that do not recur, as those with an id, are worth no more room. */
     size_t room =
         flr_min(flr_max(merge->lasting_bytes + merge->lasting_bytes / 4, budget), most_bytes);
-    bool may_widen = history->facts.widenings < MOST_WIDENINGS;
-    if (may_widen && merge->coarse_bytes > budget / 2) {
+    bool widens = history->facts.widenings < MOST_WIDENINGS &&
+                  merge->coarse_bytes > budget / (bytes > room ? 4 : 2);
+    if (widens) {
         history->facts.widenings++;
-    } else if (merge->may_drop_histograms && give_up_histograms(history, start, budget)) {
-        return true;
-    } else if (bytes <= room) {
-        return false;
-    } else if (may_widen && merge->coarse_bytes > budget / 4) {
-        history->facts.widenings++;
-    } else {
+    } else if (!merge->may_drop_histograms || !give_up_histograms(history, start, budget)) {
+        if (bytes <= room) {
+            return false;
+        }
         fold_least(history, start, room - room / 8); /* "others" grows by it */
     }
     return true;
