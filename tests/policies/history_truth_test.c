@@ -228,6 +228,8 @@ static struct reading {
     uint64_t recorded_rows;
 } reading;
 
+static uint64_t busy_sums[BUSY_LOGS]; /* over all readings */
+
 static struct sum true_sum(enum kind kind, uint64_t number, uint64_t since_ns, uint64_t until_ns)
 {
     struct sum sum = {0};
@@ -296,6 +298,7 @@ static void check_row(const struct flr_event *row)
         shared[PAST_TICKS] += row->history;
     } else if (begins_with(text, "busy ") && row->history) {
         reading.busy_counts[text.bytes[5] - '0']++;
+        busy_sums[text.bytes[5] - '0']++;
     } else if (row->kind == FLR_KIND_ZONE_BEGIN && row->time_ns == reading.longest_since_ns) {
         reading.longest_rows++;
         shared[PAST_LONGEST] += row->history;
@@ -330,11 +333,13 @@ static void check_events(uint64_t since_ns)
     REQUIRE(reading.longest_rows == 1);
 }
 
-/* One of the two is four times as busy as the other, and both are far over their share. */
+/* One of the two is four times as busy as the other, and both are far over their share. Between two
+ * thinnings either may have the spare room too, so they are compared over all readings. */
 static void check_fairness(void)
 {
     const uint64_t *counts = reading.busy_counts;
-    REQUIRE(counts[0] > 50 && counts[1] < 2 * counts[0] && counts[0] < 2 * counts[1]);
+    REQUIRE(counts[0] > 50 && counts[1] > 50);
+    REQUIRE(busy_sums[1] < 2 * busy_sums[0] && busy_sums[0] < 2 * busy_sums[1]);
     shared[FAIR_SHARES]++;
 }
 
