@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-/* It may be called in a signal handler. */
+/* It may be called in a signal handler, and with text that cannot be read. */
 typedef void flr_go_print_sink(const char *text, size_t size);
 
 /* Does nothing unless the executable is of a known release of Go for x86-64, uses cgo, and has its

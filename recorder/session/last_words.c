@@ -113,7 +113,8 @@ static void keep_go_print(const char *text, size_t size)
     const struct flr_recording *recording = flr_recording_enter_if_begun();
     if (recording) {
         const struct flr_region *region = &recording->backing.region;
-        if (!flr_read_stderr_file(region, &(struct flr_stderr_file){0})) {
+        /* A data race can tear a string, and the runtime goes on if it cannot print one. */
+        if (!flr_read_stderr_file(region, &(struct flr_stderr_file){0}) && can_read(text, size)) {
             flr_post_stderr(region, text, size, flr_thread_id_of(pthread_self()),
                             flr_monotonic_ns());
         }

@@ -103,6 +103,7 @@ TEST(test_a_go_panic_is_kept_whatever_stderr_is_and_the_program_runs_as_it_would
                "fatal error \"sync: unlock of unlocked mutex\" in main.unlockTwice (panicking.go:");
     assert_same_when_recorded("", "$RUN ./app chatter 2>&1 | grep -E '^(at|panic)' | sort | cksum; "
                                   "$RUN ./app log 2>&1; $RUN ./app log 2>/dev/full");
+    assert_same_when_recorded("", "$RUN ./app torn 2>/dev/null; echo $?; $RUN ./app torn 2>&1");
 }
 
 int main(void)

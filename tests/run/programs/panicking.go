@@ -10,6 +10,7 @@ import (
 	"runtime/pprof"
 	"sync"
 	"time"
+	"unsafe"
 )
 
 func load(shard int) { panic(fmt.Errorf("shard %d is gone", shard)) }
@@ -42,6 +43,8 @@ func main() {
 		unlockTwice()
 	case "chatter":
 		chatter()
+	case "torn":
+		panic(*(*string)(unsafe.Pointer(&[2]uintptr{0, 5})))
 	case "log":
 		fmt.Fprintln(os.Stderr, "loading")
 	}
