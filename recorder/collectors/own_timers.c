@@ -132,12 +132,12 @@ static bool is_in_handler(void)
     return is_found;
 }
 
-void flr_own_timer_pause_(void)
+void flr_own_timer_pause_(bool is_jump)
 {
     int saved_errno = errno;
     int timer = are_on() && own.paused_ns == 0 ? own_timer() : FLR_NO_TIMER;
     /* A handler's return restores the mask unseen, so nothing would end the pause. */
-    if (timer != FLR_NO_TIMER && !is_in_handler()) {
+    if (timer != FLR_NO_TIMER && (is_jump || !is_in_handler())) {
         own.paused_ns = flr_max(flr_cpu_timer_set(timer, 0, 0), 1);
     }
     errno = saved_errno;

@@ -21,8 +21,9 @@ FLR_API void flr_own_timers_yield_(void);
 FLR_API void flr_own_timer_start_(void);
 
 /* Before the thread blocks the timers' signal, and after it has unblocked that. One that came
- * meanwhile would turn up in sigwait, or cut a ppoll short. */
-FLR_API void flr_own_timer_pause_(void);
+ * meanwhile would turn up in sigwait, or cut a ppoll short. A jump is taken to leave any handler
+ * that the thread is in. */
+FLR_API void flr_own_timer_pause_(bool is_jump);
 FLR_API void flr_own_timer_resume_(void);
 
 #endif

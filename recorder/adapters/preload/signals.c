@@ -68,7 +68,7 @@ static inline int change_mask(set_mask *change, bool is_programs, int how, const
     }
     bool is_named = sigismember(set, FLR_TIMER_SIGNAL) == 1;
     if (is_named && (how == SIG_BLOCK || how == SIG_SETMASK)) {
-        flr_own_timer_pause_();
+        flr_own_timer_pause_(false);
     }
     int result = change(how, set, old);
     if (result == 0 && how == (is_named ? SIG_UNBLOCK : SIG_SETMASK)) {
@@ -91,7 +91,7 @@ MASKER(pthread_sigmask)
 static void before_restoring(const sigset_t *mask)
 {
     if (sigismember(mask, FLR_TIMER_SIGNAL) == 1) {
-        flr_own_timer_pause_();
+        flr_own_timer_pause_(true);
     } else {
         flr_own_timer_resume_();
     }
@@ -120,6 +120,8 @@ INTERPOSE(setcontext);
 
 int in_place_of_setcontext(const ucontext_t *context)
 {
-    before_restoring(&context->uc_sigmask);
+    if (context) { /* as the uc_link of the last context is not; the C library then fails */
+        before_restoring(&context->uc_sigmask);
+    }
     return NEXT(setcontext)(context);
 }

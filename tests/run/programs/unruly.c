@@ -325,15 +325,25 @@ __attribute__((noinline)) static void work_in_an_earlier_context(void)
     turns++;
 }
 
-static void jump_to_where_all_is_blocked(void)
+static sigjmp_buf blocked;
+
+static void jump_back(int signal)
 {
-    sigjmp_buf blocked;
+    siglongjmp(blocked, signal);
+}
+
+static void jump_to_where_all_is_blocked(bool is_from_handler)
+{
     sigset_t all;
     sigfillset(&all);
     block_all_for_now(0);
     if (sigsetjmp(blocked, 1) == 0) {
         sigprocmask(SIG_UNBLOCK, &all, NULL);
-        siglongjmp(blocked, 1);
+        if (is_from_handler) {
+            signal(SIGUSR1, jump_back);
+            raise(SIGUSR1);
+        }
+        jump_back(1);
     }
     use_cpu_ms(100);
     sigdelset(&all, SIGCHLD);
@@ -357,7 +367,10 @@ static void be_sampled(void)
     work_after_a_handler();
     work_after_a_jump();
     work_in_an_earlier_context();
-    jump_to_where_all_is_blocked();
+    jump_to_where_all_is_blocked(false);
+    jump_to_where_all_is_blocked(true);
+    ucontext_t *volatile none = NULL;
+    EXPECT(setcontext(none) == -1);
     signal(SIGURG, on_urgent_data);
     use_cpu_ms(100);
     int status = 0;
