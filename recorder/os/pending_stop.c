@@ -8,7 +8,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define HANDLER_PATIENCE_NS (50 * FLR_NS_PER_MS)
+#define LOOK_PERIOD_NS (2 * FLR_NS_PER_MS)
+#define MOST_LOOKS 25
 
 static FLR_PER_PROCESS _Atomic uint32_t handled; /* a bit for each signal */
 static FLR_PER_PROCESS _Atomic pid_t owner;      /* a child of vfork shares this memory */
@@ -23,12 +24,24 @@ void flr_set_stop_handled(int signal, bool is_handled)
     }
 }
 
-/* The kernel puts the default back as it hands a signal to a thread, which may then lose its CPU. A
- * bare system call can do the same, so this is only a reason to wait a little. */
-static bool is_being_delivered(int signal)
+static bool has_handler(int signal)
 {
-    struct sigaction action;
-    return flr_sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_DFL;
+    return handled & 1U << signal;
+}
+
+/* The kernel puts the default back as it hands a signal to a thread, which may then lose its CPU. A
+ * bare system call can do the same, and for a moment so does a thread that sets the action. So this
+ * is only a reason to wait a little, and to look again. */
+static bool is_one_being_delivered(void)
+{
+    bool is_default = false;
+    for (int index = 0; !is_default && index < FLR_STOP_SIGNAL_COUNT; index++) {
+        int signal = flr_stop_signals[index];
+        struct sigaction action;
+        is_default = has_handler(signal) && flr_sigaction(signal, NULL, &action) == 0 &&
+                     action.sa_handler == SIG_DFL;
+    }
+    return is_default;
 }
 
 void flr_yield_to_pending_stop(const sigset_t *mask_or_null)
@@ -41,17 +54,14 @@ void flr_yield_to_pending_stop(const sigset_t *mask_or_null)
     sigset_t mask;
     flr_fill_blockable_signals(&closed);
     pthread_sigmask(SIG_BLOCK, &closed, &mask);
-    bool must_wait = false;
     for (int index = 0; index < FLR_STOP_SIGNAL_COUNT; index++) {
         int signal = flr_stop_signals[index];
-        bool is_handled = handled & 1U << signal;
-        if (is_handled && sigismember(mask_or_null ? mask_or_null : &mask, signal) != 1) {
+        if (has_handler(signal) && sigismember(mask_or_null ? mask_or_null : &mask, signal) != 1) {
             flr_unblock_signal(signal); /* if it is still queued, this thread takes it */
         }
-        must_wait |= is_handled && is_being_delivered(signal);
     }
-    if (must_wait) {
-        flr_sleep(HANDLER_PATIENCE_NS);
+    for (int looks = 0; looks < MOST_LOOKS && is_one_being_delivered(); looks++) {
+        flr_sleep(LOOK_PERIOD_NS);
     }
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     errno = saved_errno;

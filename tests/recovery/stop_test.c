@@ -472,7 +472,7 @@ TEST(test_an_exit_that_runs_no_destructor_has_its_status_and_is_routine_if_that_
         command(
             0,
             "for dump in *.jsonl; do flightrec postmortem $dump --format jsonl | head -1; done | "
-            "grep -o 'verdict[^.]*' | sort | uniq -c | tr -d '\"' | xargs"),
+            "grep -o 'verdict.:[^.]*' | sort | uniq -c | tr -d '\"' | xargs"),
         "1 verdict:exit,text:Exited with status 0 3 verdict:failed,text:Exited with status 3\n");
 }
 
