@@ -245,7 +245,8 @@ static void tell_files(void *argument)
     const struct news *news = argument;
     struct flr_text lines = {0};
     if (keeps_stderr(news->recording) && take_memory(news->recording)) {
-        lines = flr_later_lines(&news->recording->backing.region, news->files->taken_ns, memory);
+        lines = flr_later_lines(&news->recording->backing.region, news->files->taken_ns,
+                                news->files->thread, memory);
     }
     tell_file(news->files->path, news->has_crashed, lines);
     if (news->files->output == FLR_OUTPUT_WRITTEN) {
@@ -278,6 +279,7 @@ void flr_crash_dump_write(const struct flr_recording *recording, const struct fl
     files->path[0] = '\0';
     files->output = FLR_OUTPUT_NONE;
     files->outermost_frame = 0;
+    files->thread = fault->thread;
     files->may_survive = crash.may_survive = may_survive(prompt);
     /* Threads that are still running must not push the evidence out, of the buffer or, if the dump
      * fails, of the region. So when the process is sure to die, the hold is never released. */

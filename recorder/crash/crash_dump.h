@@ -19,6 +19,7 @@ struct flr_crash_files {
     bool is_whole; /* the dump in the dump folder, which is at `path` */
     char path[PATH_MAX];
     bool may_survive;         /* as the files have it: their outcome is unknown */
+    uint32_t thread;          /* that had the fault */
     uint64_t taken_ns;        /* they have the lines of stderr from before this */
     uint64_t outermost_frame; /* of their backtrace, or 0 if that does not reach it */
     /* A preloaded recorder's exit dump. It waits for a final prompt if it could not be taken back,

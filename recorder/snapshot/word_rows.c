@@ -191,17 +191,37 @@ void flr_note_room_for_later_lines(struct flr_snapshot *snapshot)
                       (struct flr_text){room->row, LATER_BYTES + 1});
 }
 
-struct flr_text flr_later_lines(const struct flr_region *region, uint64_t since_ns, void *workspace)
+static bool is_later(struct line line, struct flr_stderr_mark mark, uint64_t since_ns)
+{
+    return mark.time_ns > since_ns && !starts_with(line, OUR_PREFIX);
+}
+
+/* Or `first`, if that thread has written none since. */
+static const char *first_line_by(uint32_t thread, uint64_t since_ns,
+                                 const struct flr_stderr_copy *copy, const char *first)
+{
+    const char *at = first;
+    struct flr_stderr_mark mark;
+    for (struct line line; next_line(copy, &at, &line, &mark);) {
+        if (mark.thread == thread && is_later(line, mark, since_ns)) {
+            return line.start;
+        }
+    }
+    return first;
+}
+
+struct flr_text flr_later_lines(const struct flr_region *region, uint64_t since_ns, uint32_t thread,
+                                void *workspace)
 {
     struct room *room = workspace;
     struct flr_bytes list = FLR_BYTES_OVER(room->row);
     size_t fitting = 0;
     /* Without the space, it is no longer taken for room. */
     flr_put(&list, FLR_ROOM_FOR_LATER_LINES, strlen(FLR_ROOM_FOR_LATER_LINES) - 1);
-    const char *at = read_lines(region, &room->copy);
+    const char *at = first_line_by(thread, since_ns, &room->copy, read_lines(region, &room->copy));
     struct flr_stderr_mark mark;
     for (struct line line; list.used <= LATER_BYTES && next_line(&room->copy, &at, &line, &mark);) {
-        if (mark.time_ns > since_ns && !starts_with(line, OUR_PREFIX)) {
+        if (is_later(line, mark, since_ns)) {
             flr_print(&list, "%s", fitting > 0 ? "," : "");
             flr_put_json_text(&list, text_of(line), LINE_BYTES);
             fitting = list.used <= LATER_BYTES ? list.used : fitting;

@@ -18,8 +18,10 @@ void flr_note_stderr_file(struct flr_snapshot *snapshot, const struct flr_region
 void flr_note_room_for_later_lines(struct flr_snapshot *snapshot);
 
 /* What to write over that room: the first lines from after `since_ns`, as many as fit. It is empty
- * if there are none. `workspace` is as large as a snapshot's, and holds the result. */
-struct flr_text flr_later_lines(const struct flr_region *region, uint64_t since_ns,
+ * if there are none. They begin with the first of `thread`, if it has one, so that what others log
+ * while the dump is written leaves room for its handler's report. `workspace` is as large as a
+ * snapshot's, and holds the result. */
+struct flr_text flr_later_lines(const struct flr_region *region, uint64_t since_ns, uint32_t thread,
                                 void *workspace);
 
 #endif

@@ -5,7 +5,9 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -184,10 +186,29 @@ static void die(void)
 }
 
 static void (*after_report)(void);
+static int cue[2];
+static _Atomic bool has_logged;
+
+/* More than the dump has room for. */
+static void *log_meanwhile(void *unused)
+{
+    char byte = 0;
+    while (read(cue[0], &byte, 1) < 0 && errno == EINTR) {
+    }
+    for (int line = 0; line < 200; line++) {
+        put(STDERR_FILENO, "another thread's routine\n");
+    }
+    has_logged = true;
+    return unused;
+}
 
 static void report(int signal)
 {
     (void)signal;
+    put(cue[1], "!");
+    while (!has_logged) {
+        sched_yield();
+    }
     put(STDERR_FILENO, "fatal: a \"report\" \xff\n");
     for (int line = 0; line < 300; line++) {
         put(STDERR_FILENO, "one of its many other lines\n");
@@ -197,6 +218,10 @@ static void report(int signal)
 
 static void fault_and_report(void (*after)(void))
 {
+    pthread_t logger;
+    if (pipe(cue) != 0 || pthread_create(&logger, NULL, log_meanwhile, NULL) != 0) {
+        exit(1);
+    }
     after_report = after;
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report, .sa_flags = (int)SA_RESETHAND},
               NULL);
