@@ -393,6 +393,7 @@ __attribute__((noinline)) static void describe(const struct step *step)
     if (is_new || is_new_lock_row(step->event)) {
         step->lock->serial = ++step->tracker->last_serial;
     }
+    step->lock->changes_hands &= step->event->kind != FLR_KIND_LOCK_ANNOUNCE;
 }
 
 __attribute__((noinline)) static void terminate(struct lock_tracker *tracker, uint64_t id)

@@ -40,14 +40,21 @@ static struct flr_lock_sighting *sighting_of(struct flr_open_state *open_state, 
     return sighting;
 }
 
-/* Only an obtain after the last missing hold counts. Had a stray release ended a missing hold, that
- * hold would have kept the obtain out. */
+/* Only an obtain after this time counts. A stray release that follows such a one cannot be the end
+ * of a missing hold, since that hold would have kept the obtain out. */
+static uint64_t known_since_ns(const struct flr_open_state *open_state,
+                               const struct flr_lock_sighting *sighting)
+{
+    return flr_max(open_state->holds_missing_ns, flr_excess(sighting->renewed_ns, 1));
+}
+
 static void add_obtain(const struct flr_open_state *open_state, struct flr_lock_sighting *sighting,
                        uint64_t time_ns)
 {
-    uint64_t missing_ns = open_state->holds_missing_ns;
-    if (time_ns > missing_ns &&
-        (sighting->first_obtain_ns <= missing_ns || time_ns < sighting->first_obtain_ns)) {
+    uint64_t since_ns = known_since_ns(open_state, sighting);
+    sighting->freed_ns = 0;
+    if (time_ns > since_ns &&
+        (sighting->first_obtain_ns <= since_ns || time_ns < sighting->first_obtain_ns)) {
         sighting->first_obtain_ns = time_ns;
     }
 }
@@ -72,7 +79,7 @@ static void judge(struct flr_open_state *open_state, const struct flr_lock_sight
 {
     if (!entry_of(open_state, FLR_KIND_LOCK_RELEASE, sighting->key)) {
         if (sighting->first_obtain_ns >= sighting->last_stray_ns ||
-            sighting->first_obtain_ns <= open_state->holds_missing_ns ||
+            sighting->first_obtain_ns <= known_since_ns(open_state, sighting) ||
             !flr_open_state_is_roomy(open_state)) {
             return;
         }
@@ -92,12 +99,25 @@ void flr_sight_obtain(struct flr_open_state *open_state, uint64_t key,
     judge(open_state, sighting, flr_event_u64(obtain, FLR_FIELD_ID));
 }
 
+void flr_sight_own_release(struct flr_open_state *open_state, uint64_t key,
+                           const struct flr_event *release)
+{
+    struct flr_lock_sighting *sighting = sighting_of(open_state, key);
+    sighting->freed_ns = release->time_ns;
+    sighting->freeing_thread = (uint32_t)release->thread;
+}
+
 void flr_sight_stray_release(struct flr_open_state *open_state, uint64_t key, uint32_t track,
                              const struct flr_event *release)
 {
     struct flr_lock_sighting *sighting = sighting_of(open_state, key);
-    /* The hold may be from a checkpoint, or another lock may have had the sighting's place since.
-     */
+    /* A second release by the last holder ends no hold. Another thread's is still taken to: the
+     * packer leaves out an obtain that its own track seems to release. */
+    if (sighting->freed_ns != 0 && sighting->freed_ns <= release->time_ns &&
+        sighting->freeing_thread == release->thread) {
+        sighting->first_obtain_ns = 0;
+    }
+    /* The sighting lacks a hold that is from a checkpoint, or from before it lost its slot. */
     const struct flr_open_state_entry *hold = entry_of(open_state, FLR_KIND_LOCK_OBTAIN, key);
     if (hold && !(hold->flags & FLR_ENTRY_UNCERTAIN)) {
         add_obtain(open_state, sighting, hold->time_ns);
@@ -114,5 +134,6 @@ void flr_forget_hand_over(struct flr_open_state *open_state, uint64_t key, uint6
 {
     struct flr_open_state_entry *entry = entry_of(open_state, FLR_KIND_LOCK_RELEASE, key);
     flr_open_state_drop(open_state, entry && entry->time_ns <= time_ns ? entry : NULL);
-    *sighting_of(open_state, key) = (struct flr_lock_sighting){0};
+    struct flr_lock_sighting *sighting = sighting_of(open_state, key);
+    sighting->renewed_ns = flr_max(sighting->renewed_ns, time_ns);
 }

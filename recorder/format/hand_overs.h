@@ -1,8 +1,9 @@
 /* hand_overs.h: finds the locks that one thread obtains and another releases, as a semaphore.
  *
- * The sign is a release by a thread that has no hold, later than some obtain of that lock. So a
- * hold from before the recording is none, and it does not matter in what order the tracks come. One
- * such release stays in the open state, and is carried into dumps. The lock's holds are then
+ * The sign is a stray release: one by a thread that has no hold. It must be later than some obtain
+ * of that lock, whichever track comes first, so the end of a hold from before the recording is no
+ * sign. Nor is a holder's second release of one hold.
+ * One such release stays in the open state, and is carried into dumps. The lock's holds are then
  * uncertain: a thread's obtain and its next release look like a pair, but that release may end
  * another's hold.
  *
@@ -12,11 +13,15 @@
 
 #include "recorder/format/open_table.h"
 
-/* After the open state has it. */
+/* Call it once the obtain is in the open state. */
 void flr_sight_obtain(struct flr_open_state *open_state, uint64_t key,
                       const struct flr_event *obtain);
 
-/* Before the open state has it. It is a thread's, and no fiber's. */
+/* The holder has released it. */
+void flr_sight_own_release(struct flr_open_state *open_state, uint64_t key,
+                           const struct flr_event *release);
+
+/* Call it before the release ends a hold in the open state, and not for a fiber's. */
 void flr_sight_stray_release(struct flr_open_state *open_state, uint64_t key, uint32_t track,
                              const struct flr_event *release);
 

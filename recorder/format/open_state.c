@@ -312,7 +312,9 @@ static void release_lock(struct change change)
     if (in_fiber(change)) {
         /* It may end, or cancel, the hold of a thread whose release has yet to come. */
         flr_note_missing_holds(change.open_state, change.event->time_ns);
-    } else if (!is_own) {
+    } else if (is_own) {
+        flr_sight_own_release(change.open_state, key, change.event);
+    } else {
         flr_sight_stray_release(change.open_state, key, change.track, change.event);
     }
     clear(change, FLR_KIND_LOCK_OBTAIN, key, in_fiber(change) || !is_own);
@@ -354,12 +356,12 @@ static void announce_lock(struct change change)
     set_for_id(change);
 }
 
+/* A row with no name says that the lock lacks its stamp. That does not cancel a hand-over: only a
+ * holder's own release stamps a lock, so one that changes hands goes on lacking it. */
 static void name_lock(struct change change)
 {
     if (flr_event_has(change.event, FLR_FIELD_NAME)) {
         set_for_id(change);
-    } else {
-        forget_hand_over(change);
     }
 }
 

@@ -72,8 +72,11 @@ static inline bool flr_is_early_end(const struct flr_open_state_entry *zone)
 /* What has been seen of one lock, for hand_overs.h. A time is 0 if there was no such event. */
 struct flr_lock_sighting {
     uint64_t key;
+    uint64_t renewed_ns; /* earlier events were of another lock with this key */
     uint64_t first_obtain_ns;
+    uint64_t freed_ns;      /* by its holder, if no obtain has been seen since */
     uint64_t last_stray_ns; /* of a release by a thread that had no hold */
+    uint32_t freeing_thread;
     uint32_t stray_thread;
     uint32_t stray_track;
 };

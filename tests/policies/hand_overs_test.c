@@ -1,27 +1,18 @@
 /* hand_overs_test.c: a mutex that changed hands before the window is still known for a semaphore,
  * so a wait for it is no deadlock. */
+#include "flightrec_pthread.h"
 #include "tests/support/dump.h"
 #include "tests/support/stepped.h"
 
-enum {
-    LOCK = 1,
-    OTHER_LOCK = 3
-};
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+#define LOCK FLR_LOCK_AT(&mutex)
+#define OTHER_LOCK 3
 
 enum {
     PAST,
     IS_EVICTED,
     WAITERS
-};
-
-enum past {
-    HANDED_OVER,
-    HANDED_OVER_AND_TAKEN_AGAIN, /* in one pass, so the release is packed after the next hold */
-    HANDED_TO_AN_EARLIER_TRACK,  /* the release is packed before its hold */
-    NEVER_HANDED_OVER,
-    HELD_BEFORE_THE_START,
-    DESTROYED_SINCE,
-    PASTS
 };
 
 static void *obtain(void *lock)
@@ -55,6 +46,100 @@ static void let_the_window_pass(void)
     flood_with_text(shared[IS_EVICTED] ? 3 * FLR_MIB : 0);
 }
 
+/* In one pass with what follows, so the release is packed after the next hold. */
+static void hand_over_just_now(void)
+{
+    on_this_thread(obtain, LOCK);
+    on_another_thread(release, LOCK);
+}
+
+static void hand_over(void)
+{
+    hand_over_just_now();
+    let_the_window_pass();
+}
+
+/* The release is packed before its hold. */
+static void hand_to_an_earlier_track(void)
+{
+    on_another_thread(obtain, LOCK);
+    on_this_thread(release, LOCK);
+    let_the_window_pass();
+}
+
+/* Only a thread's own release stamps a mutex, so this one is reported as new in each order. */
+static void hand_over_and_take_another(void)
+{
+    flr_mutex_lock(&mutex);
+    step_clock(1000);
+    on_another_thread(release, LOCK);
+    wait_until_drained();
+    on_this_thread(obtain, OTHER_LOCK);
+    on_this_thread(release, OTHER_LOCK);
+    let_the_window_pass();
+}
+
+static void never_hand_over(void)
+{
+    on_this_thread(obtain, LOCK);
+    on_this_thread(release, LOCK);
+    let_the_window_pass();
+}
+
+static void hold_before_the_start(void)
+{
+    on_this_thread(release, LOCK);
+    let_the_window_pass();
+}
+
+/* As a mutex that checks for errors allows. */
+static void release_twice(void)
+{
+    on_this_thread(obtain, LOCK);
+    wait_until_drained();
+    on_this_thread(release, LOCK);
+    on_this_thread(release, LOCK);
+    let_the_window_pass();
+}
+
+static void hand_over_and_destroy(void)
+{
+    hand_over_just_now();
+    wait_until_drained();
+    flr_lock_terminate(LOCK);
+    let_the_window_pass();
+}
+
+/* The lock's end is packed before the hand-over. */
+static void destroy_on_an_earlier_track(void)
+{
+    on_another_thread(obtain, LOCK);
+    on_another_thread(release, LOCK);
+    flr_lock_terminate(LOCK);
+    let_the_window_pass();
+}
+
+static void hand_over_and_announce_another(void)
+{
+    hand_over();
+    FLR_MUTEX_ANNOUNCE(&mutex, "another");
+    step_clock(1000);
+}
+
+static const struct {
+    void (*live)(void);
+    bool is_deadlock;
+} pasts[] = {{hand_over, false},
+             {hand_over_just_now, false},
+             {hand_to_an_earlier_track, false},
+             {hand_over_and_take_another, false},
+             {never_hand_over, true},
+             {hold_before_the_start, true},
+             {release_twice, true},
+             {hand_over_and_destroy, true},
+             {destroy_on_an_earlier_track, true},
+             {hand_over_and_announce_another, true}};
+
 static void *wait_with_the_other_lock(void *unused)
 {
     (void)unused;
@@ -66,26 +151,26 @@ static void *wait_with_the_other_lock(void *unused)
 
 static void wait_in_a_cycle(void)
 {
-    enum past past = (enum past)shared[PAST];
     start_stepped();
     FLR_LOG("has the first track");
-    if (past != HELD_BEFORE_THE_START) {
-        (past == HANDED_TO_AN_EARLIER_TRACK ? on_another_thread : on_this_thread)(obtain, LOCK);
-    }
-    bool is_own_release = past >= HANDED_TO_AN_EARLIER_TRACK && past != DESTROYED_SINCE;
-    (is_own_release ? on_this_thread : on_another_thread)(release, LOCK);
-    if (past == DESTROYED_SINCE) {
-        wait_until_drained();
-        flr_lock_terminate(LOCK);
-    }
-    if (past != HANDED_OVER_AND_TAKEN_AGAIN) {
-        let_the_window_pass();
-    }
+    pasts[shared[PAST]].live();
     on_this_thread(obtain, LOCK);
     shared[WAITERS] = 0;
     start_thread(wait_with_the_other_lock, 0);
     wait_until_at_least(&shared[WAITERS], 1);
     flr_lock_waiting(OTHER_LOCK);
+}
+
+static void wait_in_a_cycle_briefly(void)
+{
+    wait_in_a_cycle();
+    wait_until_drained();
+    pass_time(MS(5000));
+}
+
+static void wait_in_a_cycle_for_long(void)
+{
+    wait_in_a_cycle();
     let_the_window_pass();
 }
 
@@ -97,18 +182,18 @@ static bool is_called_a_deadlock(const char *path)
 
 TEST(test_a_cycle_is_a_deadlock_unless_a_lock_in_it_changed_hands_however_long_ago)
 {
-    for (unsigned turn = 0; turn < 2 * PASTS; turn++) {
-        shared[PAST] = turn / 2;
+    for (unsigned turn = 0; turn < 4 * sizeof pasts / sizeof *pasts; turn++) {
+        shared[PAST] = turn / 4;
         shared[IS_EVICTED] = turn % 2;
-        print_message("past %u, evicted %u\n", turn / 2, turn % 2);
-        command(0, "rm -f a.flight");
-        host_run(wait_in_a_cycle, "BUFFER=2M SWEEP=off EXIT_DUMP=a.flight");
+        bool is_brief = turn % 4 >= 2;
+        print_message("past %u, evicted %u, brief %d\n", turn / 4, turn % 2, is_brief);
+        command(0, "rm -f a.flight slice.jsonl");
+        host_run(is_brief ? wait_in_a_cycle_briefly : wait_in_a_cycle_for_long,
+                 "BUFFER=2M SWEEP=off EXIT_DUMP=a.flight");
         load_dump("a.flight");
-        assert_int_equal(is_called_a_deadlock("a.flight"), shared[PAST] >= NEVER_HANDED_OVER);
-        command(0, "flightrec export a.flight --last 1s -o slice%u.jsonl", turn);
-        char slice[32];
-        snprintf(slice, sizeof slice, "slice%u.jsonl", turn);
-        assert_int_equal(is_called_a_deadlock(slice), shared[PAST] >= NEVER_HANDED_OVER);
+        assert_int_equal(is_called_a_deadlock("a.flight"), pasts[turn / 4].is_deadlock);
+        command(0, "flightrec export a.flight --last 1s -o slice.jsonl");
+        assert_int_equal(is_called_a_deadlock("slice.jsonl"), pasts[turn / 4].is_deadlock);
     }
 }
 

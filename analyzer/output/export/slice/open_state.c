@@ -222,9 +222,11 @@ static void add_lock_row(struct open_state *open_state, const struct flr_event *
     } else if (kind & LOCK_LIFE_KINDS && !is_new_lock_row(event)) {
         /* An announcement voids the name that its id had. */
         clear(open_state, key_of(FLR_KIND_LOCK_NAME, lock, 0));
+        if (event->kind != FLR_KIND_LOCK_NAME) {
+            clear(open_state, key_of(FLR_KIND_LOCK_RELEASE, lock, 0));
+        }
         if (event->kind == FLR_KIND_LOCK_TERMINATE) {
             clear(open_state, key_of(FLR_KIND_LOCK_ANNOUNCE, lock, 0));
-            clear(open_state, key_of(FLR_KIND_LOCK_RELEASE, lock, 0));
         } else {
             set(open_state, key_of(event->kind, lock, 0), event);
         }
