@@ -91,7 +91,8 @@ TEST(test_the_hang_is_laid_at_the_zone_that_waits_for_a_reply)
 TEST(test_the_leak_is_named_after_sigkill_and_the_cache_and_buffers_are_not)
 {
     run("planted_leak || true; flightrec recover -o .", "planted_leak");
-    assert_row("/0", "verdict='killed'");
+    /* Under a sanitizer, a routine stop would have looked the same. */
+    assert_row("/0", SANITIZED ? "verdict='unknown'" : "verdict='killed'");
     assert_column("grown_pool", "name", "'sessions'");
     assert_column("grown_pool", "zone", "'login'");
     read_as_text();

@@ -115,7 +115,8 @@ TEST(test_killed_processes_are_grouped_by_what_they_were_in)
 {
     shell(0, RUN "for zone in load load save; do run 1 kill $zone;"
                  "flightrec recover -o d >>log 2>&1; done;" TRIAGE "d");
-    assert_column("group", "cause", "'killed' 'killed'");
+    /* Under a sanitizer, a routine stop would have looked the same. */
+    assert_column("group", "cause", SANITIZED ? "'unknown' 'unknown'" : "'killed' 'killed'");
     assert_column("group", "count", "2 1");
     assert_output_at("/1/zones", "['load']");
 }

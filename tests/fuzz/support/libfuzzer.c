@@ -29,6 +29,9 @@ int LLVMFuzzerInitialize(const int *count, char ***arguments)
             make_seeds(write_seed);
         }
     }
+    /* A target may fork at its first input. That must come before libFuzzer starts a thread, which
+     * could hold a lock of the sanitizer's allocator just then. */
+    check_input((struct flr_text)FLR_TEXT(""));
     return 0;
 }
 
