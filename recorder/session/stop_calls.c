@@ -101,10 +101,12 @@ __attribute__((constructor(101))) static void redirect_calls(void)
         {"kill", __extension__(void *) kill_at_once, &original_kill},
         {"_exit", __extension__(void *) exit_unless_stopped, &original_exit},
         {"_Exit", __extension__(void *) exit_unless_stopped, &original_exit},
-        {"sigaltstack", __extension__(void *) inspect_sigaltstack, &original_sigaltstack},
-        EXEC_CALLS(EXEC_REDIRECTION)};
+        {"sigaltstack", __extension__(void *) inspect_sigaltstack, &original_sigaltstack}};
+    /* A preloaded library often stands in front of these. Their arguments are passed on whole. */
+    static const struct flr_redirection execs[] = {EXEC_CALLS(EXEC_REDIRECTION)};
     allows_handler = flr_hide_handlers() && flr_hook_seccomp(rule_out_handler) &&
                      flr_redirect_c_library(calls, sizeof calls / sizeof *calls) &&
+                     flr_redirect_all(execs, sizeof execs / sizeof *execs) &&
                      at_quick_exit(flr_stop_signals_give_back) == 0;
 }
 
